@@ -1,0 +1,111 @@
+//! Reads the committed bindings as data, by expanding their source with other macros.
+//!
+//! Sizes, offsets and values are rustc's, taken from the types in `super::bindings`.
+
+use super::model::{Api, Field, Item, Kind, Module, Version};
+
+/// A struct or enum as rustc lays it out, in bytes.
+pub struct Layout {
+    pub name: &'static str,
+    pub size: usize,
+    pub alignment: usize,
+    /// The offset and size of each field.
+    pub fields: Vec<(usize, usize)>,
+}
+
+fn item(name: &str, kind: Kind) -> Item {
+    Item { name: name.into(), kind }
+}
+
+/// The name that C has for something: the override if there is one, or else ours.
+fn c_name(ours: &str, overrides: &[&str]) -> String {
+    overrides.first().unwrap_or(&ours).to_string()
+}
+
+fn layout<T>(name: &'static str, fields: Vec<(usize, usize)>) -> Layout {
+    Layout { name, size: size_of::<T>(), alignment: align_of::<T>(), fields }
+}
+
+fn field_size<T, F>(_: fn(&T) -> &F) -> usize {
+    size_of::<F>()
+}
+
+macro_rules! c_types {
+    (
+        version = ($major:literal, $minor:literal);
+        opaque { $($(#[$_opaque:meta])* pub struct $opaque:ident;)* }
+        aliases { $($(#[$_alias:meta])* pub type $alias:ident = $target:ty;)* }
+        enums {$(
+            $(#[doc = $_enum:literal])+ $(#[doc(alias = $enum_tag:literal)])? $(#[must_use])?
+            pub struct $enum:ident { $($(#[$_variant:meta])* $variant:ident = $_value:literal,)* }
+        )*}
+        structs {$(
+            $(#[doc = $_struct:literal])+ $(#[doc(alias = $struct_tag:literal)])?
+            pub struct $struct:ident {$(
+                $(#[doc = $_field:literal])+ $(#[doc(alias = $c_field:literal)])?
+                pub $field:ident: $ty:ty $(as $c_type:ident)? $(=> $_format:ident)?,
+            )*}
+        )*}
+        constants { $($(#[$_constant:meta])* pub const $constant:ident: $constant_ty:ty = $_number:literal;)* }
+    ) => {(
+        Version($major, $minor),
+        vec![
+            $(item(stringify!($opaque), Kind::Opaque),)*
+            $(item(stringify!($alias), Kind::Alias { target: stringify!($target).into() }),)*
+            $(item(stringify!($enum), Kind::Enum {
+                tag: c_name(stringify!($enum), &[$($enum_tag)?]),
+                constants: vec![$((stringify!($variant).into(), $enum::$variant.0)),*],
+            }),)*
+            $(item(stringify!($struct), Kind::Struct {
+                tag: c_name(stringify!($struct), &[$($struct_tag)?]),
+                fields: vec![$(Field {
+                    c_name: c_name(stringify!($field), &[$($c_field)?]),
+                    ty: c_name(stringify!($ty), &[$(stringify!($c_type))?]),
+                }),*],
+            }),)*
+            $(item(stringify!($constant), Kind::Constant {
+                ty: stringify!($constant_ty).into(),
+                value: $constant as u64,
+            }),)*
+        ],
+        vec![
+            $(layout::<$enum>(stringify!($enum), vec![]),)*
+            $(layout::<$struct>(stringify!($struct), vec![
+                $((std::mem::offset_of!($struct, $field), field_size(|value: &$struct| &value.$field))),*
+            ]),)*
+        ],
+    )};
+}
+
+macro_rules! c_functions {
+    ($(
+        $(#[$_attribute:meta])*
+        pub fn $name:ident($($_parameter:ident: $ty:ty),* $(,)?) -> $output:ty $(=> overwrites $_overwritten:ident)?;
+    )*) => {
+        vec![$(item(stringify!($name), Kind::Function {
+            parameters: vec![$(stringify!($ty).into()),*],
+            output: stringify!($output).into(),
+        })),*]
+    };
+}
+
+fn describe(api: Api) -> (Module, Vec<Layout>) {
+    use super::bindings::{cuda::*, cudart::*, hip::*};
+
+    let ((version, types, layouts), functions) = match api {
+        Api::Cuda => (include!("../src/generated/cuda.rs"), include!("../src/cuda/functions.rs")),
+        Api::Cudart => {
+            (include!("../src/generated/cudart.rs"), include!("../src/cudart/functions.rs"))
+        }
+        Api::Hip => (include!("../src/generated/hip.rs"), include!("../src/hip/functions.rs")),
+    };
+    (Module { api, version, items: [types, functions].concat() }, layouts)
+}
+
+pub fn modules() -> Vec<Module> {
+    Api::ALL.map(|api| describe(api).0).into()
+}
+
+pub fn layouts(api: Api) -> Vec<Layout> {
+    describe(api).1
+}

@@ -1,0 +1,239 @@
+//! Runs bindgen, and reduces its output to the catalog's items under their public names.
+
+use std::collections::HashMap;
+
+use super::model::{Api, Field, Item, Kind, Module};
+use super::sdk::Headers;
+use super::{Result, catalog};
+
+/// bindgen cannot evaluate a macro with a cast, so each one goes through a variable with this prefix.
+const VALUE_OF: &str = "value_of_";
+
+/// The vendor's modules, with whichever catalog items and `functions` the headers have.
+pub fn generate(headers: &Headers, functions: &[String]) -> Result<Vec<Module>> {
+    let apis: Vec<_> = Api::ALL.into_iter().filter(|api| api.vendor() == headers.vendor).collect();
+    let source = run_bindgen(headers, &apis, functions)?;
+    let mut output = Output::new(syn::parse_file(&source)?);
+    output.public_names =
+        apis.iter().flat_map(|&api| catalog::types(api)).map(|entry| entry.0).collect();
+
+    let module = |api| {
+        let types = catalog::types(api).iter().map(|(name, _)| (*name, output.type_kind(name)));
+        let constants =
+            catalog::constants(api).iter().map(|(name, ty, _)| (*name, output.constant(name, ty)));
+        let functions = functions.iter().map(|name| (name.as_str(), output.function(name)));
+        let mut items = Vec::new();
+        for (name, kind) in types.chain(constants).chain(functions) {
+            let kind = kind.map_err(|error| headers.mismatch(&[format!("{name}: {error}")]))?;
+            items.extend(kind.map(|kind| Item { name: name.into(), kind }));
+        }
+        Ok(Module { api, version: headers.version, items })
+    };
+    apis.iter().copied().map(module).collect()
+}
+
+fn run_bindgen(headers: &Headers, apis: &[Api], functions: &[String]) -> Result<String> {
+    let mut builder = bindgen::builder()
+        .clang_arg(format!("-I{}", headers.include.display()))
+        .default_enum_style(bindgen::EnumVariation::NewType {
+            is_bitfield: false,
+            is_global: false,
+        })
+        .generate_comments(false)
+        .layout_tests(false)
+        .formatter(bindgen::Formatter::None)
+        .allowlist_var(format!("{VALUE_OF}.*"));
+    let mut source = headers.prelude();
+    for &api in apis {
+        for (name, _) in catalog::types(api) {
+            builder = builder.allowlist_type(name);
+        }
+        for (name, ..) in catalog::constants(api) {
+            source += &format!(
+                "#ifdef {name}\nstatic const size_t {VALUE_OF}{name} = (size_t){name};\n#endif\n"
+            );
+        }
+    }
+    for name in functions {
+        builder = builder.allowlist_function(name);
+    }
+    // bindgen panics, with its own explanation, when it finds no libclang.
+    let run =
+        std::panic::AssertUnwindSafe(|| builder.header_contents("wrapper.h", &source).generate());
+    let bindings = std::panic::catch_unwind(run)
+        .map_err(|_| "bindgen could not run; install libclang (Debian: libclang-dev) or set LIBCLANG_PATH")?
+        .map_err(|error| format!("bindgen cannot read {headers}: {error}"))?;
+    Ok(bindings.to_string())
+}
+
+/// bindgen's items, by name.
+#[derive(Default)]
+struct Output {
+    public_names: Vec<&'static str>,
+    aliases: HashMap<String, syn::Type>,
+    structs: HashMap<String, syn::ItemStruct>,
+    enum_constants: HashMap<String, Vec<syn::ImplItem>>,
+    values: HashMap<String, syn::Expr>,
+    functions: HashMap<String, syn::ForeignItemFn>,
+}
+
+impl Output {
+    fn new(file: syn::File) -> Self {
+        let mut output = Self::default();
+        for item in file.items {
+            match item {
+                syn::Item::Type(alias) => {
+                    drop(output.aliases.insert(alias.ident.to_string(), *alias.ty))
+                }
+                syn::Item::Struct(item) => {
+                    drop(output.structs.insert(item.ident.to_string(), item))
+                }
+                syn::Item::Const(item) => {
+                    drop(output.values.insert(item.ident.to_string(), *item.expr))
+                }
+                // The typedef of an enum is `use self::tag as name`.
+                syn::Item::Use(syn::ItemUse { tree: syn::UseTree::Path(path), .. }) => {
+                    if let syn::UseTree::Rename(syn::UseRename { ident, rename, .. }) = *path.tree {
+                        output.aliases.insert(rename.to_string(), syn::parse_quote!(#ident));
+                    }
+                }
+                syn::Item::Impl(block) => {
+                    if let Some(name) = type_name(&block.self_ty) {
+                        output.enum_constants.entry(name).or_default().extend(block.items);
+                    }
+                }
+                syn::Item::ForeignMod(block) => {
+                    for item in block.items {
+                        if let syn::ForeignItem::Fn(function) = item {
+                            output.functions.insert(function.sig.ident.to_string(), function);
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        output
+    }
+
+    /// The struct or enum at the end of a chain of typedefs.
+    fn definition(&self, name: &str) -> Option<&syn::ItemStruct> {
+        self.structs.get(name).or_else(|| self.definition(&type_name(self.aliases.get(name)?)?))
+    }
+
+    /// The public name that defines the struct or enum behind `name`.
+    fn owner(&self, name: &str) -> Option<&'static str> {
+        let tag = &self.definition(name)?.ident;
+        let has_tag =
+            |public: &&str| self.definition(public).is_some_and(|found| found.ident == *tag);
+        self.public_names.iter().copied().find(has_tag)
+    }
+
+    /// Spells a type with public names only.
+    fn spell(&self, ty: &syn::Type) -> Result<String> {
+        if let syn::Type::Ptr(pointer) = ty {
+            let is_const = matches!(pointer.mutability, syn::PointerMutability::Const(_));
+            return Ok(format!(
+                "*{} {}",
+                if is_const { "const" } else { "mut" },
+                self.spell(&pointer.elem)?
+            ));
+        }
+        let name = type_name(ty).ok_or("it has an array or a function pointer")?;
+        if self.public_names.contains(&name.as_str()) {
+            return Ok(name);
+        }
+        match self.aliases.get(&name) {
+            Some(target) if self.owner(&name).is_none() => self.spell(target),
+            _ if name == "c_ulonglong" => Ok("u64".into()),
+            _ => Ok(self.owner(&name).map_or(name, String::from)),
+        }
+    }
+
+    fn type_kind(&self, name: &str) -> Result<Option<Kind>> {
+        let Some(definition) = self.definition(name).filter(|_| self.owner(name) == Some(name))
+        else {
+            let target = self.aliases.get(name).map(|target| self.spell(target)).transpose()?;
+            return Ok(target.map(|target| Kind::Alias { target }));
+        };
+        let tag = definition.ident.to_string();
+        if let Some(items) = self
+            .enum_constants
+            .get(&tag)
+            .filter(|_| matches!(definition.fields, syn::Fields::Unnamed(_)))
+        {
+            // MSVC's enums are signed; both are 32 bits.
+            let integer = definition.fields.iter().find_map(|field| type_name(&field.ty));
+            if !matches!(integer.as_deref(), Some("c_uint" | "c_int")) {
+                return Err("it is not a 32-bit enum".into());
+            }
+            let constants = items.iter().map(enum_constant).collect::<Result<_>>()?;
+            return Ok(Some(Kind::Enum { tag, constants }));
+        }
+        let is_plain =
+            |repr: &syn::Attribute| repr.parse_args::<syn::Ident>().is_ok_and(|repr| repr == "C");
+        if !definition
+            .attrs
+            .iter()
+            .filter(|attribute| attribute.path().is_ident("repr"))
+            .all(is_plain)
+        {
+            return Err("it is packed or over-aligned".into());
+        }
+        let mut fields = Vec::new();
+        for field in &definition.fields {
+            let c_name = field.ident.as_ref().ok_or("it has an unnamed field")?.to_string();
+            if c_name == "_unused" {
+                return Ok(Some(Kind::Opaque));
+            }
+            let ty = self.spell(&field.ty).map_err(|error| format!("field {c_name}: {error}"))?;
+            fields.push(Field { c_name, ty });
+        }
+        Ok(Some(Kind::Struct { tag, fields }))
+    }
+
+    fn constant(&self, name: &str, ty: &str) -> Result<Option<Kind>> {
+        let value = self.values.get(&format!("{VALUE_OF}{name}")).map(integer).transpose()?;
+        Ok(value.map(|value| Kind::Constant { ty: ty.into(), value }))
+    }
+
+    fn function(&self, name: &str) -> Result<Option<Kind>> {
+        let Some(function) = self.functions.get(name) else { return Ok(None) };
+        if function.attrs.iter().any(|attribute| attribute.path().is_ident("link_name")) {
+            return Err("it is exported under another name".into());
+        }
+        let mut parameters = Vec::new();
+        for input in &function.sig.inputs {
+            if let syn::FnArg::Typed(parameter) = input {
+                parameters.push(self.spell(&parameter.ty)?);
+            }
+        }
+        parameters.extend(function.sig.variadic.iter().map(|_| "...".into()));
+        let output = match &function.sig.output {
+            syn::ReturnType::Type(_, ty) => self.spell(ty)?,
+            syn::ReturnType::Default => "()".into(),
+        };
+        Ok(Some(Kind::Function { parameters, output }))
+    }
+}
+
+fn type_name(ty: &syn::Type) -> Option<String> {
+    let syn::Type::Path(path) = ty else { return None };
+    Some(path.path.segments.last()?.ident.to_string())
+}
+
+fn enum_constant(item: &syn::ImplItem) -> Result<(String, u32)> {
+    let syn::ImplItem::Const(constant) = item else { return Err("it is not a plain enum".into()) };
+    let value = integer(&constant.expr).map_err(|error| format!("{}: {error}", constant.ident))?;
+    Ok((constant.ident.to_string(), value.try_into()?))
+}
+
+/// The number in `7` or `Newtype(7)`.
+fn integer(expression: &syn::Expr) -> Result<u64> {
+    match expression {
+        syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(number), .. }) => {
+            Ok(number.base10_parse()?)
+        }
+        syn::Expr::Call(call) if call.args.len() == 1 => integer(&call.args[0]),
+        _ => Err("its value is not an unsigned integer".into()),
+    }
+}

@@ -1,0 +1,132 @@
+//! Turns the generated declarations into Rust types. `build/describe.rs` reads the same syntax.
+
+/// What the declarations and their expansion refer to.
+pub mod prelude {
+    pub use core::ffi::{c_int, c_uint, c_void};
+    use core::fmt;
+
+    /// Shows an integer address the way that pointers are shown.
+    pub struct Hex(pub u64);
+
+    impl fmt::Debug for Hex {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            write!(f, "{:#x}", self.0)
+        }
+    }
+
+    /// The first name that a C enum has for `value`.
+    pub fn name_of(value: u32, names: &[(u32, &'static str)]) -> Option<&'static str> {
+        names.iter().find(|entry| entry.0 == value).map(|entry| entry.1)
+    }
+}
+
+/// In a field, `as E` says that the integer is the enum `E` in C, and `=> F` shows it through `F`.
+macro_rules! c_types {
+    (
+        version = $version:expr;
+        opaque { $($(#[$opaque_meta:meta])* pub struct $opaque:ident;)* }
+        aliases { $($alias:item)* }
+        enums {$(
+            $(#[$enum_meta:meta])*
+            pub struct $enum:ident { $($(#[$variant_meta:meta])* $variant:ident = $value:literal,)* }
+        )*}
+        structs {$(
+            $(#[$struct_meta:meta])*
+            pub struct $struct:ident {
+                $($(#[$field_meta:meta])* pub $field:ident: $ty:ty $(as $c_type:ident)? $(=> $format:ident)?,)*
+            }
+        )*}
+        constants { $($(#[$constant_meta:meta])* pub const $constant:ident: $constant_ty:ty = $number:literal;)* }
+    ) => {
+        $(
+            $(#[$opaque_meta])*
+            #[repr(C)]
+            #[derive(Debug)]
+            pub struct $opaque {
+                _opaque: [u8; 0],
+            }
+        )*
+
+        $($alias)*
+
+        $(
+            $(#[$enum_meta])*
+            #[repr(transparent)]
+            #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+            pub struct $enum(
+                /// The C value, which may be one that has no constant here.
+                pub u32,
+            );
+
+            impl $enum {
+                $($(#[$variant_meta])* pub const $variant: Self = Self($value);)*
+
+                pub(crate) fn name(self) -> Option<&'static str> {
+                    name_of(self.0, &[$(($value, stringify!($variant))),*])
+                }
+            }
+
+            impl From<u32> for $enum {
+                #[inline]
+                fn from(value: u32) -> Self {
+                    Self(value)
+                }
+            }
+
+            impl From<$enum> for u32 {
+                #[inline]
+                fn from(value: $enum) -> Self {
+                    value.0
+                }
+            }
+
+            impl core::fmt::Debug for $enum {
+                fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                    match self.name() {
+                        Some(name) => f.pad(name),
+                        None => core::fmt::Debug::fmt(&self.0, f),
+                    }
+                }
+            }
+        )*
+
+        $(
+            $(#[$struct_meta])*
+            #[repr(C)]
+            #[derive(Clone, Copy)]
+            pub struct $struct {
+                $($(#[$field_meta])* pub $field: $ty,)*
+            }
+
+            impl Default for $struct {
+                /// All zero.
+                #[inline]
+                fn default() -> Self {
+                    // SAFETY: the fields are integers, raw pointers and structs of those.
+                    unsafe { core::mem::zeroed() }
+                }
+            }
+
+            impl core::fmt::Debug for $struct {
+                fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                    f.debug_struct(stringify!($struct))
+                        $(.field(stringify!($field), &$($c_type)? $($format)? (self.$field)))*
+                        .finish()
+                }
+            }
+        )*
+
+        $($(#[$constant_meta])* pub const $constant: $constant_ty = $number as _;)*
+    };
+}
+
+/// Makes structs `Send` and `Sync` although they hold raw pointers.
+#[allow(unused_macros, reason = "the build script includes this file for `c_types!` alone")]
+macro_rules! plain_data {
+    ($($struct:ty),*) => {$(
+        // SAFETY: the addresses are only carried; nothing reads through them without `unsafe`.
+        unsafe impl Send for $struct {}
+        // SAFETY: as for `Send`, and there is no interior mutability.
+        unsafe impl Sync for $struct {}
+    )*};
+}

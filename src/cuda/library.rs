@@ -1,0 +1,25 @@
+//! Where the driver lives, and which copies of it are refused.
+
+use super::{CUresult, Functions};
+use crate::load::{Library, Vendor, Verdict};
+
+pub static VENDOR: Vendor = Vendor {
+    title: "the CUDA driver",
+    advice: "Install NVIDIA's display driver (in a container, pass the GPU through), or give `load_from` the library's path.",
+    names: if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1"] },
+    last_names: if cfg!(windows) { &[] } else { &["libcuda.so"] },
+    variables: &[],
+    folders: if cfg!(windows) { &[] } else { &["/usr/lib/wsl/lib", "/run/opengl-driver/lib"] },
+    required: &["cuMemcpy2D_v2", "cuMemcpy3D_v2"],
+    judge,
+};
+
+unsafe fn judge(library: &Library) -> Verdict {
+    // SAFETY: the caller vouches for the library, and the version has a place to go.
+    match unsafe { (Functions::resolve(library).cuDriverGetVersion)(&mut 0) } {
+        CUresult::CUDA_ERROR_STUB_LIBRARY => {
+            Verdict::Refused("it is the toolkit's link-time stub, not a driver".into())
+        }
+        _ => Verdict::Good,
+    }
+}

@@ -1,0 +1,48 @@
+//! The CUDA driver API (`cuda.h`).
+//!
+//! A copy needs [`cuInit`] first, or it returns 3, and a context that is current on the calling
+//! thread, or it returns 201.
+
+mod convert;
+#[cfg(feature = "load")]
+mod library;
+
+use core::ffi::{c_char, c_int, c_uint, c_void};
+
+pub use crate::generated::cuda::*;
+
+/// The driver's status, where it is an error.
+pub type CudaError = CUresult;
+
+/// The result of a driver call.
+pub type CudaResult<T> = Result<T, CudaError>;
+
+status!(CUresult, unsupported = CUDA_ERROR_NOT_SUPPORTED);
+
+impl CUresult {
+    /// The same as [`Self::CUDA_ERROR_INVALID_VALUE`].
+    pub const InvalidValue: Self = Self::CUDA_ERROR_INVALID_VALUE;
+}
+
+impl CUmemorytype {
+    /// The same as [`Self::CU_MEMORYTYPE_HOST`].
+    pub const Host: Self = Self::CU_MEMORYTYPE_HOST;
+    /// The same as [`Self::CU_MEMORYTYPE_DEVICE`].
+    pub const Device: Self = Self::CU_MEMORYTYPE_DEVICE;
+    /// The same as [`Self::CU_MEMORYTYPE_ARRAY`].
+    pub const Array: Self = Self::CU_MEMORYTYPE_ARRAY;
+    /// The same as [`Self::CU_MEMORYTYPE_UNIFIED`].
+    pub const Unified: Self = Self::CU_MEMORYTYPE_UNIFIED;
+}
+
+plain_data!(CUDA_MEMCPY2D, CUDA_MEMCPY3D_v2, CUDA_MEMCPY3D_PEER);
+
+#[cfg(feature = "load")]
+table! {
+    /// The CUDA driver (`libcuda.so.1`, `nvcuda.dll`), loaded at run time.
+    ///
+    /// The toolkit's stub is refused, as is a library without `cuMemcpy2D_v2` and `cuMemcpy3D_v2`.
+    pub struct Driver from library::VENDOR;
+}
+
+include!("functions.rs");

@@ -1,0 +1,47 @@
+//! Where the runtime lives, and which copy of it the driver can run.
+
+use super::{Functions, cudaError_t};
+use crate::load::{Library, Vendor, Verdict};
+
+pub static VENDOR: Vendor = Vendor {
+    title: "the CUDA runtime",
+    advice: "Install the CUDA toolkit 11.8 or later and set CUDA_PATH to it, or give `load_from` the library's path.",
+    names: if cfg!(windows) {
+        &["cudart64_13.dll", "cudart64_12.dll", "cudart64_110.dll"]
+    } else {
+        &["libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"]
+    },
+    last_names: if cfg!(windows) { &[] } else { &["libcudart.so"] },
+    variables: &["CUDA_PATH", "CUDA_HOME"],
+    folders: if cfg!(windows) {
+        &[]
+    } else {
+        &[
+            "/usr/local/cuda/lib64",
+            "/usr/local/cuda-13/lib64",
+            "/usr/local/cuda-12/lib64",
+            "/usr/local/cuda-11/lib64",
+            "/opt/cuda/lib64",
+        ]
+    },
+    required: &["cudaMemcpy3DPeer"],
+    judge,
+};
+
+unsafe fn judge(library: &Library) -> Verdict {
+    let functions = Functions::resolve(library);
+    let (mut runtime, mut driver) = (0, 0);
+    // SAFETY: the caller vouches for the library, and each version has a place to go.
+    let statuses = unsafe {
+        [
+            (functions.cudaRuntimeGetVersion)(&mut runtime),
+            (functions.cudaDriverGetVersion)(&mut driver),
+        ]
+    };
+    if statuses.contains(&cudaError_t::cudaErrorStubLibrary) {
+        return Verdict::Refused("it runs on the toolkit's link-time stub, not on a driver".into());
+    }
+    // A driver runs every runtime of its own major version, and older ones.
+    let is_runnable = statuses == [cudaError_t::cudaSuccess; 2] && runtime / 1000 <= driver / 1000;
+    if is_runnable { Verdict::Good } else { Verdict::LastResort }
+}

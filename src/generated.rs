@@ -1,0 +1,31 @@
+//! bindgen's output: the committed files, or with the `bindgen` feature this build's own.
+
+#[cfg(not(feature = "bindgen"))]
+macro_rules! include_generated {
+    ($file:literal) => {
+        include!(concat!("generated/", $file));
+    };
+}
+
+#[cfg(feature = "bindgen")]
+macro_rules! include_generated {
+    ($file:literal) => {
+        include!(concat!(env!("OUT_DIR"), "/", $file));
+    };
+}
+
+pub mod cuda {
+    use crate::c_types::prelude::*;
+    include_generated!("cuda.rs");
+}
+
+pub mod cudart {
+    use super::cuda::CUstream_st;
+    use crate::c_types::prelude::*;
+    include_generated!("cudart.rs");
+}
+
+pub mod hip {
+    use crate::c_types::prelude::*;
+    include_generated!("hip.rs");
+}

@@ -1,0 +1,75 @@
+//! An open library, whichever way its symbols are found.
+
+use core::error::Error;
+use core::ffi::{CStr, c_void};
+use core::ptr::{self, NonNull};
+use std::ffi::CString;
+use std::format;
+use std::path::Path;
+use std::string::{String, ToString};
+use std::sync::Arc;
+
+pub type Resolver = Arc<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
+
+/// Closes when its last clone is dropped.
+#[derive(Clone)]
+pub struct Library {
+    resolver: Resolver,
+    origin: Arc<str>,
+}
+
+impl Library {
+    pub fn new(resolver: Resolver, origin: &str) -> Self {
+        Self { resolver, origin: origin.into() }
+    }
+
+    /// # Safety
+    /// The library's initialisers and finalisers must be sound.
+    pub unsafe fn open(path: &Path) -> Result<Self, String> {
+        // SAFETY: the caller's promise is the same.
+        match unsafe { libloading::Library::new(path) } {
+            Ok(handle) => Ok(Self::from_handle(handle, &path.to_string_lossy())),
+            // On Windows the reason is in the source.
+            Err(error) => Err(error.source().unwrap_or(&error).to_string()),
+        }
+    }
+
+    /// The library called `name`, if the process has it open already.
+    pub fn held(name: &str) -> Option<Self> {
+        #[cfg(unix)]
+        // SAFETY: with `RTLD_NOLOAD` nothing new is loaded, so no code runs.
+        let handle = unsafe {
+            libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+        };
+        #[cfg(windows)]
+        let handle = libloading::os::windows::Library::open_already_loaded(name);
+        Some(Self::from_handle(handle.ok()?.into(), &format!("{name} (already in this process)")))
+    }
+
+    fn from_handle(handle: libloading::Library, origin: &str) -> Self {
+        let resolver = move |name: &CStr| {
+            // SAFETY: any symbol can be had as a bare address.
+            let symbol = unsafe { handle.get::<*const c_void>(name.to_bytes_with_nul()) };
+            symbol.map_or(ptr::null(), |address| *address)
+        };
+        Self::new(Arc::new(resolver), origin)
+    }
+
+    /// Keeps the library open for good: its threads, streams and contexts outlive any table.
+    pub fn keep_open(self) -> Self {
+        core::mem::forget(self.resolver.clone());
+        self
+    }
+
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    pub fn symbol(&self, name: &CStr) -> Option<NonNull<c_void>> {
+        NonNull::new((self.resolver)(name).cast_mut())
+    }
+
+    pub fn function(&self, name: &str) -> Option<NonNull<c_void>> {
+        self.symbol(&CString::new(name).ok()?)
+    }
+}

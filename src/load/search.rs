@@ -1,0 +1,134 @@
+//! The order in which libraries are tried, and which one is taken.
+
+use std::path::{Path, PathBuf};
+use std::string::{String, ToString};
+use std::vec::Vec;
+use std::{env, format};
+
+use super::library::Resolver;
+use super::{Library, LoadError};
+
+/// Where a vendor's library lives, and how to tell a usable one.
+pub struct Vendor {
+    pub title: &'static str,
+    pub advice: &'static str,
+    /// File names, best first.
+    pub names: &'static [&'static str],
+    /// File names that are tried only after `names` has failed everywhere.
+    pub last_names: &'static [&'static str],
+    /// Environment variables that may name an SDK.
+    pub variables: &'static [&'static str],
+    /// Folders that the system's own search may miss.
+    pub folders: &'static [&'static str],
+    pub required: &'static [&'static str],
+    /// Unsafe because it calls into the library, which must be the vendor's.
+    pub judge: unsafe fn(&Library) -> Verdict,
+}
+
+pub enum Verdict {
+    Good,
+    /// Taken only if no library is `Good`.
+    LastResort,
+    Refused(String),
+}
+
+/// An open library, or what was tried and why it did not open.
+type Candidate = Result<Library, (String, String)>;
+
+impl Vendor {
+    /// # Safety
+    /// Every file found under the vendor's names must be the vendor's.
+    pub unsafe fn search(&self) -> Result<Library, LoadError> {
+        let names = self.names.iter().chain(self.last_names);
+        let held: Vec<_> = names.filter_map(|name| Library::held(name)).map(Ok).collect();
+        if !held.is_empty() {
+            let advice = "A second copy would not share this one's streams and contexts: change what loads it first.";
+            // SAFETY: the caller's promise is the same.
+            let chosen = unsafe { self.choose(&mut held.into_iter()) };
+            return chosen.map(Library::keep_open).map_err(|error| LoadError { advice, ..error });
+        }
+
+        let (present, absent): (Vec<_>, Vec<_>) =
+            self.folders().into_iter().partition(|folder| folder.is_dir());
+        // Joined to the empty folder a name stays bare, which leaves the search to the system.
+        let folders = [&[PathBuf::new()], &present[..]].concat();
+        let mut paths = Vec::new();
+        for names in [self.names, self.last_names] {
+            paths.extend(
+                folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))),
+            );
+        }
+        // SAFETY: the caller's promise is the same.
+        let opened = paths.iter().map(|path| unsafe { open(path) });
+        let absent = absent
+            .iter()
+            .map(|folder| Err((folder.display().to_string(), "no such folder".into())));
+        // SAFETY: as above.
+        unsafe { self.choose(&mut opened.chain(absent)) }.map(Library::keep_open)
+    }
+
+    /// # Safety
+    /// The file's code must be sound, and any of the vendor's functions in it must be the vendor's.
+    pub unsafe fn open(&self, path: &Path) -> Result<Library, LoadError> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.choose(&mut [open(path)].into_iter()) }.map(Library::keep_open)
+    }
+
+    /// # Safety
+    /// The resolver must return the vendor's functions.
+    pub unsafe fn adopt(&self, resolver: Resolver) -> Result<Library, LoadError> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.choose(&mut [Ok(Library::new(resolver, "the resolver"))].into_iter()) }
+    }
+
+    fn folders(&self) -> Vec<PathBuf> {
+        let subfolders = if cfg!(windows) { ["bin\\x64", "bin"] } else { ["lib64", "lib"] };
+        let mut folders = Vec::new();
+        for root in self.variables.iter().filter_map(env::var_os).filter(|root| !root.is_empty()) {
+            folders.extend(subfolders.map(|subfolder| Path::new(&root).join(subfolder)));
+        }
+        folders.extend(self.folders.iter().map(PathBuf::from));
+        folders
+    }
+
+    /// Takes the best candidate. Each of the others is closed, or it would answer to its SONAME.
+    ///
+    /// # Safety
+    /// Any of the vendor's functions in a candidate must be the vendor's.
+    unsafe fn choose(
+        &self,
+        candidates: &mut dyn Iterator<Item = Candidate>,
+    ) -> Result<Library, LoadError> {
+        let mut attempts = Vec::new();
+        let mut last_resort = None;
+        for candidate in candidates {
+            let library = match candidate {
+                Ok(library) => library,
+                Err(attempt) => {
+                    attempts.push(attempt);
+                    continue;
+                }
+            };
+            let verdict = match self.required.iter().find(|name| library.function(name).is_none()) {
+                Some(name) => {
+                    Verdict::Refused(format!("it has no {name}, so it is not {}", self.title))
+                }
+                // SAFETY: the caller's promise is the same.
+                None => unsafe { (self.judge)(&library) },
+            };
+            match verdict {
+                Verdict::Good => return Ok(library),
+                Verdict::LastResort => last_resort = last_resort.or(Some(library)),
+                Verdict::Refused(reason) => attempts.push((library.origin().into(), reason)),
+            }
+        }
+        last_resort.ok_or(LoadError { title: self.title, attempts, advice: self.advice })
+    }
+}
+
+/// # Safety
+/// The library's initialisers and finalisers must be sound.
+unsafe fn open(path: &Path) -> Candidate {
+    // SAFETY: the caller's promise is the same.
+    unsafe { Library::open(path) }.map_err(|reason| (path.display().to_string(), reason))
+}

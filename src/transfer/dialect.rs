@@ -1,0 +1,37 @@
+//! Where the vendors read the same fields differently.
+
+use core::ffi::c_void;
+
+use super::Fault;
+use super::place::{self, Place, Space};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Cuda,
+    Hip,
+}
+
+impl Dialect {
+    /// One side of a descriptor: fills in zero strides as this vendor does, then applies CUDA's rules.
+    pub(super) fn place(
+        self,
+        space: Space,
+        address: *mut c_void,
+        [pitch, slice_height]: [usize; 2],
+        origin: [usize; 3],
+        extent: [usize; 3],
+    ) -> Result<Place, Fault> {
+        if space == Space::Array {
+            return Place::array(address, origin, extent);
+        }
+        let [right, bottom, back] = place::far_corner(origin, extent)?;
+        let [packed_pitch, packed_height] = match self {
+            Self::Cuda => [right, bottom],
+            // Within slice 0 the slice height is never used, so HIP's default does no harm there.
+            Self::Hip => [extent[0], if back == 1 { bottom } else { extent[1] }],
+        };
+        let or = |stride: usize, packed: usize| if stride == 0 { packed } else { stride };
+        let strides = [or(pitch, packed_pitch), or(slice_height, packed_height)];
+        Place::linear(space, address, usize::MAX, strides, origin, extent)
+    }
+}

@@ -1,0 +1,224 @@
+//! What can be wrong with a copy, and how it is said.
+
+use core::fmt;
+
+/// A side of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// The side that is read.
+    Source,
+    /// The side that is written.
+    Destination,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Source => "source",
+            Self::Destination => "destination",
+        })
+    }
+}
+
+/// The class of a [`TransferError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TransferErrorKind {
+    /// A memory type or a direction is unset, unknown, or at odds with the side's fields.
+    MemoryType,
+    /// The address or handle that a side uses is null.
+    NullAddress,
+    /// The destination is read-only.
+    ReadOnly,
+    /// A pitch is missing, too small or negative.
+    Pitch,
+    /// A slice height or slice pitch is missing, too small, negative, or not a whole number of rows.
+    SliceHeight,
+    /// The region ends beyond an operand's length.
+    OutOfBounds,
+    /// An origin, a size or an offset exceeds `isize::MAX`.
+    Overflow,
+    /// The element size is 0, or an array needs it and it is unknown.
+    ElementSize,
+    /// A level of detail or a reserved pointer is not zero.
+    Reserved,
+    /// The copy is valid, but this descriptor or executor cannot do it.
+    Unsupported,
+}
+
+/// Why a copy is invalid, or does not fit a descriptor.
+///
+/// It displays the side, the quantity and the numbers:
+/// `source pitch 511 is less than x + width = 512 bytes`. The wording may change; the kind will not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct TransferError {
+    side: Option<Side>,
+    fault: Fault,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fault {
+    MemoryType(u32),
+    Direction(u32),
+    HostArray,
+    ArrayAndPointer,
+    Null,
+    NullField { memory: &'static str, field: &'static str },
+    ReadOnly,
+    MissingPitch,
+    MissingSliceHeight,
+    Pitch { pitch: usize, least: usize, of: &'static str },
+    SliceHeight { slice_height: usize, least: usize, of: &'static str },
+    SlicePitch { bytes: usize, pitch: usize },
+    OutOfBounds { end: usize, len: usize },
+    Negative { quantity: &'static str, value: usize },
+    ElementOverflow { quantity: &'static str, elements: usize, element_size: usize },
+    SliceOverflow { pitch: usize, slice_height: usize },
+    EndOverflow { slices: usize, slice_pitch: usize },
+    ZeroElementSize,
+    UnknownElementSize,
+    LevelOfDetail(usize),
+    ReservedPointer,
+    DepthIn2d(usize),
+    ArraySliceIn2d,
+    HostInPeer,
+    HipPitch(usize),
+    ArrayOnHost,
+}
+
+impl Fault {
+    #[inline]
+    pub(super) fn on(self, side: Side) -> TransferError {
+        TransferError { side: Some(side), fault: self }
+    }
+}
+
+impl From<Fault> for TransferError {
+    #[inline]
+    fn from(fault: Fault) -> Self {
+        Self { side: None, fault }
+    }
+}
+
+impl TransferError {
+    /// What class of mistake this is.
+    pub fn kind(&self) -> TransferErrorKind {
+        use {Fault as F, TransferErrorKind as Kind};
+        match self.fault {
+            F::MemoryType(_) | F::Direction(_) | F::HostArray | F::ArrayAndPointer => {
+                Kind::MemoryType
+            }
+            F::Null | F::NullField { .. } => Kind::NullAddress,
+            F::ReadOnly => Kind::ReadOnly,
+            F::MissingPitch | F::Pitch { .. } | F::Negative { quantity: "pitch", .. } => {
+                Kind::Pitch
+            }
+            F::MissingSliceHeight
+            | F::SliceHeight { .. }
+            | F::SlicePitch { .. }
+            | F::Negative { quantity: "slice height" | "slice pitch", .. } => Kind::SliceHeight,
+            F::OutOfBounds { .. } => Kind::OutOfBounds,
+            F::Negative { .. }
+            | F::ElementOverflow { .. }
+            | F::SliceOverflow { .. }
+            | F::EndOverflow { .. } => Kind::Overflow,
+            F::ZeroElementSize | F::UnknownElementSize => Kind::ElementSize,
+            F::LevelOfDetail(_) | F::ReservedPointer => Kind::Reserved,
+            F::DepthIn2d(_)
+            | F::ArraySliceIn2d
+            | F::HostInPeer
+            | F::HipPitch(_)
+            | F::ArrayOnHost => Kind::Unsupported,
+        }
+    }
+
+    /// The side at fault, or `None` if the mistake is in the copy as a whole.
+    pub fn side(&self) -> Option<Side> {
+        self.side
+    }
+}
+
+impl fmt::Display for TransferError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(side) = self.side {
+            write!(f, "{side} ")?;
+        }
+        match self.fault {
+            Fault::MemoryType(0) => write!(f, "memory type is unset"),
+            Fault::MemoryType(code) => {
+                write!(f, "memory type {code} is not host, device, array or unified")
+            }
+            Fault::Direction(code) => write!(f, "kind {code} is not a direction of copy"),
+            Fault::HostArray => write!(f, "is an array, but kind says that it is host memory"),
+            Fault::ArrayAndPointer => write!(f, "has both an array and a pointer; set only one"),
+            Fault::Null => write!(f, "is null"),
+            Fault::NullField { memory, field } => {
+                write!(f, "is {memory}, which is read from {field}, but that field is null")
+            }
+            Fault::ReadOnly => write!(f, "is read-only; use host_mut or host_mut_ptr"),
+            Fault::MissingPitch => write!(
+                f,
+                "has an origin but no pitch; set pitch to the bytes in a row of the whole buffer"
+            ),
+            Fault::MissingSliceHeight => write!(
+                f,
+                "has an origin but no slice height; set slice_height to the rows in a slice of the whole buffer"
+            ),
+            Fault::Pitch { pitch, least, of } => {
+                write!(f, "pitch {pitch} is less than {of} = {least} bytes")
+            }
+            Fault::SliceHeight { slice_height, least, of } => {
+                write!(f, "slice height {slice_height} is less than {of} = {least} rows")
+            }
+            Fault::SlicePitch { bytes, pitch } => write!(
+                f,
+                "slice pitch {bytes} is not a multiple of the pitch {pitch}, which no descriptor can say"
+            ),
+            Fault::OutOfBounds { end, len } => {
+                write!(f, "region needs {end} bytes, but the buffer has {len}")
+            }
+            Fault::Negative { quantity, value } => write!(
+                f,
+                "{quantity} {value} is {} cast to usize, and cannot be negative",
+                value as isize
+            ),
+            Fault::ElementOverflow { quantity, elements, element_size } => write!(
+                f,
+                "{quantity} of {elements} elements of {element_size} bytes exceeds isize::MAX"
+            ),
+            Fault::SliceOverflow { pitch, slice_height } => {
+                write!(f, "pitch {pitch} times {slice_height} rows exceeds isize::MAX")
+            }
+            Fault::EndOverflow { slices, slice_pitch } => {
+                write!(f, "region, {slices} x {slice_pitch} bytes, ends beyond the address space")
+            }
+            Fault::ZeroElementSize => write!(f, "element size is 0"),
+            Fault::UnknownElementSize => {
+                write!(f, "is an array of unknown element size; build the copy with Transfer::of")
+            }
+            Fault::LevelOfDetail(level) => write!(f, "level of detail is {level}, but must be 0"),
+            Fault::ReservedPointer => write!(f, "reserved pointer is not null"),
+            Fault::DepthIn2d(depth) => {
+                write!(f, "depth is {depth}, but a 2D descriptor holds one slice")
+            }
+            Fault::ArraySliceIn2d => {
+                write!(f, "is an array with z above 0, which a 2D descriptor cannot say")
+            }
+            Fault::HostInPeer => {
+                write!(f, "is host memory, which a runtime's peer copy cannot reach")
+            }
+            Fault::HipPitch(pitch) => {
+                write!(f, "pitch {pitch} is 2 GiB or more, which HIP takes only in HIP_MEMCPY3D")
+            }
+            Fault::ArrayOnHost => write!(f, "is an array, which the CPU cannot reach"),
+        }
+    }
+}
+
+impl fmt::Debug for TransferError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TransferError({:?}: {self})", self.kind())
+    }
+}
+
+impl core::error::Error for TransferError {}

@@ -1,0 +1,195 @@
+//! The vendor-neutral copy: its rules, its errors and its CPU executor.
+
+#[macro_use]
+pub(crate) mod driver_style;
+#[macro_use]
+pub(crate) mod runtime_style;
+mod dialect;
+mod error;
+mod operand;
+mod place;
+
+use core::marker::PhantomData;
+
+pub(crate) use dialect::Dialect;
+use error::Fault;
+pub use error::{Side, TransferError, TransferErrorKind};
+pub use operand::{DeviceAddress, Operand};
+use place::Place;
+pub(crate) use place::Space;
+
+/// One checked 2D or 3D copy, for any vendor.
+///
+/// It converts to each of the nine descriptors, with every stride written out and linear origins
+/// folded into the address, so that CUDA and HIP read it alike. To look inside one, convert it to a
+/// [`CUDA_MEMCPY3D_v2`](crate::CUDA_MEMCPY3D_v2).
+///
+/// ```
+/// use gpu_memcpy_sys::{Operand, Transfer};
+///
+/// let image: [u16; 12] = [0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23];
+/// let mut crop = [0_u16; 4];
+/// let source = Operand::host(&image).pitch(8).at([1, 1, 0]);
+/// let transfer = Transfer::of::<u16>(source, Operand::host_mut(&mut crop), [2, 2, 1])?;
+/// // SAFETY: both sides are host slices, and any bytes make a `u16`.
+/// unsafe { transfer.run_on_host() }?;
+/// assert_eq!(crop, [11, 12, 21, 22]);
+/// # Ok::<(), gpu_memcpy_sys::TransferError>(())
+/// ```
+///
+/// # Borrows
+///
+/// A transfer borrows the slices of its operands. **A descriptor does not**: keep the memory alive
+/// and untouched until the copy ends. The source cannot be dropped while a transfer is in use:
+///
+/// ```compile_fail,E0505
+/// # use gpu_memcpy_sys::{Operand, Transfer};
+/// let source = vec![0_u8; 4];
+/// let transfer = Transfer::of::<u8>(Operand::host(&source), Operand::device(64_u64, 4), [4, 1, 1]);
+/// drop(source);
+/// transfer.unwrap();
+/// ```
+///
+/// It cannot be written:
+///
+/// ```compile_fail,E0506
+/// # use gpu_memcpy_sys::{Operand, Transfer};
+/// let mut source = [0_u8; 4];
+/// let transfer = Transfer::of::<u8>(Operand::host(&source), Operand::device(64_u64, 4), [4, 1, 1]);
+/// source[0] = 1;
+/// transfer.unwrap();
+/// ```
+///
+/// And the destination cannot be read:
+///
+/// ```compile_fail,E0503
+/// # use gpu_memcpy_sys::{Operand, Transfer};
+/// let mut target = [0_u8; 4];
+/// let transfer = Transfer::of::<u8>(Operand::device(64_u64, 4), Operand::host_mut(&mut target), [4, 1, 1]);
+/// let first = target[0];
+/// transfer.unwrap();
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer<'a> {
+    src: Place,
+    dst: Place,
+    /// Bytes, rows and slices.
+    extent: [usize; 3],
+    /// Known only if the caller gave it.
+    element_size: Option<usize>,
+    borrow: PhantomData<&'a ()>,
+}
+
+plain_data!(Transfer<'_>);
+
+impl<'a> Transfer<'a> {
+    /// Every empty copy is this one, which each descriptor can hold and each vendor accepts.
+    const EMPTY: Self = Self::checked(Place::NOWHERE, Place::NOWHERE, [0; 3], None);
+
+    /// A copy of `extent` = `[width, height, depth]`, where the width and the operands' x origins
+    /// count elements of type `T`. If an array takes part, `T` must have the size of its elements.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    #[inline]
+    pub fn of<T>(
+        src: Operand<'a>,
+        dst: Operand<'a>,
+        extent: [usize; 3],
+    ) -> Result<Self, TransferError> {
+        Self::new(src, dst, extent, size_of::<T>())
+    }
+
+    /// The same as [`of`](Self::of), for elements of `element_size` bytes.
+    ///
+    /// Any zero in `extent` makes a valid empty copy, whatever the operands are.
+    ///
+    /// # Errors
+    /// A stride is missing or too small, the region leaves an operand's length, the destination is
+    /// read-only, an address is null, `element_size` is 0, or a size exceeds `isize::MAX`. An
+    /// array's dimensions are not known here, so the driver checks those.
+    #[inline]
+    pub fn new(
+        src: Operand<'a>,
+        dst: Operand<'a>,
+        extent: [usize; 3],
+        element_size: usize,
+    ) -> Result<Self, TransferError> {
+        if extent.contains(&0) {
+            return Ok(Self::EMPTY);
+        }
+        if element_size == 0 {
+            return Err(Fault::ZeroElementSize.into());
+        }
+        if !dst.is_writable() {
+            return Err(Fault::ReadOnly.on(Side::Destination));
+        }
+        let extent = [place::in_bytes("width", extent[0], element_size)?, extent[1], extent[2]];
+        let src = src.place(extent, element_size).map_err(|fault| fault.on(Side::Source))?;
+        let dst = dst.place(extent, element_size).map_err(|fault| fault.on(Side::Destination))?;
+        Ok(Self::checked(src, dst, extent, Some(element_size)))
+    }
+
+    /// A copy that counts bytes, and so says nothing about an array's elements.
+    pub(crate) fn of_bytes(
+        src: Operand<'a>,
+        dst: Operand<'a>,
+        extent: [usize; 3],
+    ) -> Result<Self, TransferError> {
+        Ok(Self { element_size: None, ..Self::new(src, dst, extent, 1)? })
+    }
+
+    const fn checked(
+        src: Place,
+        dst: Place,
+        extent: [usize; 3],
+        element_size: Option<usize>,
+    ) -> Self {
+        Self { src, dst, extent, element_size, borrow: PhantomData }
+    }
+
+    /// Whether the copy moves no bytes. Its descriptors then have a zero extent and dummy addresses.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.extent[0] == 0
+    }
+
+    /// Does the copy on the CPU, reading every linear address as host memory, whatever its kind.
+    ///
+    /// Use it as a reference, or to test geometry with no GPU. Where the two regions overlap, the
+    /// resulting bytes are unspecified.
+    ///
+    /// # Errors
+    /// A side is an array.
+    ///
+    /// # Safety
+    /// Every row of the source must be readable by the CPU, and every row of the destination
+    /// writable; an address given as an integer must have exposed provenance. During the call no
+    /// other thread may write those rows or read the destination's, also not through a copy of this
+    /// transfer. The bytes written must be valid for the destination's type.
+    pub unsafe fn run_on_host(&self) -> Result<(), TransferError> {
+        self.refuse(|place| place.space == Space::Array, Fault::ArrayOnHost)?;
+        let [width, height, depth] = self.extent;
+        for z in 0..depth {
+            for y in 0..height {
+                // SAFETY: the caller vouches for both rows, and `copy_to` allows overlap.
+                unsafe { self.src.row(y, z).copy_to(self.dst.row(y, z), width) };
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails with `fault` on the first side that `is_refused`.
+    #[inline]
+    fn refuse(
+        &self,
+        is_refused: impl Fn(&Place) -> bool,
+        fault: Fault,
+    ) -> Result<(), TransferError> {
+        match (is_refused(&self.src), is_refused(&self.dst)) {
+            (true, _) => Err(fault.on(Side::Source)),
+            (_, true) => Err(fault.on(Side::Destination)),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! One side of a copy as its author describes it.
+
+use core::ffi::c_void;
+use core::marker::PhantomData;
+use core::ptr;
+
+use super::Fault;
+use super::place::{self, Place, Space};
+
+/// One side of a [`Transfer`](crate::Transfer): the memory, its strides, and where the region starts.
+///
+/// With no strides an operand is packed. That would silently shear a region inside a larger buffer,
+/// so with a non-zero [origin](Self::at) the [pitch](Self::pitch) is required unless only row 0 of
+/// slice 0 is touched, and the [slice height](Self::slice_height) if z > 0 or depth > 1.
+///
+/// An operand is `Copy`: to use one buffer several times, or on both sides, make one and copy it.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Operand<'a> {
+    space: Space,
+    address: *mut c_void,
+    len: usize,
+    is_writable: bool,
+    pitch: Option<usize>,
+    slice: Option<Slice>,
+    origin: [usize; 3],
+    borrow: PhantomData<&'a ()>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Slice {
+    Rows(usize),
+    Bytes(usize),
+}
+
+plain_data!(Operand<'_>);
+
+impl<'a> Operand<'a> {
+    #[inline]
+    fn new(space: Space, address: *mut c_void, len: usize) -> Self {
+        Self {
+            space,
+            address,
+            len,
+            is_writable: true,
+            pitch: None,
+            slice: None,
+            origin: [0; 3],
+            borrow: PhantomData,
+        }
+    }
+
+    /// Read-only host memory, pageable or pinned. `T` only supplies the length.
+    #[inline]
+    pub fn host<T: Copy>(data: &'a [T]) -> Self {
+        Self::host_ptr(data.as_ptr(), size_of_val(data))
+    }
+
+    /// Writable host memory, pageable or pinned. `T` only supplies the length.
+    #[inline]
+    pub fn host_mut<T: Copy>(data: &'a mut [T]) -> Self {
+        let len_bytes = size_of_val(data);
+        Self::host_mut_ptr(data.as_mut_ptr(), len_bytes)
+    }
+
+    /// `len_bytes` of read-only host memory, with no borrow.
+    #[inline]
+    pub fn host_ptr<T>(ptr: *const T, len_bytes: usize) -> Self {
+        Self { is_writable: false, ..Self::host_mut_ptr(ptr.cast_mut(), len_bytes) }
+    }
+
+    /// `len_bytes` of writable host memory, with no borrow.
+    #[inline]
+    pub fn host_mut_ptr<T>(ptr: *mut T, len_bytes: usize) -> Self {
+        Self::new(Space::Host, ptr.cast(), len_bytes)
+    }
+
+    /// `len_bytes` of device memory.
+    #[inline]
+    pub fn device(address: impl DeviceAddress, len_bytes: usize) -> Self {
+        Self::new(Space::Device, address.into_pointer(), len_bytes)
+    }
+
+    /// `len_bytes` of any memory that the driver can identify by its address, such as managed memory.
+    #[inline]
+    pub fn unified(address: impl DeviceAddress, len_bytes: usize) -> Self {
+        Self::new(Space::Unified, address.into_pointer(), len_bytes)
+    }
+
+    /// An array of any of the three APIs, as `handle.cast()`. It ignores strides.
+    #[inline]
+    pub fn array(handle: *mut c_void) -> Self {
+        Self::new(Space::Array, handle, 0)
+    }
+
+    /// Sets the distance between rows, in bytes. It must be at least x + width, so 0 is an error.
+    #[inline]
+    pub fn pitch(self, bytes: usize) -> Self {
+        Self { pitch: Some(bytes), ..self }
+    }
+
+    /// Sets the distance between slices, in rows. It must be at least y + height.
+    #[inline]
+    pub fn slice_height(self, rows: usize) -> Self {
+        Self { slice: Some(Slice::Rows(rows)), ..self }
+    }
+
+    /// Sets the distance between slices, in bytes. It must be a multiple of the pitch.
+    #[inline]
+    pub fn slice_pitch(self, bytes: usize) -> Self {
+        Self { slice: Some(Slice::Bytes(bytes)), ..self }
+    }
+
+    /// Sets where the region starts, as `[x, y, z]` in elements, rows and slices.
+    #[inline]
+    pub fn at(self, origin: [usize; 3]) -> Self {
+        Self { origin, ..self }
+    }
+
+    #[inline]
+    pub(super) fn is_writable(&self) -> bool {
+        self.is_writable
+    }
+
+    /// Checks this side against a non-empty `extent`, whose width is in bytes.
+    #[inline]
+    pub(super) fn place(&self, extent: [usize; 3], element_size: usize) -> Result<Place, Fault> {
+        if self.address.is_null() {
+            return Err(Fault::Null);
+        }
+        let [x, y, z] = self.origin;
+        let origin = [place::in_bytes("x", x, element_size)?, y, z];
+        if self.space == Space::Array {
+            return Place::array(self.address, origin, extent);
+        }
+        let [right, bottom, back] = place::far_corner(origin, extent)?;
+        let is_offset = x != 0 || y != 0 || z != 0;
+        let pitch = match self.pitch {
+            None if is_offset && (bottom > 1 || back > 1) => return Err(Fault::MissingPitch),
+            None => right,
+            Some(pitch) => place::check_pitch(pitch, right)?,
+        };
+        let slice_height = match self.slice {
+            None if is_offset && back > 1 => return Err(Fault::MissingSliceHeight),
+            None => bottom,
+            Some(Slice::Rows(rows)) => rows,
+            Some(Slice::Bytes(bytes)) if place::in_range("slice pitch", bytes)? % pitch == 0 => {
+                bytes / pitch
+            }
+            Some(Slice::Bytes(bytes)) => return Err(Fault::SlicePitch { bytes, pitch }),
+        };
+        Place::linear(self.space, self.address, self.len, [pitch, slice_height], origin, extent)
+    }
+}
+
+/// A device address as any of the APIs gives it: `u64`, `*const T` or `*mut T`. Sealed.
+pub trait DeviceAddress: sealed::Sealed {}
+
+impl DeviceAddress for u64 {}
+impl<T> DeviceAddress for *const T {}
+impl<T> DeviceAddress for *mut T {}
+
+mod sealed {
+    use super::{c_void, ptr};
+
+    pub trait Sealed {
+        fn into_pointer(self) -> *mut c_void;
+    }
+
+    impl Sealed for u64 {
+        #[inline]
+        fn into_pointer(self) -> *mut c_void {
+            ptr::with_exposed_provenance_mut(self as usize)
+        }
+    }
+
+    impl<T> Sealed for *const T {
+        fn into_pointer(self) -> *mut c_void {
+            self.cast_mut().cast()
+        }
+    }
+
+    impl<T> Sealed for *mut T {
+        fn into_pointer(self) -> *mut c_void {
+            self.cast()
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! One side of a copy after its checks. The rules of geometry are all here.
+
+use core::ffi::c_void;
+use core::ptr;
+
+use super::Fault;
+
+/// No object is larger, and a negative number cast to `usize` lands beyond it.
+const LIMIT: usize = isize::MAX as usize;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Space {
+    Host,
+    Device,
+    Unified,
+    Array,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub space: Space,
+    /// The region's first byte, or an array's handle.
+    pub address: *mut c_void,
+    /// In bytes, rows and slices. Zero for linear memory, whose address includes it.
+    pub origin: [usize; 3],
+    /// In bytes. Zero for an array.
+    pub pitch: usize,
+    /// In rows. Zero for an array.
+    pub slice_height: usize,
+}
+
+impl Place {
+    /// A side of an empty copy. It is not null, because the runtimes refuse that even then.
+    pub const NOWHERE: Self = Self {
+        space: Space::Device,
+        address: ptr::dangling_mut(),
+        origin: [0; 3],
+        pitch: 0,
+        slice_height: 0,
+    };
+
+    #[inline]
+    pub(super) fn array(
+        handle: *mut c_void,
+        origin: [usize; 3],
+        extent: [usize; 3],
+    ) -> Result<Self, Fault> {
+        far_corner(origin, extent)?;
+        Ok(Self { space: Space::Array, address: handle, origin, pitch: 0, slice_height: 0 })
+    }
+
+    /// A non-empty region of the `len` bytes at `base`.
+    #[inline]
+    pub(super) fn linear(
+        space: Space,
+        base: *mut c_void,
+        len: usize,
+        [pitch, slice_height]: [usize; 2],
+        origin: [usize; 3],
+        extent: [usize; 3],
+    ) -> Result<Self, Fault> {
+        let [right, bottom, back] = far_corner(origin, extent)?;
+        check_pitch(pitch, right)?;
+        if in_range("slice height", slice_height)? < bottom {
+            return Err(Fault::SliceHeight { slice_height, least: bottom, of: "y + height" });
+        }
+        let slice_pitch = pitch.checked_mul(slice_height).filter(|bytes| *bytes <= LIMIT);
+        let slice_pitch = slice_pitch.ok_or(Fault::SliceOverflow { pitch, slice_height })?;
+
+        // Within one slice nothing can overflow, as `right` and `bottom` fit the strides.
+        let end = (back - 1)
+            .checked_mul(slice_pitch)
+            .and_then(|last| last.checked_add((bottom - 1) * pitch + right));
+        let end = end.filter(|end| *end <= LIMIT && base.addr().checked_add(*end).is_some());
+        let end = end.ok_or(Fault::EndOverflow { slices: back, slice_pitch })?;
+        if end > len {
+            return Err(Fault::OutOfBounds { end, len });
+        }
+        let [x, y, z] = origin;
+        let address = base.wrapping_byte_add(z * slice_pitch + y * pitch + x);
+        Ok(Self { space, address, origin: [0; 3], pitch, slice_height })
+    }
+
+    /// The start of row `y` in slice `z` of a linear region.
+    pub fn row(&self, y: usize, z: usize) -> *mut u8 {
+        self.address.cast::<u8>().wrapping_add((z * self.slice_height + y) * self.pitch)
+    }
+}
+
+#[inline]
+pub(super) fn in_range(quantity: &'static str, value: usize) -> Result<usize, Fault> {
+    if value <= LIMIT { Ok(value) } else { Err(Fault::Negative { quantity, value }) }
+}
+
+#[inline]
+pub(super) fn in_bytes(
+    quantity: &'static str,
+    elements: usize,
+    element_size: usize,
+) -> Result<usize, Fault> {
+    let bytes =
+        in_range(quantity, elements)?.checked_mul(element_size).filter(|bytes| *bytes <= LIMIT);
+    bytes.ok_or(Fault::ElementOverflow { quantity, elements, element_size })
+}
+
+/// `origin + extent`, which cannot overflow once each term is in range.
+#[inline]
+pub(super) fn far_corner(
+    [x, y, z]: [usize; 3],
+    [width, height, depth]: [usize; 3],
+) -> Result<[usize; 3], Fault> {
+    Ok([
+        in_range("x", x)? + in_range("width", width)?,
+        in_range("y", y)? + in_range("height", height)?,
+        in_range("z", z)? + in_range("depth", depth)?,
+    ])
+}
+
+#[inline]
+pub(super) fn check_pitch(pitch: usize, right: usize) -> Result<usize, Fault> {
+    if in_range("pitch", pitch)? < right {
+        return Err(Fault::Pitch { pitch, least: right, of: "x + width" });
+    }
+    Ok(pitch)
+}

@@ -1,0 +1,243 @@
+//! The four `…Parms` descriptors, in terms common to the vendors.
+
+use core::ffi::c_void;
+use core::ptr::null_mut;
+
+use super::place::{Place, Space};
+use super::{Dialect, Fault, Side, Transfer, TransferError};
+
+/// `hipMemcpy3D` refuses this pitch and larger ones.
+const HIP_PITCH_LIMIT: usize = 1 << 31;
+
+/// One side's fields.
+pub struct RuntimeSide {
+    pub array: *mut c_void,
+    pub position: [usize; 3],
+    pub pointer: *mut c_void,
+    pub pitch: usize,
+    pub xsize: usize,
+    pub ysize: usize,
+}
+
+/// A vendor's reading of these descriptors.
+pub struct RuntimeStyle {
+    pub dialect: Dialect,
+    /// Its numbers for host to host, host to device, device to host, device to device, and default.
+    pub kinds: [u32; 5],
+}
+
+/// What each of `RuntimeStyle::kinds` says about the two sides.
+const DIRECTIONS: [[Space; 2]; 5] = [
+    [Space::Host, Space::Host],
+    [Space::Host, Space::Device],
+    [Space::Device, Space::Host],
+    [Space::Device, Space::Device],
+    [Space::Unified, Space::Unified],
+];
+
+impl RuntimeStyle {
+    /// Reads a descriptor; a peer one has no `kind`. With an array, an element is taken for a byte:
+    /// that is the least it can be, so nothing valid is refused, but the result must not be used.
+    pub fn read<'a>(
+        &self,
+        [src, dst]: [RuntimeSide; 2],
+        extent: [usize; 3],
+        kind: Option<u32>,
+    ) -> Result<Transfer<'a>, TransferError> {
+        if extent.contains(&0) {
+            return Ok(Transfer::EMPTY);
+        }
+        let [src_space, dst_space] = match kind {
+            Some(kind) => {
+                DIRECTIONS[self
+                    .kinds
+                    .iter()
+                    .position(|code| *code == kind)
+                    .ok_or(Fault::Direction(kind))?]
+            }
+            None => [Space::Device; 2],
+        };
+        let src = self.read_side(src, src_space, extent).map_err(|fault| fault.on(Side::Source))?;
+        let dst =
+            self.read_side(dst, dst_space, extent).map_err(|fault| fault.on(Side::Destination))?;
+        Ok(Transfer::checked(src, dst, extent, None))
+    }
+
+    fn read_side(
+        &self,
+        side: RuntimeSide,
+        space: Space,
+        extent: [usize; 3],
+    ) -> Result<Place, Fault> {
+        let RuntimeSide { array, position, pointer, pitch, xsize, ysize } = side;
+        match (array.is_null(), pointer.is_null()) {
+            (true, true) => return Err(Fault::Null),
+            (false, false) => return Err(Fault::ArrayAndPointer),
+            (false, true) if space == Space::Host => return Err(Fault::HostArray),
+            (false, true) => return Place::array(array, position, extent),
+            (true, false) => {}
+        }
+        // Unlike the driver, the runtime takes a zero stride literally wherever the stride is used.
+        let [width, height, depth] = extent;
+        if pitch < width && (height > 1 || depth > 1) {
+            return Err(Fault::Pitch { pitch, least: width, of: "width" });
+        }
+        if ysize < height && depth > 1 {
+            return Err(Fault::SliceHeight { slice_height: ysize, least: height, of: "height" });
+        }
+        let place = self.dialect.place(space, pointer, [pitch, ysize], position, extent)?;
+        if self.dialect == Dialect::Hip && pitch < xsize {
+            return Err(Fault::Pitch { pitch, least: xsize, of: "xsize" });
+        }
+        self.check_pitch_limit(pitch)?;
+        Ok(place)
+    }
+
+    #[inline]
+    pub fn write(
+        &self,
+        transfer: &Transfer<'_>,
+    ) -> Result<([RuntimeSide; 2], [usize; 3]), TransferError> {
+        let has_array = transfer.src.space == Space::Array || transfer.dst.space == Space::Array;
+        let unit = match transfer.element_size {
+            Some(element_size) if has_array => element_size,
+            _ => transfer.without_arrays().map(|_| 1)?,
+        };
+        let [width, height, depth] = transfer.extent;
+        let side = |&Place { space, address, origin: [x, y, z], pitch, slice_height }: &Place,
+                    side| {
+            self.check_pitch_limit(pitch).map_err(|fault| fault.on(side))?;
+            let (array, pointer, xsize) = if space == Space::Array {
+                (address, null_mut(), 0)
+            } else {
+                (null_mut(), address, width)
+            };
+            Ok::<_, TransferError>(RuntimeSide {
+                array,
+                position: [x / unit, y, z],
+                pointer,
+                pitch,
+                xsize,
+                ysize: slice_height,
+            })
+        };
+        let sides = [side(&transfer.src, Side::Source)?, side(&transfer.dst, Side::Destination)?];
+        Ok((sides, [width / unit, height, depth]))
+    }
+
+    /// The direction of `transfer`, or the default kind if a side is unified.
+    #[inline]
+    pub fn kind(&self, transfer: &Transfer<'_>) -> u32 {
+        let spaces = [transfer.src.space, transfer.dst.space]
+            .map(|space| if space == Space::Array { Space::Device } else { space });
+        let [.., default] = self.kinds;
+        DIRECTIONS
+            .iter()
+            .position(|direction| *direction == spaces)
+            .map_or(default, |index| self.kinds[index])
+    }
+
+    #[inline]
+    fn check_pitch_limit(&self, pitch: usize) -> Result<(), Fault> {
+        if self.dialect == Dialect::Hip && pitch >= HIP_PITCH_LIMIT {
+            Err(Fault::HipPitch(pitch))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Transfer<'_> {
+    /// This transfer, if it has no array, whose element size a `…Parms` would need.
+    #[inline]
+    pub(crate) fn without_arrays(self) -> Result<Self, TransferError> {
+        self.refuse(|place| place.space == Space::Array, Fault::UnknownElementSize).map(|()| self)
+    }
+
+    /// This transfer, if a runtime's peer copy can reach both sides.
+    #[inline]
+    pub(crate) fn without_host(self) -> Result<Self, TransferError> {
+        self.refuse(|place| place.space == Space::Host, Fault::HostInPeer).map(|()| self)
+    }
+}
+
+/// Gives a runtime's two descriptors `validate` and their conversions. `$kind` reads the first one's.
+macro_rules! runtime_style {
+    ($parms:ident, $peer:ident by $style:expr, kind = $kind:expr) => {
+        runtime_style!(@shared $parms, $style, |this: &$parms| Some($kind(this.kind)));
+        runtime_style!(@shared $peer, $style, |_| None);
+
+        /// Fails if a side is an array of unknown element size, or on HIP if a pitch is 2 GiB or more.
+        impl TryFrom<Transfer<'_>> for $parms {
+            type Error = TransferError;
+
+            #[inline]
+            fn try_from(transfer: Transfer<'_>) -> Result<Self, TransferError> {
+                Ok(Self { kind: $style.kind(&transfer).into(), ..Self::write(&transfer)? })
+            }
+        }
+
+        impl $peer {
+            /// The descriptor of `transfer` between the GPUs with these ordinals.
+            ///
+            /// # Errors
+            /// A side is host memory or an array of unknown element size, or on HIP a pitch is
+            /// 2 GiB or more.
+            #[inline]
+            pub fn from_transfer(transfer: Transfer<'_>, src: core::ffi::c_int, dst: core::ffi::c_int) -> Result<Self, TransferError> {
+                Ok(Self { srcDevice: src, dstDevice: dst, ..Self::write(&transfer.without_host()?)? })
+            }
+        }
+    };
+    (@shared $descriptor:ident, $style:expr, $kind:expr) => {
+        runtime_style!(@fields $descriptor, $style, $kind, src [srcArray, srcPos, srcPtr], dst [dstArray, dstPos, dstPtr]);
+    };
+    (@fields $descriptor:ident, $style:expr, $kind:expr, $($side:ident [$array:ident, $position:ident, $linear:ident]),+) => {
+        impl $descriptor {
+            /// Checks the fields by the runtime's rules and then the driver's. It knows no
+            /// allocation, so it checks neither bounds, nor devices, nor an array's shape, and it
+            /// takes an array's elements for bytes when it holds the width against a pitch.
+            ///
+            /// # Errors
+            /// The first mistake, with its side and numbers.
+            pub fn validate(&self) -> Result<(), TransferError> {
+                self.read().map(drop)
+            }
+
+            fn read<'a>(&self) -> Result<Transfer<'a>, TransferError> {
+                let sides = [$(crate::transfer::runtime_style::RuntimeSide {
+                    array: self.$array.cast(),
+                    position: [self.$position.x, self.$position.y, self.$position.z],
+                    pointer: self.$linear.ptr,
+                    pitch: self.$linear.pitch,
+                    xsize: self.$linear.xsize,
+                    ysize: self.$linear.ysize,
+                }),+];
+                $style.read(sides, [self.extent.width, self.extent.height, self.extent.depth], $kind(self))
+            }
+
+            #[inline]
+            fn write(transfer: &Transfer<'_>) -> Result<Self, TransferError> {
+                let ([$($side),+], extent) = $style.write(transfer)?;
+                let mut this = Self::default();
+                [this.extent.width, this.extent.height, this.extent.depth] = extent;
+                $(
+                    (this.$array, this.$linear.ptr) = ($side.array.cast(), $side.pointer);
+                    [this.$position.x, this.$position.y, this.$position.z] = $side.position;
+                    [this.$linear.pitch, this.$linear.xsize, this.$linear.ysize] = [$side.pitch, $side.xsize, $side.ysize];
+                )+
+                Ok(this)
+            }
+        }
+
+        /// Checks as `validate` does, and refuses an array, whose element size is never guessed.
+        /// The result is not bounds-checked.
+        impl TryFrom<&$descriptor> for Transfer<'_> {
+            type Error = TransferError;
+
+            fn try_from(descriptor: &$descriptor) -> Result<Self, TransferError> {
+                descriptor.read()?.without_arrays()
+            }
+        }
+    };
+}

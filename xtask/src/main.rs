@@ -1,0 +1,42 @@
+//! The workspace's maintenance commands. Run `cargo xtask` for the list.
+
+mod bindings;
+mod fetch;
+mod sets;
+mod shell;
+mod test;
+
+use std::process::ExitCode;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+usage: cargo xtask <command>
+  test [--gpu]  fetch the pinned headers and run the tests; with --gpu, those for an NVIDIA GPU too
+  generate      rewrite the committed bindings";
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let arguments: Vec<_> =
+        arguments.iter().map(|word| word.to_str().unwrap_or_default()).collect();
+    let result = match arguments[..] {
+        ["test"] => test::run(false),
+        ["test", "--gpu"] => test::run(true),
+        ["generate"] => generate(),
+        _ => Err(USAGE.into()),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn generate() -> Result {
+    for (path, text) in bindings::regenerate()? {
+        std::fs::write(shell::root().join(path), text)?;
+    }
+    Ok(())
+}

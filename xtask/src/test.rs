@@ -1,0 +1,32 @@
+//! `cargo xtask test`: every test that this machine can run.
+
+use std::fs;
+
+use crate::shell::{self, cargo};
+use crate::{Result, bindings, sets};
+
+pub fn run(with_gpu: bool) -> Result {
+    for (path, text) in bindings::regenerate()? {
+        if fs::read_to_string(shell::root().join(&path))? != text {
+            return Err(format!("{path} is stale: run `cargo xtask generate`").into());
+        }
+        println!("regenerating leaves {path} unchanged");
+    }
+
+    shell::run(&mut cargo("test --workspace"))?;
+    // Overflow wraps in release builds, so the arithmetic is tested there too.
+    shell::run(&mut cargo("test --release --test properties"))?;
+
+    let sdks = [("CUDA_PATH", sets::cuda_13_5()?), ("HIP_PATH", sets::hip_7_1()?)];
+    shell::run(cargo("test --workspace --tests -- --ignored --skip on_gpu").envs(sdks))?;
+
+    if with_gpu {
+        shell::run(&mut cargo("test --workspace --release --tests -- --ignored on_gpu"))?;
+        shell::run(&mut cargo(
+            "test --release --features link-cuda,link-cudart --test gpu -- --ignored on_gpu",
+        ))
+    } else {
+        println!("not run: the tests that need an NVIDIA GPU; `cargo xtask test --gpu` runs them");
+        Ok(())
+    }
+}
