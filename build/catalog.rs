@@ -172,6 +172,9 @@ fn other_field_doc(owner: &str, field: &str) -> Option<&'static str> {
         (CHANNELS, "z") => "Size of the third channel, in bits; 0 if there is none.",
         (CHANNELS, "w") => "Size of the fourth channel, in bits; 0 if there is none.",
         (_, "Format" | "f") => "Encoding of each channel.",
+        (_, "x") if owner == "cudaPos" => {
+            "Origin within a row: in elements if either side is an array, or else in bytes."
+        }
         (_, "x") => "Origin within a row: in elements for an array, in bytes for linear memory.",
         (_, "y") => "Origin, in rows.",
         (_, "z") => "Origin, in slices.",

@@ -317,6 +317,20 @@ fn an_arrays_element_size_is_never_guessed() {
 }
 
 #[test]
+fn a_kind_that_contradicts_an_array() {
+    let good = cudaMemcpy3DParms::try_from(Transfer::of::<u8>(device(), array(), [4; 3]).unwrap())
+        .unwrap();
+    let with = |kind| cudaMemcpy3DParms { kind, ..good }.validate();
+    assert_refused(
+        with(cudaMemcpyKind::cudaMemcpyDeviceToHost),
+        Kind::MemoryType,
+        "destination is an array, but kind",
+    );
+    assert_refused(with(cudaMemcpyKind(5)), Kind::MemoryType, "kind 5");
+    assert_eq!(with(cudaMemcpyKind::cudaMemcpyHostToHost), Ok(()));
+}
+
+#[test]
 fn copies_that_a_descriptor_cannot_hold() {
     let upload = Transfer::of::<u8>(Operand::host(&[0_u8; 8]), device(), [2; 3]).unwrap();
     assert_refused(hip_Memcpy2D::try_from(upload), Kind::Unsupported, "depth is 2");

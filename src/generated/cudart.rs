@@ -415,7 +415,7 @@ c_types! {
     structs {
         /// Where a region starts within an array or linear memory.
         pub struct cudaPos {
-            /// Origin within a row: in elements for an array, in bytes for linear memory.
+            /// Origin within a row: in elements if either side is an array, or else in bytes.
             pub x: usize,
             /// Origin, in rows.
             pub y: usize,

@@ -60,7 +60,16 @@ impl RuntimeStyle {
         let src = self.read_side(src, src_space, extent).map_err(|fault| fault.on(Side::Source))?;
         let dst =
             self.read_side(dst, dst_space, extent).map_err(|fault| fault.on(Side::Destination))?;
-        Ok(Transfer::checked(src, dst, extent, None))
+        // The runtime lets host to host, which is the zeroed `kind`, pass with an array.
+        match [src_space, dst_space] {
+            [Space::Host, Space::Device] if src.space == Space::Array => {
+                Err(Fault::HostArray.on(Side::Source))
+            }
+            [Space::Device, Space::Host] if dst.space == Space::Array => {
+                Err(Fault::HostArray.on(Side::Destination))
+            }
+            _ => Ok(Transfer::checked(src, dst, extent, None)),
+        }
     }
 
     fn read_side(
@@ -73,7 +82,6 @@ impl RuntimeStyle {
         match (array.is_null(), pointer.is_null()) {
             (true, true) => return Err(Fault::Null),
             (false, false) => return Err(Fault::ArrayAndPointer),
-            (false, true) if space == Space::Host => return Err(Fault::HostArray),
             (false, true) => return Place::array(array, position, extent),
             (true, false) => {}
         }
@@ -178,7 +186,8 @@ macro_rules! runtime_style {
         }
 
         impl $peer {
-            /// The descriptor of `transfer` between the GPUs with these ordinals.
+            /// The descriptor of `transfer` between the GPUs with these ordinals. A unified side is
+            /// taken for device memory.
             ///
             /// # Errors
             /// A side is host memory or an array of unknown element size, or on HIP a pitch is
@@ -196,7 +205,7 @@ macro_rules! runtime_style {
         impl $descriptor {
             /// Checks the fields by the runtime's rules and then the driver's. It knows no
             /// allocation, so it checks neither bounds, nor devices, nor an array's shape, and it
-            /// takes an array's elements for bytes when it holds the width against a pitch.
+            /// takes an array's elements for bytes when it holds x + width against a pitch.
             ///
             /// # Errors
             /// The first mistake, with its side and numbers.

@@ -59,7 +59,7 @@ fn random_call(rng: &mut Rng, pools: &[Vec<Buffer>; 2]) -> Call {
         extent[rng.usize(..if is_2d { 2 } else { 3 })] = 0;
     }
     let [src, dst] = buffers.map(|buffer| {
-        let unit = if buffer.memory == array { element_size } else { 1 };
+        let unit = if buffer.memory == array || is_runtime { element_size } else { 1 };
         let mut offset = |most: usize| if rng.bool() { 0 } else { rng.usize(..=most) };
         let origin = [offset(32 / unit) * unit, offset(3), if is_2d { 0 } else { offset(2) }];
         let mut stride = |origin: usize, extent: usize, slack: usize| match rng.u8(..12) {
@@ -211,9 +211,15 @@ fn on_gpu_validate_and_conversions_agree_with_the_driver() {
         }
 
         let has_array = call.buffers.iter().any(|buffer| matches!(buffer.memory, Memory::Array(_)));
+        let has_host =
+            call.buffers.iter().any(|buffer| buffer.memory.memory_type() == CUmemorytype::Host);
         *counts.entry("accepted with an array").or_default() += usize::from(has_array);
         // One function for each descriptor. A transfer read from a descriptor is tried first.
         for function in [0, 3, 5, 7, 9].map(|index| FUNCTIONS[index]) {
+            // With `cudaMemcpyDefault` the transfer cannot know that a side is host memory.
+            if function == "cudaMemcpy3DPeer" && has_host {
+                continue;
+            }
             rig.write(target, &blank);
             let sent = transfer.and_then(|transfer| rig.send(function, transfer));
             let Ok(status) = sent.or_else(|_| rig.send(function, call.typed())) else { continue };

@@ -45,7 +45,7 @@ impl RawSide {
 
     fn position(&self, element_size: usize) -> cudaPos {
         let [x, y, z] = self.origin;
-        cudaPos { x: if self.array.is_null() { x } else { x / element_size }, y, z }
+        cudaPos { x: x / element_size, y, z }
     }
 
     fn pointer(&self) -> cudaPitchedPtr {

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod fetch;
+mod ptx;
 mod sets;
 mod shell;
 mod test;
@@ -13,7 +14,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 usage: cargo xtask <command>
   test [--gpu]  fetch the pinned headers and run the tests; with --gpu, those for an NVIDIA GPU too
-  generate      rewrite the committed bindings";
+  generate      rewrite the committed bindings and PTX";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
@@ -34,8 +35,19 @@ fn main() -> ExitCode {
     }
 }
 
+/// The path and the due contents of each generated file.
+fn generated_files() -> Result<Vec<(String, String)>> {
+    let mut files = bindings::regenerate()?;
+    if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        files.push(ptx::regenerate()?);
+    } else {
+        println!("not run: regenerating the PTX, whose pinned compiler needs x86-64 Linux");
+    }
+    Ok(files)
+}
+
 fn generate() -> Result {
-    for (path, text) in bindings::regenerate()? {
+    for (path, text) in generated_files()? {
         std::fs::write(shell::root().join(path), text)?;
     }
     Ok(())

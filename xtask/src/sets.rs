@@ -30,6 +30,15 @@ pub fn hip_7_1() -> Result<PathBuf> {
     fetch::wheels("hip-7.1", &wheels, &[("triton/backends/amd/include", "include")])
 }
 
+/// The compiler of the engine's PTX: the oldest CUDA that must be able to load it.
+pub fn nvrtc_11_8() -> Result<PathBuf> {
+    let wheels = [(
+        "nvidia-cuda-nvrtc-cu11==11.8.89",
+        "a8d02f3cba345be56b1ffc3e74d8f61f02bb758dd31b0f20e12277a5a244f756",
+    )];
+    fetch::wheels("nvrtc-11.8", &wheels, &[("nvidia/cuda_nvrtc/lib", "lib")])
+}
+
 /// Makes sure that bindgen finds libclang, installing Debian's if it does not.
 pub fn libclang() -> Result {
     // The lookup is bindgen's own, which panics on failure.

@@ -3,10 +3,10 @@
 use std::fs;
 
 use crate::shell::{self, cargo};
-use crate::{Result, bindings, sets};
+use crate::{Result, generated_files, sets};
 
 pub fn run(with_gpu: bool) -> Result {
-    for (path, text) in bindings::regenerate()? {
+    for (path, text) in generated_files()? {
         if fs::read_to_string(shell::root().join(&path))? != text {
             return Err(format!("{path} is stale: run `cargo xtask generate`").into());
         }

@@ -1,0 +1,119 @@
+//! Markdown tables and an SVG chart of the results.
+
+use gpu_memcpy::Route;
+
+use crate::Row;
+
+impl Row {
+    fn speedup(&self) -> f64 {
+        self.driver / self.engine
+    }
+
+    fn is_behind_driver(&self) -> bool {
+        self.speedup() < 0.9 && self.engine > self.driver + 1.0
+    }
+
+    /// Level means within the spread between two runs of the same kernel: 3%, or 0.3 µs.
+    fn is_behind_torch(&self) -> bool {
+        self.torch.is_some_and(|torch| self.engine > (torch * 1.03).max(torch + 0.3))
+    }
+}
+
+fn figure(value: f64) -> String {
+    format!("{value:.*}", usize::from(value < 100.0))
+}
+
+pub fn table<'a>(title: &str, rows: impl Iterator<Item = &'a Row>) {
+    let rows: Vec<_> = rows.collect();
+    let has_torch = rows.iter().any(|row| row.torch.is_some());
+    let torch_cell = |cell: &str| if has_torch { format!(" {cell} |") } else { String::new() };
+    println!(
+        "### {title}\n\n| Shape | Route | Driver, µs | Flat, µs |{} Engine, µs | Speed-up |",
+        torch_cell("PyTorch, µs")
+    );
+    println!("|---|---|--:|--:|{}--:|--:|", torch_cell("--:").replace(' ', ""));
+    for row in rows {
+        let route = match row.route {
+            Some(Route::Driver(_)) => "driver".into(),
+            Some(route) => format!("{route:?}").to_lowercase(),
+            None => "batch".into(),
+        };
+        let [driver, flat, engine] = [row.driver, row.flat, row.engine].map(figure);
+        let torch = torch_cell(&row.torch.map(figure).unwrap_or_default());
+        let decimals = usize::from(row.speedup() < 100.0) + usize::from(row.speedup() < 10.0);
+        println!(
+            "| `{}` | {route} | {driver} | {flat} |{torch} {engine} | {:.decimals$}× |",
+            row.shape,
+            row.speedup()
+        );
+    }
+    println!();
+}
+
+pub fn sweep(directions: &[&str], rows: &[Row]) {
+    println!(
+        "### random shapes\n\n| Memory | Shapes | Least | Median | Most | Behind the driver | Behind PyTorch |\n|---|--:|--:|--:|--:|--:|--:|"
+    );
+    for direction in directions {
+        let mut rows: Vec<_> = rows.iter().filter(|row| row.direction == *direction).collect();
+        rows.sort_by(|a, b| a.speedup().total_cmp(&b.speedup()));
+        let [least, median, most] =
+            [0, rows.len() / 2, rows.len() - 1].map(|index| rows[index].speedup());
+        let count = |is_behind: fn(&Row) -> bool| rows.iter().filter(|row| is_behind(row)).count();
+        let torch = if rows[0].torch.is_some() {
+            count(Row::is_behind_torch).to_string()
+        } else {
+            String::new()
+        };
+        println!(
+            "| {direction} | {} | {least:.2}× | {median:.2}× | {most:.0}× | {} | {torch} |",
+            rows.len(),
+            count(Row::is_behind_driver)
+        );
+    }
+    println!();
+    for direction in directions {
+        let mut behind = rows
+            .iter()
+            .filter(|row| {
+                row.direction == *direction && (row.is_behind_driver() || row.is_behind_torch())
+            })
+            .peekable();
+        if behind.peek().is_some() {
+            table(&format!("behind: {direction}"), behind);
+        }
+    }
+}
+
+/// The device speed-ups as bars on a logarithmic axis.
+pub fn chart(card: &str, rows: &[Row]) -> String {
+    let mut rows: Vec<_> = rows.iter().filter(|row| row.direction == "device").collect();
+    rows.sort_by(|a, b| b.speedup().total_cmp(&a.speedup()));
+    let x = |speedup: f64| 150.0 + 190.0 * speedup.log10();
+    let bottom = 44 + 20 * rows.len();
+    let mut svg = format!(
+        "<svg xmlns='http://www.w3.org/2000/svg' width='660' height='{}' font-family='sans-serif' font-size='12'>\n\
+         <rect width='100%' height='100%' fill='white'/>\n\
+         <text x='12' y='24' font-size='14'>Device to device: speed-up over cuMemcpy3DAsync_v2 ({card})</text>\n",
+        bottom + 28
+    );
+    for tick in [1.0, 10.0, 100.0] {
+        svg += &format!(
+            "<path d='M{0} 40V{bottom}' stroke='#ccc'/><text x='{0}' y='{1}' text-anchor='middle'>{tick}×</text>\n",
+            x(tick),
+            bottom + 16
+        );
+    }
+    for (index, row) in rows.iter().enumerate() {
+        let (y, start, end) = (54 + 20 * index, x(1.0), x(row.speedup()));
+        svg += &format!(
+            "<text x='130' y='{baseline}' text-anchor='end'>{}</text><path d='M{start} {y}H{end:.0}' stroke='#2b6cb0' stroke-width='14'/>\
+             <text x='{:.0}' y='{baseline}'>{}×</text>\n",
+            row.shape,
+            end.max(start) + 6.0,
+            figure(row.speedup()),
+            baseline = y + 4
+        );
+    }
+    svg + "</svg>\n"
+}

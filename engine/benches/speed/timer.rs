@@ -1,0 +1,104 @@
+//! Times GPU work from a cold L2 cache.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::time::Instant;
+
+use crate::rig::{Buffer, Memory, NO_HANDLE, Rig};
+
+/// Many times the L2, and slow enough to read that the timed work is enqueued meanwhile.
+const EVICTION_BYTES: usize = 512 << 20;
+
+/// Only reads, so that the cache is left with nothing to write back during the timed work.
+const EVICT: &str = "
+.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry evict(.param .u64 buffer) {
+    .reg .u32 block, thread, a, b, c, d;
+    .reg .u64 address;
+    ld.param.u64 address, [buffer];
+    mov.u32 block, %ctaid.x;
+    mov.u32 thread, %tid.x;
+    mad.wide.u32 address, block, 4096, address;
+    mad.wide.u32 address, thread, 16, address;
+    ld.volatile.global.v4.u32 {a, b, c, d}, [address];
+    ret;
+}\0";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Clock {
+    /// The GPU's time between two events.
+    Events,
+    /// From before the call until the stream is idle.
+    Wall,
+}
+
+pub struct Timer<'a> {
+    rig: &'a Rig,
+    evict: *mut c_void,
+    buffer: Buffer,
+    events: [*mut c_void; 2],
+}
+
+impl<'a> Timer<'a> {
+    pub fn new(rig: &'a Rig) -> Self {
+        let (mut module, mut evict, mut events) = (NO_HANDLE, NO_HANDLE, [NO_HANDLE; 2]);
+        call!(rig.driver, cuModuleLoadData(&raw mut module, EVICT.as_ptr()));
+        call!(rig.driver, cuModuleGetFunction(&raw mut evict, module, c"evict".as_ptr()));
+        events
+            .iter_mut()
+            .for_each(|event| call!(rig.driver, cuEventCreate(&raw mut *event, 0_u32)));
+        Self { rig, evict, buffer: rig.allocate(Memory::Device, EVICTION_BYTES), events }
+    }
+
+    /// The median microseconds of each contender. They take turns, so that drift hits all alike.
+    pub fn medians<const N: usize>(&self, clock: Clock, contenders: [&dyn Fn(); N]) -> [f64; N] {
+        let (mut samples, start) = ([(); N].map(|()| Vec::new()), Instant::now());
+        while samples[0].len() < 5 || (samples[0].len() < 41 && start.elapsed().as_millis() < 150) {
+            for (samples, contender) in samples.iter_mut().zip(contenders) {
+                samples.push(self.time(clock, contender));
+            }
+        }
+        samples.map(|mut samples| {
+            samples.sort_by(f64::total_cmp);
+            samples[samples.len() / 2]
+        })
+    }
+
+    fn time(&self, clock: Clock, work: &dyn Fn()) -> f64 {
+        let (Rig { driver, stream, .. }, [before, after]) = (self.rig, self.events);
+        let (blocks, parameters) =
+            ((EVICTION_BYTES / 4096) as u32, [&raw const self.buffer.address]);
+        call!(
+            driver,
+            cuLaunchKernel(
+                self.evict,
+                blocks,
+                1_u32,
+                1_u32,
+                256_u32,
+                1_u32,
+                1_u32,
+                0_u32,
+                *stream,
+                parameters.as_ptr(),
+                null_mut::<c_void>()
+            )
+        );
+        if clock == Clock::Wall {
+            self.rig.synchronize();
+            let start = Instant::now();
+            work();
+            self.rig.synchronize();
+            return start.elapsed().as_secs_f64() * 1e6;
+        }
+        call!(driver, cuEventRecord(before, *stream));
+        work();
+        call!(driver, cuEventRecord(after, *stream));
+        self.rig.synchronize();
+        let mut milliseconds = 0.0_f32;
+        call!(driver, cuEventElapsedTime(&raw mut milliseconds, before, after));
+        f64::from(milliseconds) * 1e3
+    }
+}
