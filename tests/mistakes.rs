@@ -318,16 +318,16 @@ fn an_arrays_element_size_is_never_guessed() {
 
 #[test]
 fn a_kind_that_contradicts_an_array() {
-    let good = cudaMemcpy3DParms::try_from(Transfer::of::<u8>(device(), array(), [4; 3]).unwrap())
-        .unwrap();
+    let good =
+        cudaMemcpy3DParms::try_from(Transfer::of::<u8>(array(), array(), [4; 3]).unwrap()).unwrap();
     let with = |kind| cudaMemcpy3DParms { kind, ..good }.validate();
     assert_refused(
-        with(cudaMemcpyKind::cudaMemcpyDeviceToHost),
+        with(cudaMemcpyKind::cudaMemcpyHostToDevice),
         Kind::MemoryType,
-        "destination is an array, but kind",
+        "source is an array, but kind",
     );
     assert_refused(with(cudaMemcpyKind(5)), Kind::MemoryType, "kind 5");
-    assert_eq!(with(cudaMemcpyKind::cudaMemcpyHostToHost), Ok(()));
+    assert_eq!(with(cudaMemcpyKind::cudaMemcpyDeviceToHost), Ok(()));
 }
 
 #[test]

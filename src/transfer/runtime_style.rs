@@ -60,16 +60,11 @@ impl RuntimeStyle {
         let src = self.read_side(src, src_space, extent).map_err(|fault| fault.on(Side::Source))?;
         let dst =
             self.read_side(dst, dst_space, extent).map_err(|fault| fault.on(Side::Destination))?;
-        // The runtime lets host to host, which is the zeroed `kind`, pass with an array.
-        match [src_space, dst_space] {
-            [Space::Host, Space::Device] if src.space == Space::Array => {
-                Err(Fault::HostArray.on(Side::Source))
-            }
-            [Space::Device, Space::Host] if dst.space == Space::Array => {
-                Err(Fault::HostArray.on(Side::Destination))
-            }
-            _ => Ok(Transfer::checked(src, dst, extent, None)),
+        // The runtime holds `kind` against a source array, but not against a destination one.
+        if src.space == Space::Array && src_space == Space::Host {
+            return Err(Fault::HostArray.on(Side::Source));
         }
+        Ok(Transfer::checked(src, dst, extent, None))
     }
 
     fn read_side(
