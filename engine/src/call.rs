@@ -6,8 +6,7 @@ use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUmemorytype, CUstream};
 use gpu_memcpy_sys::{CudaResult, Transfer};
 
 use crate::driver::{CU_STREAM_CAPTURE_STATUS_NONE, Gpu};
-use crate::error::BatchError;
-use crate::kernel::{Kernels, TABLE_COPY_BYTES, Table};
+use crate::kernel::{Kernels, Reach};
 use crate::plan::{self, Memory};
 use crate::pointers::{Claim, Pointers};
 use crate::region::{Linear, Region};
@@ -21,9 +20,13 @@ pub struct Engine {
     pub staging: Option<Staging>,
 }
 
-enum Plan<'a> {
+pub enum Plan<'a> {
+    /// With the original descriptor.
     Driver(Reason),
-    Kernel(&'a Kernels, Region),
+    /// Both sides are proven, so the driver, which goes row by row even where rows adjoin, gets them merged.
+    MergedDriver(Reason),
+    /// With each side's `Proof::slack`.
+    Kernel(&'a Kernels, Region, Reach, [[usize; 2]; 2]),
     Staging(&'a Staging, Region, Link<'a>),
 }
 
@@ -31,8 +34,8 @@ pub struct Call<'a> {
     engine: &'a Engine,
     stream: CUstream,
     batch_len: usize,
-    /// Whether the thread and the stream are both of the copier's context.
-    is_ours: Result<(), Reason>,
+    /// Whether the thread and the stream are both of the copier's context, once asked.
+    is_ours: Option<Result<(), Reason>>,
     pointers: Pointers<'a>,
 }
 
@@ -40,26 +43,12 @@ impl<'a> Call<'a> {
     /// # Safety
     /// The stream must be live or a default one while the call exists.
     pub unsafe fn new(engine: &'a Engine, stream: CUstream, batch_len: usize) -> Self {
-        let gpu = &engine.gpu;
-        let mut contexts = [ptr::null_mut(); 2];
-        // SAFETY: the caller vouches for the stream, and each context has a place to go.
-        let statuses = unsafe {
-            [
-                gpu.driver.cuCtxGetCurrent(&mut contexts[0]),
-                (gpu.functions.cuStreamGetCtx)(stream, &mut contexts[1]),
-            ]
-        };
-        let is_ours = match statuses.into_iter().try_for_each(|status| status.result()) {
-            Ok(()) if contexts == [gpu.context; 2] => Ok(()),
-            Ok(()) => Err(Reason::OtherContext),
-            Err(status) => Err(Reason::QueryFailed(status)),
-        };
-        Self { engine, stream, batch_len, is_ours, pointers: Pointers::new(gpu) }
+        Self { engine, stream, batch_len, is_ours: None, pointers: Pointers::new(&engine.gpu) }
     }
 
     pub fn route(&mut self, transfer: &Transfer<'_>) -> Route {
         match self.plan(transfer) {
-            Plan::Driver(reason) => Route::Driver(reason),
+            Plan::Driver(reason) | Plan::MergedDriver(reason) => Route::Driver(reason),
             Plan::Kernel(..) => Route::Kernel,
             Plan::Staging(staging, ..) if staging.has_room(&self.engine.gpu) => Route::Staging,
             Plan::Staging(..) => Route::Driver(Reason::StagingBusy),
@@ -74,46 +63,10 @@ impl<'a> Call<'a> {
         unsafe { self.run(plan, transfer) }
     }
 
-    /// # Safety
-    /// As for `Copier::copy_batch`.
-    pub unsafe fn copy_batch(&mut self, transfers: &[Transfer<'_>]) -> Result<(), BatchError> {
-        let (engine, stream) = (self.engine, self.stream);
-        // The table that is being filled, and the index of its first copy.
-        let (mut table, mut first) = (Table::new(), 0);
-        let launch = |table: &Table, index| match &engine.kernels {
-            Ok(kernels) if table.blocks > 0 => {
-                // SAFETY: each region in the table was proven by its plan.
-                unsafe { kernels.copy_table(&engine.gpu, table, stream) }
-                    .map_err(|status| BatchError { index, status })
-            }
-            _ => Ok(()),
-        };
-        for (index, transfer) in transfers.iter().enumerate() {
-            match self.plan(transfer) {
-                Plan::Kernel(_, region) if region.bytes() <= TABLE_COPY_BYTES => {
-                    while !table.push(&region) {
-                        launch(&table, first)?;
-                        (table, first) = (Table::new(), index);
-                    }
-                }
-                // SAFETY: the caller's promise is the same.
-                plan => match unsafe { self.run(plan, transfer) } {
-                    Ok(()) => first += usize::from(table.blocks == 0),
-                    Err(status) => {
-                        return launch(&table, first).and(Err(BatchError { index, status }));
-                    }
-                },
-            }
-        }
-        launch(&table, first)
-    }
-
-    #[inline]
-    fn plan(&mut self, transfer: &Transfer<'_>) -> Plan<'a> {
+    pub fn plan(&mut self, transfer: &Transfer<'_>) -> Plan<'a> {
         self.try_plan(transfer).unwrap_or_else(Plan::Driver)
     }
 
-    #[inline]
     fn try_plan(&mut self, transfer: &Transfer<'_>) -> Result<Plan<'a>, Reason> {
         if transfer.is_empty() {
             return Err(Reason::Empty);
@@ -122,40 +75,63 @@ impl<'a> Call<'a> {
         if copy.srcMemoryType == CUmemorytype::Array || copy.dstMemoryType == CUmemorytype::Array {
             return Err(Reason::Array);
         }
-        self.is_ours?;
         let region = Region::of(&copy);
+        let [is_upload, is_download] =
+            [copy.srcMemoryType, copy.dstMemoryType].map(|side| side == CUmemorytype::Host);
+        if is_upload && is_download {
+            return Err(Reason::HostToHost);
+        }
+        let rows = copy.Height * copy.Depth;
+        if (is_upload || is_download)
+            && !plan::host_copy_may_gain(&region, rows, is_upload, self.batch_len)
+        {
+            return Err(Reason::FastEnough);
+        }
+
+        (*self.is_ours.get_or_insert_with(|| check_contexts(&self.engine.gpu, self.stream)))?;
         let claim = |memory_type, side: Linear, is_written| Claim {
             memory_type,
             address: side.address,
             span: side.span(region.extent),
             is_written,
         };
-        let (source, src_address) =
-            self.pointers.prove(claim(copy.srcMemoryType, region.src, false))?;
-        let (target, dst_address) =
-            self.pointers.prove(claim(copy.dstMemoryType, region.dst, true))?;
+        let source = self.pointers.prove(claim(copy.srcMemoryType, region.src, false))?;
+        let target = self.pointers.prove(claim(copy.dstMemoryType, region.dst, true))?;
         let region = Region {
-            src: Linear { address: src_address, ..region.src },
-            dst: Linear { address: dst_address, ..region.dst },
+            src: Linear { address: source.address, ..region.src },
+            dst: Linear { address: target.address, ..region.dst },
             ..region
         };
 
         let Engine { gpu, kernels, staging } = self.engine;
-        match plan::choose(&region, [source, target], self.batch_len) {
-            Route::Driver(reason) => Err(reason),
-            Route::Kernel => Ok(Plan::Kernel(kernels.as_ref().map_err(|reason| *reason)?, region)),
-            Route::Staging => {
-                let staging = staging.as_ref().ok_or(Reason::StagingOff)?;
-                self.refuse_capture()?;
-                let link = Link {
-                    gpu,
-                    kernels: kernels.as_ref().ok(),
-                    stream: self.stream,
-                    is_upload: source == Memory::Pageable,
-                };
-                Ok(Plan::Staging(staging, region, link))
-            }
-        }
+        Ok(
+            match (
+                plan::choose(&region, [source.memory, target.memory], self.batch_len),
+                kernels,
+                staging,
+            ) {
+                (Route::Kernel, Ok(kernels), _) => {
+                    let reach =
+                        if source.memory == target.memory { Reach::Device } else { Reach::Host };
+                    Plan::Kernel(kernels, region, reach, [source.slack, target.slack])
+                }
+                (Route::Staging, _, Some(staging)) => {
+                    self.refuse_capture()?;
+                    let (kernels, is_upload) =
+                        (kernels.as_ref().ok(), source.memory == Memory::Pageable);
+                    Plan::Staging(
+                        staging,
+                        region,
+                        Link { gpu, kernels, stream: self.stream, is_upload },
+                    )
+                }
+                (Route::Driver(Reason::HostToHost), ..) => Plan::Driver(Reason::HostToHost),
+                (Route::Driver(reason), ..) | (Route::Kernel, &Err(reason), _) => {
+                    Plan::MergedDriver(reason)
+                }
+                (Route::Staging, _, None) => Plan::MergedDriver(Reason::StagingOff),
+            },
+        )
     }
 
     fn refuse_capture(&self) -> Result<(), Reason> {
@@ -169,7 +145,7 @@ impl<'a> Call<'a> {
 
     /// # Safety
     /// As for `Copier::copy`, and the plan must be this transfer's.
-    unsafe fn run(&self, plan: Plan<'_>, transfer: &Transfer<'_>) -> CudaResult<()> {
+    pub unsafe fn run(&self, plan: Plan<'_>, transfer: &Transfer<'_>) -> CudaResult<()> {
         let gpu = &self.engine.gpu;
         let by_driver = |copy: &CUDA_MEMCPY3D| {
             // SAFETY: the caller vouches for the transfer and the stream.
@@ -177,20 +153,32 @@ impl<'a> Call<'a> {
         };
         match plan {
             // SAFETY: the plan has proven both spans and the stream's context.
-            Plan::Kernel(kernels, region) => unsafe { kernels.copy(gpu, &region, self.stream) },
+            Plan::Kernel(kernels, region, reach, _) => unsafe {
+                kernels.copy(gpu, &region, reach, self.stream)
+            },
             // SAFETY: the plan has proven the device side and the stream; the caller vouches for the other.
             Plan::Staging(staging, region, link) => unsafe { staging.copy(&link, &region) }
                 .unwrap_or_else(|| by_driver(&merged(transfer))),
-            // These are given only once both sides are proven.
-            Plan::Driver(
-                Reason::FastEnough | Reason::KernelsOff | Reason::JitFailed(_) | Reason::StagingOff,
-            ) => by_driver(&merged(transfer)),
+            Plan::MergedDriver(_) => by_driver(&merged(transfer)),
             Plan::Driver(_) => by_driver(&(*transfer).into()),
         }
     }
 }
 
-/// The driver goes row by row even where rows adjoin, so it gains from merging too.
+/// The stream is a live one, from `Call::new`.
+fn check_contexts(gpu: &Gpu, stream: CUstream) -> Result<(), Reason> {
+    let (mut of_thread, mut of_stream) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: the stream is live, and each context has a place to go.
+    let statuses = unsafe {
+        [
+            gpu.driver.cuCtxGetCurrent(&mut of_thread),
+            (gpu.functions.cuStreamGetCtx)(stream, &mut of_stream),
+        ]
+    };
+    statuses.into_iter().try_for_each(|status| status.result()).map_err(Reason::QueryFailed)?;
+    if [of_thread, of_stream] == [gpu.context; 2] { Ok(()) } else { Err(Reason::OtherContext) }
+}
+
 fn merged(transfer: &Transfer<'_>) -> CUDA_MEMCPY3D {
     let copy = CUDA_MEMCPY3D::from(*transfer);
     Region::of(&copy).descriptor([copy.srcMemoryType, copy.dstMemoryType])

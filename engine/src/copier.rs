@@ -5,6 +5,7 @@ use std::fmt;
 use gpu_memcpy_sys::cuda::{CUstream, Driver};
 use gpu_memcpy_sys::{CudaResult, Transfer};
 
+use crate::batch;
 use crate::call::{Call, Engine};
 use crate::driver::Gpu;
 use crate::error::{BatchError, InitError};
@@ -86,7 +87,7 @@ impl Copier {
         stream: CUstream,
     ) -> Result<(), BatchError> {
         // SAFETY: the caller's promise is the same.
-        unsafe { Call::new(&self.0, stream, transfers.len()).copy_batch(transfers) }
+        unsafe { batch::copy(&self.0, transfers, stream) }
     }
 
     /// The way that [`copy`](Self::copy) would go now, and why. It copies nothing.

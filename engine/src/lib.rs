@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![warn(missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 
+mod batch;
 mod call;
 mod copier;
 mod driver;

@@ -18,7 +18,10 @@ const LINK_BYTES_PER_NS: f64 = 50.0;
 #[inline]
 pub fn choose(region: &Region, sides: [Memory; 2], batch_len: usize) -> Route {
     let (route, wins) = match sides {
-        [Memory::Device, Memory::Device] => (Route::Kernel, true),
+        [Memory::Device, Memory::Device] => {
+            // Only a small flat copy is as fast by the driver, and only on its own.
+            (Route::Kernel, batch_len > 1 || region.rows() > 1 || region.bytes() > 1 << 20)
+        }
         [Memory::Pinned, Memory::Device] => (Route::Kernel, kernel_wins(region, true, batch_len)),
         [Memory::Device, Memory::Pinned] => (Route::Kernel, kernel_wins(region, false, batch_len)),
         [Memory::Pageable, Memory::Device] | [Memory::Device, Memory::Pageable] => {
@@ -27,6 +30,13 @@ pub fn choose(region: &Region, sides: [Memory; 2], batch_len: usize) -> Route {
         _ => return Route::Driver(Reason::HostToHost),
     };
     if wins { route } else { Route::Driver(Reason::FastEnough) }
+}
+
+/// Whether a copy between the host and the device could gain, whichever kind the host memory is.
+/// If not, asking about its pointers would only make it slower. `rows` are those before merging.
+#[inline]
+pub fn host_copy_may_gain(region: &Region, rows: usize, is_upload: bool, batch_len: usize) -> bool {
+    rows - region.rows() >= 64 || staging_wins(region) || kernel_wins(region, is_upload, batch_len)
 }
 
 /// A kernel waits for free multiprocessors and the copy engine does not, so it must win twofold.
@@ -43,20 +53,23 @@ fn kernel_wins(region: &Region, is_upload: bool, batch_len: usize) -> bool {
     let driver_ns = 2500.0 + 4500.0 / batch_len + driver_rows_ns;
 
     // A kernel pays for each burst on the link. Reads take small gaps along; writes cannot.
-    let (host, widest_dense_pitch) = if is_upload { (region.src, 64) } else { (region.dst, width) };
+    let (host, widest_dense_pitch) = if is_upload { (region.src, 32) } else { (region.dst, width) };
     let rows_in_burst = if host.pitch <= widest_dense_pitch { height } else { 1 };
-    let burst_ns = (host.span([width, rows_in_burst, 1]) as f64 / LINK_BYTES_PER_NS).max(1.6);
+    let burst_ns = (host.span([width, rows_in_burst, 1]) as f64 / LINK_BYTES_PER_NS).max(1.8);
     let kernel_ns = 10_000.0 / batch_len + (region.rows() / rows_in_burst) as f64 * burst_ns;
 
     driver_ns >= 2.0 * kernel_ns
 }
 
-/// The driver stages on one thread, at 5 ns a row or more, and 400 ns for most widths that are not
-/// a multiple of 16.
+/// The driver stages on one thread, at 5 ns a row or more, and at 400 ns for widths above 16 that
+/// are not a multiple of it. Other rows gain mostly from more threads, which take a while to wake.
 fn staging_wins(region: &Region) -> bool {
-    let width = region.extent[0];
-    let least_rows = if width > 16 && width % 16 != 0 { 32 } else { 2048 };
-    region.rows() >= least_rows || region.bytes() >= 1 << 20
+    let least_rows = match region.extent[0] {
+        ..16 => 1024,
+        width @ ..8192 if width % 16 != 0 => 24,
+        _ => 16_384,
+    };
+    region.rows() >= least_rows || region.bytes() >= 4 << 20
 }
 
 #[cfg(test)]

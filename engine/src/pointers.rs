@@ -29,10 +29,20 @@ pub struct Claim {
     pub is_written: bool,
 }
 
+/// What a claimed side turned out to be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Proof {
+    pub memory: Memory,
+    /// Its address for whatever will touch it: a kernel, or the CPU if it is pageable.
+    pub address: usize,
+    /// How far back and forth its span could move and still be proven, in bytes.
+    pub slack: [usize; 2],
+}
+
 impl Mapping {
-    /// The memory, and the claim's address as a kernel sees it. The claim starts in this mapping.
+    /// The claim must start in this mapping.
     #[inline]
-    fn grant(&self, claim: Claim) -> Result<(Memory, usize), Reason> {
+    fn grant(&self, claim: Claim) -> Result<Proof, Reason> {
         let contradiction =
             if self.memory == Memory::Device { CUmemorytype::Host } else { CUmemorytype::Device };
         if claim.memory_type == contradiction {
@@ -47,7 +57,11 @@ impl Mapping {
         if claim.span > self.len - offset || self.access & access != access {
             return Err(Reason::Inaccessible);
         }
-        Ok((self.memory, self.device_start + offset))
+        Ok(Proof {
+            memory: self.memory,
+            address: self.device_start + offset,
+            slack: [offset, self.len - offset - claim.span],
+        })
     }
 
     #[inline]
@@ -68,9 +82,8 @@ impl<'a> Pointers<'a> {
         Self { gpu, recent: [None; 8], queries: 0 }
     }
 
-    /// What the claimed memory is, and its address for whatever will touch it.
     #[inline]
-    pub fn prove(&mut self, claim: Claim) -> Result<(Memory, usize), Reason> {
+    pub fn prove(&mut self, claim: Claim) -> Result<Proof, Reason> {
         if let Some(mapping) =
             self.recent.iter().flatten().find(|mapping| mapping.contains(claim.address))
         {
@@ -83,7 +96,7 @@ impl<'a> Pointers<'a> {
                 mapping.grant(claim)
             }
             None if claim.memory_type == CUmemorytype::Host => {
-                Ok((Memory::Pageable, claim.address))
+                Ok(Proof { memory: Memory::Pageable, address: claim.address, slack: [0; 2] })
             }
             None => Err(Reason::WrongType),
         }
@@ -151,7 +164,10 @@ mod tests {
             Mapping { start: 1000, len: 100, device_start: 5000, memory: Memory::Pinned, access };
         let claim =
             Claim { memory_type: CUmemorytype::Host, address: 1010, span: 90, is_written: false };
-        assert_eq!(mapping.grant(claim), Ok((Memory::Pinned, 5010)));
+        assert_eq!(
+            mapping.grant(claim),
+            Ok(Proof { memory: Memory::Pinned, address: 5010, slack: [10, 0] })
+        );
         assert_eq!(
             mapping.grant(Claim { memory_type: CUmemorytype::Unified, ..claim }),
             mapping.grant(claim)

@@ -66,19 +66,11 @@ impl Region {
     /// The region of a non-empty descriptor in normal form, with no array.
     #[inline]
     pub fn of(copy: &CUDA_MEMCPY3D) -> Self {
-        // Of the two address fields, the unused one is zero.
+        let [src, dst] = addresses(copy);
         let side = |address, pitch, rows| Linear { address, pitch, slice_pitch: pitch * rows };
         Self::merged(
-            side(
-                copy.srcHost.expose_provenance() | copy.srcDevice as usize,
-                copy.srcPitch,
-                copy.srcHeight,
-            ),
-            side(
-                copy.dstHost.expose_provenance() | copy.dstDevice as usize,
-                copy.dstPitch,
-                copy.dstHeight,
-            ),
+            side(src, copy.srcPitch, copy.srcHeight),
+            side(dst, copy.dstPitch, copy.dstHeight),
             [copy.WidthInBytes, copy.Height, copy.Depth],
         )
     }
@@ -133,6 +125,15 @@ impl Region {
             Self::merged(self.src.at(origin), self.dst.at(origin), extent)
         })
     }
+}
+
+/// The two addresses of a descriptor in normal form, where each side's unused field is zero.
+#[inline]
+pub fn addresses(copy: &CUDA_MEMCPY3D) -> [usize; 2] {
+    [
+        copy.srcHost.expose_provenance() | copy.srcDevice as usize,
+        copy.dstHost.expose_provenance() | copy.dstDevice as usize,
+    ]
 }
 
 #[cfg(test)]

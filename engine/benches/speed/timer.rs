@@ -52,12 +52,16 @@ impl<'a> Timer<'a> {
         Self { rig, evict, buffer: rig.allocate(Memory::Device, EVICTION_BYTES), events }
     }
 
-    /// The median microseconds of each contender. They take turns, so that drift hits all alike.
+    /// The median microseconds of each contender. They take turns in shuffled order, so that drift
+    /// and what one leaves in the caches affect all alike.
     pub fn medians<const N: usize>(&self, clock: Clock, contenders: [&dyn Fn(); N]) -> [f64; N] {
         let (mut samples, start) = ([(); N].map(|()| Vec::new()), Instant::now());
+        let (mut order, mut rng) =
+            (std::array::from_fn::<_, N, _>(|index| index), fastrand::Rng::with_seed(1));
         while samples[0].len() < 5 || (samples[0].len() < 41 && start.elapsed().as_millis() < 150) {
-            for (samples, contender) in samples.iter_mut().zip(contenders) {
-                samples.push(self.time(clock, contender));
+            rng.shuffle(&mut order);
+            for index in order {
+                samples[index].push(self.time(clock, contenders[index]));
             }
         }
         samples.map(|mut samples| {

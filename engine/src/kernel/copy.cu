@@ -29,7 +29,7 @@ struct Job {
     Linear src, dst;
     Divisor columns, rows;
     u32 slices, width, cut_length;
-    u16 cut_axis, word;
+    u16 cut_axis, unit;
 };
 
 struct Run {
@@ -137,22 +137,33 @@ INLINE void copy_chunk(const Job &job, u32 x, u32 y, u32 z) {
         store_part(dst, chunk, mask);
 }
 
-INLINE void copy_block(const Job &job, u32 block) {
+template <void copy_unit(const Job &, u32, u32, u32)> INLINE void copy_block(const Job &job, u32 block) {
     u32 thread = block * BLOCK_THREADS + threadIdx.x;
     u32 line = divide(thread, job.columns), x = thread - line * job.columns.value;
     u32 z = divide(line, job.rows), y = line - z * job.rows.value;
-    if (z >= job.slices) return;
-    if (job.word == 16) copy_words<Chunk>(job, x, y, z);
-    else if (job.word == 8) copy_words<u64>(job, x, y, z);
-    else if (job.word == 4) copy_words<u32>(job, x, y, z);
-    else if (job.word == 2) copy_words<u16>(job, x, y, z);
-    else if (job.word == 1) copy_words<u8>(job, x, y, z);
+    if (z < job.slices) copy_unit(job, x, y, z);
+}
+
+#define KERNEL extern "C" __global__ __launch_bounds__(BLOCK_THREADS, 8) void
+
+// One kernel for each unit: a small copy's time is mostly that of fetching its instructions.
+KERNEL copy_1(Job job) { copy_block<copy_words<u8>>(job, blockIdx.x); }
+KERNEL copy_2(Job job) { copy_block<copy_words<u16>>(job, blockIdx.x); }
+KERNEL copy_4(Job job) { copy_block<copy_words<u32>>(job, blockIdx.x); }
+KERNEL copy_8(Job job) { copy_block<copy_words<u64>>(job, blockIdx.x); }
+KERNEL copy_16(Job job) { copy_block<copy_words<Chunk>>(job, blockIdx.x); }
+KERNEL copy_chunks(Job job) { copy_block<copy_chunk>(job, blockIdx.x); }
+
+INLINE void copy_any(const Job &job, u32 x, u32 y, u32 z) {
+    if (job.unit == 0) copy_words<u8>(job, x, y, z);
+    else if (job.unit == 1) copy_words<u16>(job, x, y, z);
+    else if (job.unit == 2) copy_words<u32>(job, x, y, z);
+    else if (job.unit == 3) copy_words<u64>(job, x, y, z);
+    else if (job.unit == 4) copy_words<Chunk>(job, x, y, z);
     else copy_chunk(job, x, y, z);
 }
 
-extern "C" __global__ __launch_bounds__(BLOCK_THREADS, 8) void copy_one(Job job) { copy_block(job, blockIdx.x); }
-
-extern "C" __global__ __launch_bounds__(BLOCK_THREADS, 8) void copy_many(Table table) {
+KERNEL copy_table(Table table) {
     u32 first = 0;
     for (u32 end = table.run_count; end - first > 1;) {
         u32 middle = (first + end) / 2;
@@ -165,5 +176,5 @@ extern "C" __global__ __launch_bounds__(BLOCK_THREADS, 8) void copy_many(Table t
     Offset offset = table.offsets[run.first_offset - block / blocks];
     run.job.src.address += offset.src;
     run.job.dst.address += offset.dst;
-    copy_block(run.job, block % blocks);
+    copy_block<copy_any>(run.job, block % blocks);
 }

@@ -32,11 +32,12 @@ static unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) { retur
 
 #include "copy.cu"
 
-extern "C" size_t emulate(const void *parameter, size_t size, unsigned blocks, const Span *allowed, size_t count) {
+extern "C" size_t emulate(void *kernel, const void *parameter, size_t size, unsigned blocks, const Span *allowed, size_t count) {
     if (size != sizeof(Job) && size != sizeof(Table)) return -1;
     spans = allowed, span_count = count, faults = 0;
     for (blockIdx.x = 0; blockIdx.x < blocks; blockIdx.x++)
         for (threadIdx.x = 0; threadIdx.x < BLOCK_THREADS; threadIdx.x++)
-            size == sizeof(Job) ? copy_one(*(const Job *)parameter) : copy_many(*(const Table *)parameter);
+            if (size == sizeof(Job)) ((void (*)(Job))kernel)(*(const Job *)parameter);
+            else ((void (*)(Table))kernel)(*(const Table *)parameter);
     return faults;
 }

@@ -1,5 +1,7 @@
 //! A region as the kernels take it. `copy.cu` has the same structs.
 
+use std::ffi::CStr;
+
 use crate::region::{Linear, Region};
 
 pub const BLOCK_THREADS: u32 = 256;
@@ -7,8 +9,57 @@ pub const BLOCK_THREADS: u32 = 256;
 /// Keeps a job's thread numbers, and so the kernel's divisions, within 31 bits.
 pub const JOB_BYTES: usize = 1 << 30;
 
-/// In place of a word size: realign 16-byte chunks.
-const CHUNKS: usize = 0;
+/// A copy is spread over this many threads before any of them takes a second step. The tests'
+/// small regions must take steps too.
+const LEAST_THREADS: usize = if cfg!(test) { 16 } else { 1 << 15 };
+
+/// How far a copy reaches. The link to the host is fastest with one stream of addresses, so no steps.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    Device,
+    Host,
+}
+
+/// What a thread moves at a time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u16)]
+pub enum Unit {
+    Word1,
+    Word2,
+    Word4,
+    Word8,
+    Word16,
+    /// 16 aligned bytes of the destination, from a source of any alignment.
+    Chunk,
+}
+
+impl Unit {
+    /// The kernel for each unit, in order.
+    pub const KERNELS: [&CStr; 6] =
+        [c"copy_1", c"copy_2", c"copy_4", c"copy_8", c"copy_16", c"copy_chunks"];
+
+    /// The largest word that both addresses, the width and all strides allow.
+    #[inline]
+    pub fn largest_word(&Region { src, dst, extent: [width, ..] }: &Region) -> Self {
+        let bits = |side: Linear| side.address | side.pitch | side.slice_pitch;
+        let words = [Self::Word1, Self::Word2, Self::Word4, Self::Word8, Self::Word16];
+        words[(bits(src) | bits(dst) | width | 16).trailing_zeros() as usize]
+    }
+
+    #[inline]
+    pub fn fastest(region: &Region) -> Self {
+        // Chunks pay for the two ends of each row, and for a longer kernel once.
+        match Self::largest_word(region) {
+            word @ (Self::Word1 | Self::Word2 | Self::Word4)
+                if region.extent[0] < 128 << word as u32 =>
+            {
+                word
+            }
+            Self::Word1 | Self::Word2 | Self::Word4 if region.bytes() >= 2 << 20 => Self::Chunk,
+            word => word,
+        }
+    }
+}
 
 /// Lets the kernel divide with a multiplication and a shift.
 #[derive(Clone, Copy)]
@@ -39,19 +90,22 @@ pub struct Job {
     /// The whole length of the axis that is cut into steps.
     cut_length: u32,
     cut_axis: u16,
-    word: u16,
+    unit: Unit,
 }
 
 impl Job {
-    /// The job for a region of at most `JOB_BYTES`.
-    pub fn new(region: &Region) -> Self {
+    /// The job for a region of at most `JOB_BYTES`, whose alignment must allow `unit`.
+    pub fn new(region: &Region, unit: Unit, reach: Reach) -> Self {
         let [width, height, depth] = region.extent;
-        let word = word(region);
-        let (columns, steps) = match word {
+        let (columns, most_steps) = match unit {
             // A row may start anywhere in its first chunk.
-            CHUNKS => ((width + 15).div_ceil(16), 1),
-            1 => (width, 8),
-            _ => (width / word, 16 / word),
+            Unit::Chunk => ((width + 15).div_ceil(16), 1),
+            Unit::Word1 => (width, 8),
+            word => (width >> word as u32, 16 >> word as u32),
+        };
+        let steps = match reach {
+            Reach::Device => (columns * height * depth / LEAST_THREADS).clamp(1, most_steps),
+            Reach::Host => 1,
         };
         // The outermost long axis, so that few threads idle and rows stay whole; or else the longest.
         let mut threads = [columns, height, depth];
@@ -67,20 +121,11 @@ impl Job {
             width: width as u32,
             cut_length: cut_length as u32,
             cut_axis: cut_axis as u16,
-            word: word as u16,
+            unit,
         }
     }
 
     pub fn blocks(&self) -> u32 {
         (self.columns.value * self.rows.value * self.slices).div_ceil(BLOCK_THREADS)
     }
-}
-
-/// The largest word that both addresses, the width and all strides allow, or `CHUNKS`.
-#[inline]
-pub fn word(&Region { src, dst, extent: [width, ..] }: &Region) -> usize {
-    let bits = |side: Linear| side.address | side.pitch | side.slice_pitch;
-    let word = 1 << (bits(src) | bits(dst) | width | 16).trailing_zeros();
-    // Chunks pay for the two ends of each row, which takes about 128 words to earn back.
-    if word < 8 && width >= 128 * word { CHUNKS } else { word }
 }

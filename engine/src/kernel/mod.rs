@@ -11,7 +11,8 @@ use gpu_memcpy_sys::cuda::CUstream;
 
 use crate::driver::{CUfunction, Gpu};
 use crate::region::Region;
-use job::{BLOCK_THREADS, JOB_BYTES, Job};
+pub use job::Reach;
+use job::{BLOCK_THREADS, JOB_BYTES, Job, Unit};
 pub use table::Table;
 
 const PTX: &str = concat!(include_str!("copy.ptx"), "\0");
@@ -21,8 +22,8 @@ pub const TABLE_COPY_BYTES: usize = 16 << 20;
 
 /// Their module is never unloaded, because captured graphs may outlive the copier.
 pub struct Kernels {
-    copy_one: CUfunction,
-    copy_many: CUfunction,
+    by_unit: Vec<CUfunction>,
+    table: CUfunction,
 }
 
 // SAFETY: these are handles, which the driver lets any thread use.
@@ -44,17 +45,25 @@ impl Kernels {
                 .result()
                 .map(|()| function)
         };
-        Ok(Self { copy_one: function(c"copy_one")?, copy_many: function(c"copy_many")? })
+        let by_unit = Unit::KERNELS.into_iter().map(function).collect::<CudaResult<_>>()?;
+        Ok(Self { by_unit, table: function(c"copy_table")? })
     }
 
     /// # Safety
     /// The GPU must be able to read the source's span and write the destination's until the copy
     /// ends, and the stream must be of the kernels' context.
-    pub unsafe fn copy(&self, gpu: &Gpu, region: &Region, stream: CUstream) -> CudaResult<()> {
+    pub unsafe fn copy(
+        &self,
+        gpu: &Gpu,
+        region: &Region,
+        reach: Reach,
+        stream: CUstream,
+    ) -> CudaResult<()> {
         region.pieces(JOB_BYTES).try_for_each(|piece| {
-            let job = Job::new(&piece);
+            let unit = Unit::fastest(&piece);
+            let job = Job::new(&piece, unit, reach);
             // SAFETY: the kernel takes a `Job`, and stays within the spans that the caller vouches for.
-            unsafe { launch(gpu, self.copy_one, job.blocks(), &job, stream) }
+            unsafe { launch(gpu, self.by_unit[unit as usize], job.blocks(), &job, stream) }
         })
     }
 
@@ -62,7 +71,7 @@ impl Kernels {
     /// As for `copy`, for each region in the table.
     pub unsafe fn copy_table(&self, gpu: &Gpu, table: &Table, stream: CUstream) -> CudaResult<()> {
         // SAFETY: the kernel takes a table, and stays within the spans that the caller vouches for.
-        unsafe { launch(gpu, self.copy_many, table.blocks, &table.parameter, stream) }
+        unsafe { launch(gpu, self.table, table.blocks, &table.parameter, stream) }
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use fastrand::Rng;
 
 use super::*;
+use crate::region::Linear;
 use crate::region::tests::{Sample, shape};
 
 static EMULATOR: LazyLock<libloading::Library> = LazyLock::new(|| {
@@ -19,19 +20,20 @@ static EMULATOR: LazyLock<libloading::Library> = LazyLock::new(|| {
     unsafe { libloading::Library::new(path) }.unwrap()
 });
 
-fn emulate<T>(parameter: &T, blocks: u32, samples: &[Sample]) {
-    type Emulate<T> = extern "C" fn(&T, usize, u32, *const [usize; 2], usize) -> usize;
+fn emulate<T>(kernel: &CStr, parameter: &T, blocks: u32, samples: &[Sample]) {
+    type Emulate<T> =
+        extern "C" fn(*const c_void, &T, usize, u32, *const [usize; 2], usize) -> usize;
     let spans = |sample: &Sample| {
         [sample.src, sample.dst].map(|side| [side.address, side.address + side.span(sample.extent)])
     };
     let spans: Vec<_> = samples.iter().flat_map(spans).collect();
     // SAFETY: this is the signature in `emulator.cpp`.
     let emulate = unsafe { EMULATOR.get::<Emulate<T>>(b"emulate") }.unwrap();
-    assert_eq!(
-        emulate(parameter, size_of::<T>(), blocks, spans.as_ptr(), spans.len()),
-        0,
-        "bad accesses"
-    );
+    // SAFETY: any symbol can be had as a bare address.
+    let kernel = *unsafe { EMULATOR.get::<*const c_void>(kernel.to_bytes()) }.unwrap();
+    let bad_accesses =
+        emulate(kernel, parameter, size_of::<T>(), blocks, spans.as_ptr(), spans.len());
+    assert_eq!(bad_accesses, 0);
     samples.iter().for_each(Sample::assert_copied);
 }
 
@@ -39,14 +41,17 @@ fn emulate<T>(parameter: &T, blocks: u32, samples: &[Sample]) {
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
 fn rule_4_a_job_moves_its_region_and_stays_in_its_spans() {
     let mut rng = Rng::with_seed(3);
-    let mut words = BTreeSet::new();
-    for _ in 0..5000 {
+    let mut kernels = BTreeSet::new();
+    for _ in 0..6000 {
         let sample = Sample::random(&mut rng);
-        words.insert(job::word(&sample.region()));
-        let job = Job::new(&sample.region());
-        emulate(&job, job.blocks(), &[sample]);
+        let unit =
+            if rng.u8(..3) == 0 { Unit::Chunk } else { Unit::largest_word(&sample.region()) };
+        let reach = if rng.u8(..5) == 0 { Reach::Host } else { Reach::Device };
+        let (job, kernel) = (Job::new(&sample.region(), unit, reach), Unit::KERNELS[unit as usize]);
+        emulate(kernel, &job, job.blocks(), &[sample]);
+        kernels.insert(kernel);
     }
-    assert_eq!(words, [0, 1, 2, 4, 8, 16].into());
+    assert_eq!(kernels, Unit::KERNELS.into());
 }
 
 #[test]
@@ -54,32 +59,45 @@ fn rule_4_a_job_moves_its_region_and_stays_in_its_spans() {
 fn a_full_table_moves_like_and_unlike_regions() {
     let mut rng = Rng::with_seed(4);
     for _ in 0..30 {
-        let (mut table, mut samples, mut seed) = (Table::new(), Vec::new(), 0);
-        loop {
-            // The same seed gives the same shape in other buffers.
-            seed = if rng.u8(..3) == 0 { rng.u64(..) } else { seed };
-            let sample = Sample::random(&mut Rng::with_seed(seed));
-            if !table.push(&sample.region()) {
-                break;
+        let (mut table, mut samples) = (Table::new(), Vec::new());
+        'fill: loop {
+            // The same seed gives the same shape in other buffers. The first is often large enough for chunks.
+            let (seed, is_first) = (rng.u64(..), samples.is_empty());
+            let twin = || match &mut Rng::with_seed(seed) {
+                rng if is_first => Sample::new(rng, 1, [3000, 3000, 1]),
+                rng => Sample::random(rng),
+            };
+            let mut pushed: Option<Region> = None;
+            for sample in (0..rng.usize(1..4)).map(|_| twin()) {
+                let region = sample.region();
+                let distance = |from: Linear, to: Linear| {
+                    i32::try_from(to.address as isize - from.address as isize).ok()
+                };
+                let offsets = pushed.and_then(|first| {
+                    Some([distance(first.src, region.src)?, distance(first.dst, region.dst)?])
+                });
+                if !offsets.is_some_and(|offsets| table.repeat(offsets)) {
+                    if !table.push(&region, Reach::Device) {
+                        break 'fill;
+                    }
+                    pushed = Some(region);
+                }
+                samples.push(sample);
             }
-            samples.push(sample);
         }
-        emulate(&table.parameter, table.blocks, &samples);
+        assert!(samples.len() > 42, "no region was repeated");
+        emulate(c"copy_table", &table.parameter, table.blocks, &samples);
     }
 }
 
 #[test]
-fn rule_6_a_table_fits_the_parameters_and_only_near_twins_share_a_run() {
+fn rule_6_a_table_fits_the_parameters() {
     assert_eq!(size_of::<table::Parameter>(), 4096);
-    let capacity = |distance: usize| {
-        let (mut table, mut region) = (Table::new(), shape([64, 4, 1], [128, 4], [64, 4]));
-        let pushes = std::iter::repeat_with(|| {
-            region.src.address += distance;
-            table.push(&region)
-        });
-        pushes.take_while(|pushed| *pushed).count()
-    };
-    assert_eq!([capacity(1024), capacity(1 << 31), capacity(8)], [500, 42, 42]);
+    let (mut unlike, mut like, region) =
+        (Table::new(), Table::new(), shape([64, 4, 1], [128, 4], [64, 4]));
+    assert_eq!((0..).take_while(|_| unlike.push(&region, Reach::Device)).count(), 42);
+    assert!(like.push(&region, Reach::Device) && !like.repeat([16, -8]));
+    assert_eq!((1..).take_while(|index| like.repeat([-16 * index, 256 * index])).count(), 499);
 }
 
 #[test]

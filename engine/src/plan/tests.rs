@@ -12,6 +12,8 @@ fn rows(width: usize, count: usize, src_pitch: usize, dst_pitch: usize) -> Regio
 fn the_device_gets_kernels_and_the_host_alone_the_driver() {
     let region = rows(64, 4, 128, 64);
     assert_eq!(choose(&region, [Device, Device], 1), Route::Kernel);
+    let flat = rows(64, 4, 64, 64);
+    assert_eq!([1, 2].map(|len| choose(&flat, [Device, Device], len)), [DRIVER, Route::Kernel]);
     for sides in [[Pinned, Pinned], [Pinned, Pageable], [Pageable, Pinned], [Pageable, Pageable]] {
         assert_eq!(choose(&region, sides, 1), Route::Driver(Reason::HostToHost));
     }
@@ -32,6 +34,18 @@ fn rule_10_pinned_memory_gets_a_kernel_only_for_a_clear_win() {
             [choose(&region, [Pinned, Device], 1), choose(&region, [Device, Pinned], 1)],
             [up, down],
             "{region:?}"
+        );
+    }
+}
+
+#[test]
+fn only_a_host_copy_that_may_gain_is_worth_a_query() {
+    for (width, count, src_pitch, gains) in
+        [(64, 4, 128, false), (64, 4, 64, false), (64, 100, 64, true), (4, 10_000, 8, true)]
+    {
+        assert_eq!(
+            host_copy_may_gain(&rows(width, count, src_pitch, width), count, true, 1),
+            gains
         );
     }
 }

@@ -1,5 +1,6 @@
 //! Pageable memory: threads pack one chunk while the GPU moves others.
 
+mod crew;
 mod pack;
 mod ring;
 
@@ -9,20 +10,17 @@ use gpu_memcpy_sys::CudaResult;
 use gpu_memcpy_sys::cuda::{CUmemorytype, CUstream};
 
 use crate::driver::Gpu;
-use crate::kernel::Kernels;
+use crate::kernel::{Kernels, Reach};
 use crate::options::Options;
 use crate::plan::{self, Memory};
 use crate::region::{Linear, Region};
 use crate::route::Route;
-use pack::Packer;
+use crew::{Crew, LANES};
 use ring::{LEAST_SLOT_BYTES, Ring, Slot};
-
-/// One being packed, one in flight, and one to absorb their jitter.
-const SLOTS_PER_COPY: usize = 3;
 
 pub struct Staging {
     ring: Ring,
-    packer: Packer,
+    crew: Crew,
 }
 
 /// The GPU's half of a staged copy: between a slot and device memory.
@@ -36,7 +34,7 @@ pub struct Link<'a> {
 impl Staging {
     /// `None` if the options turn staging off.
     pub fn new(options: &Options) -> Option<Self> {
-        Some(Self { ring: Ring::new(options.staging_bytes)?, packer: Packer::new(options.threads) })
+        Some(Self { ring: Ring::new(options.staging_bytes)?, crew: Crew::new(options.threads) })
     }
 
     pub fn has_room(&self, gpu: &Gpu) -> bool {
@@ -54,66 +52,63 @@ impl Staging {
         let _relaxed = link.gpu.relax_capture();
         let chunks =
             region.pieces((region.bytes() / 4).clamp(LEAST_SLOT_BYTES, self.ring.slot_bytes));
-        let lease = self.ring.lease(link.gpu, chunks.len().min(SLOTS_PER_COPY))?;
+        let lease = self.ring.lease(link.gpu, chunks.len().min(LANES))?;
         // SAFETY: the caller's promise is the same, and each chunk fits a slot.
-        Some(unsafe {
-            if link.is_upload {
-                self.upload(link, chunks, &lease.slots)
-            } else {
-                self.download(link, chunks, &lease.slots)
-            }
-        })
+        Some(unsafe { self.pipeline(link, chunks, &lease.slots) })
     }
 
+    /// Each chunk fills a slot and then drains from it: one by the CPU, the other by the GPU.
+    /// Filling runs ahead by half of the slots, so that neither ever runs out of work.
+    ///
     /// # Safety
     /// As for `copy`. The slots must be free, and each large enough for any chunk.
-    unsafe fn upload(
+    unsafe fn pipeline(
         &self,
         link: &Link<'_>,
-        chunks: impl Iterator<Item = Region>,
+        chunks: impl ExactSizeIterator<Item = Region> + Clone,
         slots: &[Slot],
     ) -> CudaResult<()> {
-        for (index, (chunk, slot)) in chunks.zip(slots.iter().cycle()).enumerate() {
-            if index >= slots.len() {
-                slot.wait(link.gpu)?;
-            }
-            // SAFETY: the slot is free, and the caller vouches for the chunk.
+        let shift = self.crew.shift();
+        let (fills_by_cpu, drains_by_cpu) = (link.is_upload, !link.is_upload);
+        let start = |by_cpu: bool, index: usize, chunk: &Region| -> CudaResult<()> {
+            let lane = index % slots.len();
+            let slot = &slots[lane];
+            let packed = Linear::packed(slot.host.expose_provenance(), chunk.extent);
+            // SAFETY: the slot's previous step has finished, and the caller vouches for the chunk.
+            // The shift is dropped, and so finished, before this function returns.
             unsafe {
-                self.packer.copy(&Region::merged(
-                    chunk.src,
-                    packed(slot.host.expose_provenance(), &chunk),
-                    chunk.extent,
-                ));
-                link.enqueue(&chunk, slot)?;
+                match (by_cpu, link.is_upload) {
+                    (true, true) => {
+                        shift.start(lane, Region::merged(chunk.src, packed, chunk.extent))
+                    }
+                    (true, false) => {
+                        shift.start(lane, Region::merged(packed, chunk.dst, chunk.extent))
+                    }
+                    (false, _) => link.enqueue(chunk, slot)?,
+                }
             }
-        }
-        Ok(())
-    }
+            Ok(())
+        };
+        let finish = |by_cpu: bool, index: usize| {
+            let lane = index % slots.len();
+            if !by_cpu {
+                return slots[lane].wait(link.gpu);
+            }
+            shift.finish(lane);
+            Ok(())
+        };
 
-    /// # Safety
-    /// As for `upload`.
-    unsafe fn download(
-        &self,
-        link: &Link<'_>,
-        chunks: impl Iterator<Item = Region> + Clone,
-        slots: &[Slot],
-    ) -> CudaResult<()> {
-        let mut ahead = chunks.clone();
-        for (slot, chunk) in slots.iter().zip(&mut ahead) {
-            // SAFETY: the slot is free, and the caller vouches for the chunk.
-            unsafe { link.enqueue(&chunk, slot) }?;
-        }
-        for (chunk, slot) in chunks.zip(slots.iter().cycle()) {
-            slot.wait(link.gpu)?;
-            // SAFETY: the slot holds this chunk and is then free, and the caller vouches for the chunks.
-            unsafe {
-                self.packer.copy(&Region::merged(
-                    packed(slot.host.expose_provenance(), &chunk),
-                    chunk.dst,
-                    chunk.extent,
-                ));
-                ahead.next().map_or(Ok(()), |next| link.enqueue(&next, slot))?;
+        let mut fills = chunks.clone().enumerate();
+        for (index, chunk) in chunks.enumerate() {
+            let due = if index == 0 { slots.len() / 2 + 1 } else { 1 };
+            for (ahead, chunk) in fills.by_ref().take(due) {
+                if ahead >= slots.len() {
+                    finish(drains_by_cpu, ahead)?;
+                }
+                start(fills_by_cpu, ahead, &chunk)?;
             }
+            finish(fills_by_cpu, index)?;
+            start(drains_by_cpu, index, &chunk)?;
         }
         Ok(())
     }
@@ -130,10 +125,6 @@ impl Staging {
     }
 }
 
-fn packed(address: usize, chunk: &Region) -> Linear {
-    Linear::packed(address, chunk.extent)
-}
-
 impl Link<'_> {
     /// Enqueues the copy between `slot` and the chunk's device side, and then the slot's event.
     ///
@@ -141,8 +132,8 @@ impl Link<'_> {
     /// As for `Staging::copy`. The chunk must fit the slot, which the CPU must leave until the event.
     unsafe fn enqueue(&self, chunk: &Region, slot: &Slot) -> CudaResult<()> {
         let through = |address| match self.is_upload {
-            true => Region::merged(packed(address, chunk), chunk.dst, chunk.extent),
-            false => Region::merged(chunk.src, packed(address, chunk), chunk.extent),
+            true => Region::merged(Linear::packed(address, chunk.extent), chunk.dst, chunk.extent),
+            false => Region::merged(chunk.src, Linear::packed(address, chunk.extent), chunk.extent),
         };
         let (sides, types) = match self.is_upload {
             true => ([Memory::Pinned, Memory::Device], [CUmemorytype::Host, CUmemorytype::Device]),
@@ -152,9 +143,12 @@ impl Link<'_> {
         // SAFETY: the slot is pinned, and the caller vouches for the device side and the stream.
         unsafe {
             match self.kernels.filter(|_| plan::choose(&region, sides, 1) == Route::Kernel) {
-                Some(kernels) => {
-                    kernels.copy(self.gpu, &through(slot.device as usize), self.stream)?
-                }
+                Some(kernels) => kernels.copy(
+                    self.gpu,
+                    &through(slot.device as usize),
+                    Reach::Host,
+                    self.stream,
+                )?,
                 None => self
                     .gpu
                     .driver

@@ -43,6 +43,18 @@ impl Shape {
         }
     }
 
+    fn narrow(rng: &mut Rng) -> Self {
+        let extent = [rng.usize(1..=12), rng.usize(8000..20_000), rng.usize(1..4)];
+        let mut side = || {
+            [
+                rng.usize(..16),
+                extent[0] + rng.usize(..2) * rng.usize(..9),
+                extent[1] + rng.usize(..3),
+            ]
+        };
+        Self { extent, sides: [side(), side()] }
+    }
+
     fn len(&self, side: usize) -> usize {
         let ([width, height, depth], [offset, pitch, rows]) = (self.extent, self.sides[side]);
         offset + ((depth - 1) * rows + height - 1) * pitch + width
@@ -96,12 +108,16 @@ fn compare(seed: u64, rounds: usize) -> BTreeMap<String, usize> {
             1 if is_batch => (2, 23 << 20),
             _ if is_batch => (rng.usize(..60), 64 << 10),
             0 => (1, 40 << 20),
-            1..12 => (1, 2 << 20),
+            1..12 => (1, 4 << 20),
             _ => (1, 1 << rng.usize(6..18)),
         };
 
         let (mut jobs, mut end, mut shape) =
             (Vec::new(), GUARD, Shape::random(&mut rng, most_bytes));
+        // Chance alone gives few of the narrow, dense shapes for which host copies leave the driver.
+        if !is_batch && rng.u8(..4) == 0 {
+            shape = Shape::narrow(&mut rng);
+        }
         for _ in 0..copies {
             let from = rng.usize(..=(ARENA - shape.len(0)) / 16) * 16;
             jobs.push((shape, sources[usize::from(rng.u8(..10) == 0)], [from, end]));
@@ -183,13 +199,10 @@ fn on_gpu_sample_of_copies_that_fill_their_allocations() {
     let (rig, _turn) = spy::exclusive_rig();
     let (copier, mut rng) = (rig.copier(|_| ()), Rng::with_seed(3));
     for round in 0..300 {
-        let shape = Shape::random(&mut rng, 64 << 10);
+        let shape = Shape::random(&mut rng, if round % 3 == 0 { 8 << 20 } else { 64 << 10 });
         let (source, mut expected) = (random_bytes(round, shape.len(0)), vec![0xFF; shape.len(1)]);
         let buffers = [rig.holding(Device, &source), rig.holding(Device, &expected)];
-        assert_eq!(
-            spy::copy(&copier, &shape.transfer(buffers, [0; 2], false), rig.stream),
-            (Route::Kernel, Ok(()))
-        );
+        spy::copy(&copier, &shape.transfer(buffers, [0; 2], false), rig.stream).1.unwrap();
         let reference = [on_host(&raw const source[..]), on_host(&raw mut expected[..])];
         unsafe { shape.transfer(reference, [0; 2], false).run_on_host() }.unwrap();
         assert!(rig.read(buffers[1]) == expected, "{shape:?}");

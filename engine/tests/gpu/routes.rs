@@ -56,7 +56,7 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
     let [device, other, pinned, pageable, managed] =
         [Device, Device, Pinned, Pageable, Managed].map(|memory| rig.allocate(memory, 4096));
     // These rows adjoin, so a merged descriptor would differ.
-    let rows = |src, dst| Transfer::of::<u32>(src, dst, [4, 8, 2]).unwrap();
+    let rows = |src, dst| Transfer::of::<u32>(src, dst, [4, 8, 16]).unwrap();
     let check = |src, dst, reason| left_to_driver(&copier, rows(src, dst), rig.stream, reason);
 
     let format = CUarray_format::CU_AD_FORMAT_UNSIGNED_INT32;
@@ -65,7 +65,7 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
         CUDA_ARRAY3D_DESCRIPTOR {
             Width: 4,
             Height: 8,
-            Depth: 2,
+            Depth: 16,
             Format: format,
             NumChannels: 1,
             Flags: 0,
@@ -91,7 +91,7 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
         Route::Driver(Reason::QueryFailed(CUresult::CUDA_ERROR_UNKNOWN))
     );
     unsafe { copier.copy(&plain, rig.stream) }.unwrap();
-    assert_eq!(RECORD.take().driver_copies[0].Depth, 2);
+    assert_eq!(RECORD.take().driver_copies[0].Depth, 16);
 
     let (mut context, mut stream): (CUcontext, _) = (null_mut(), null_mut());
     call!(rig.driver, cuCtxCreate_v2(&raw mut context, 0_u32, 0_i32));
