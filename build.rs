@@ -1,7 +1,5 @@
 //! Links, regenerates or verifies the bindings, as the features ask. By default it does nothing.
 
-use std::process::ExitCode;
-
 #[cfg(any(
     feature = "bindgen",
     feature = "verify-abi",
@@ -12,7 +10,7 @@ use std::process::ExitCode;
 #[path = "build/mod.rs"]
 mod build;
 
-fn main() -> ExitCode {
+fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     #[cfg(any(
         feature = "bindgen",
@@ -22,10 +20,9 @@ fn main() -> ExitCode {
         feature = "link-hip"
     ))]
     if let Err(error) = build::run() {
+        // These fail the build. A failing exit status would bury them under all else that was printed.
         for line in error.to_string().lines() {
             println!("cargo::error={line}");
         }
-        return ExitCode::FAILURE;
     }
-    ExitCode::SUCCESS
 }

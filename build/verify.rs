@@ -43,7 +43,7 @@ pub fn verify(
 /// C text that makes the macros we care about visible in the preprocessor's output.
 fn probes(items: &[&Item]) -> String {
     let probe = |Item { name, kind }: &&Item| match kind {
-        Kind::Constant { .. } => format!("#ifdef {name}\nmacro_{name};\n#endif\n"),
+        Kind::Constant { .. } => format!("#ifdef {name}\nmacro_{name} {name};\n#endif\n"),
         Kind::Function { .. } => {
             // C programs call the unversioned name, which a macro turns into the exported one.
             let called = name.rsplit_once("_v").map_or(name.as_str(), |(stem, _)| stem);
@@ -110,11 +110,19 @@ impl Checks<'_> {
                     format!("{name} is not `{target}`"),
                 );
             }
-            Kind::Constant { value, .. } => self.require(
-                name,
-                format!("(size_t){name} == {value}"),
-                format!("{name} is not {value}"),
-            ),
+            Kind::Constant { ty, value } => {
+                // A special handle is a number cast to a pointer, which no static assertion may use.
+                let number = self
+                    .header
+                    .statement_after(declared_as)
+                    .join(" ")
+                    .replace(&format!("( {ty} )"), "");
+                self.require(
+                    ty,
+                    format!("({number}) == {value}"),
+                    format!("{name} is not {value}"),
+                );
+            }
             Kind::Enum { constants, .. } => self.enum_constants(name, constants),
             Kind::Struct { tag, fields } => {
                 self.fields(name, tag, fields, layout.map_or(&[], |layout| &layout.fields))

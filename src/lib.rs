@@ -75,3 +75,11 @@ pub use hip::{HIP_MEMCPY3D, hipDrvMemcpy3D};
 pub use load::LoadError;
 pub use params::Memcpy3DParams;
 pub use transfer::{DeviceAddress, Operand, Side, Transfer, TransferError, TransferErrorKind};
+
+/// Compiles the snippets of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/abi.md")]
+#[doc = include_str!("../docs/geometry.md")]
+#[doc = include_str!("../docs/loading.md")]
+struct Manual;

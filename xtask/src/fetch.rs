@@ -47,3 +47,56 @@ pub fn wheels(name: &str, wheels: &[(&str, &str)], keep: &[(&str, &str)]) -> Res
         Ok(fs::remove_dir_all(download)?)
     })
 }
+
+/// A conda-forge environment.
+pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    cached(name, &packages.join(" "), |folder| {
+        fs::remove_dir(folder)?;
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args([
+            "create",
+            "--quiet",
+            "--yes",
+            "--override-channels",
+            "--channel=conda-forge",
+        ]);
+        shell::capture(micromamba.arg("--prefix").arg(folder).args(packages)).map(drop)
+    })
+}
+
+/// Unpacks packages of a Debian suite, from this system's mirror but with a package list of our own.
+pub fn debian(name: &str, suite: &str, packages: &[&str]) -> Result<PathBuf> {
+    cached(name, &format!("{suite} {packages:?}"), |folder| {
+        let mut query = Command::new("apt-get");
+        let mirrors =
+            shell::capture(query.args(["indextargets", "--format=$(REPO_URI)", "Label: Debian"]))?;
+        let mirror = mirrors
+            .lines()
+            .next()
+            .ok_or("apt knows no Debian mirror; run `apt-get update` on Debian")?;
+        let apt = shell::empty_folder(folder.join("apt"))?;
+        fs::create_dir_all(apt.join("lists/partial"))?;
+        let options =
+            "arch=amd64 target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg";
+        fs::write(apt.join("sources.list"), format!("deb [{options}] {mirror} {suite} main\n"))?;
+        for arguments in [vec!["update", "--error-on=any"], [&["download"], packages].concat()] {
+            let mut command = Command::new("apt-get");
+            for (key, path) in [
+                ("Etc::SourceList", "sources.list"),
+                ("Etc::SourceParts", "none"),
+                ("State::Lists", "lists"),
+                ("Cache", "."),
+            ] {
+                command.arg(format!("-oDir::{key}={}", apt.join(path).display()));
+            }
+            shell::capture(command.args(arguments).current_dir(&apt))?;
+        }
+        for entry in fs::read_dir(&apt)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "deb") {
+                shell::capture(Command::new("dpkg-deb").arg("--extract").arg(path).arg(folder))?;
+            }
+        }
+        Ok(fs::remove_dir_all(apt)?)
+    })
+}

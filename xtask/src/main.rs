@@ -1,7 +1,14 @@
 //! The workspace's maintenance commands. Run `cargo xtask` for the list.
 
+#[cfg(test)]
+mod altered_headers;
+mod api;
 mod bindings;
+mod cost;
 mod fetch;
+mod matrix;
+mod outside;
+mod package;
 mod ptx;
 mod sets;
 mod shell;
@@ -13,8 +20,12 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "\
 usage: cargo xtask <command>
-  test [--gpu]  fetch the pinned headers and run the tests; with --gpu, those for an NVIDIA GPU too
-  generate      rewrite the committed bindings and PTX";
+  test [--gpu]    fetch the pinned headers and run the tests; with --gpu, those for an NVIDIA GPU too
+  generate        rewrite the committed bindings and PTX
+  matrix          check every supported SDK, target, feature and vendor library
+  api [--update]  hold the public API against its snapshot; with --update, record additions
+  package         package both crates and use them from outside
+  cost            measure build time and call overhead beside cudarc";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
@@ -24,6 +35,11 @@ fn main() -> ExitCode {
         ["test"] => test::run(false),
         ["test", "--gpu"] => test::run(true),
         ["generate"] => generate(),
+        ["matrix"] => matrix::run(),
+        ["api"] => api::run(false),
+        ["api", "--update"] => api::run(true),
+        ["package"] => package::run(),
+        ["cost"] => cost::run(),
         _ => Err(USAGE.into()),
     };
     match result {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
+use std::{env, fs, io};
 
 use crate::Result;
 
@@ -12,9 +12,33 @@ pub fn root() -> &'static Path {
 
 /// Cargo, in the workspace, with `arguments` split at spaces.
 pub fn cargo(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
+    in_workspace(Command::new(env!("CARGO")), arguments)
+}
+
+/// The same for the toolchain in `folder`, which gets a target folder of its own.
+pub fn other_cargo(folder: &Path, arguments: &str) -> Result<Command> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut command = in_workspace(Command::new(folder.join("bin/cargo")), arguments);
+    command.env(
+        "PATH",
+        env::join_paths([folder.join("bin")].into_iter().chain(env::split_paths(&path)))?,
+    );
+    command.env("CARGO_TARGET_DIR", target("other-rust")).env_remove("LD_LIBRARY_PATH");
+    Ok(command)
+}
+
+fn in_workspace(mut command: Command, arguments: &str) -> Command {
     command.current_dir(root()).args(arguments.split_whitespace());
+    // Each command chooses its SDKs itself.
+    for variable in ["CUDA_PATH", "CUDA_HOME", "HIP_PATH", "ROCM_PATH", "GPU_MEMCPY_SYS_SDKS"] {
+        command.env_remove(variable);
+    }
     command
+}
+
+/// A folder for build output, apart from the workspace's own.
+pub fn target(name: &str) -> PathBuf {
+    root().join("target/xtask").join(name)
 }
 
 /// Runs `command` with its output on the terminal.
@@ -34,6 +58,14 @@ pub fn capture(command: &mut Command) -> Result<String> {
         .into())
 }
 
+/// Fails unless `text` has each of the `phrases`.
+pub fn expect(text: &str, phrases: &[&str]) -> Result {
+    match phrases.iter().find(|phrase| !text.contains(**phrase)) {
+        Some(phrase) => Err(format!("expected `{phrase}` in:\n{text}").into()),
+        None => Ok(()),
+    }
+}
+
 fn cannot_start(command: &Command, error: &io::Error) -> String {
     format!("cannot run {}: {error}", command.get_program().to_string_lossy())
 }
@@ -45,4 +77,17 @@ pub fn empty_folder(folder: PathBuf) -> Result<PathBuf> {
     }
     fs::create_dir_all(&folder)?;
     Ok(folder)
+}
+
+pub fn copy_folder(from: &Path, to: &Path) -> Result {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
+        if path.is_dir() {
+            copy_folder(&path, &to.join(name))?;
+        } else {
+            fs::copy(path, to.join(name))?;
+        }
+    }
+    Ok(())
 }

@@ -1,0 +1,96 @@
+//! Targets, the oldest Rust, and features.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::Matrix;
+use super::headers::{expect_match, select};
+use crate::shell::{self, capture, other_cargo};
+use crate::{Result, sets};
+
+const TARGETS: [&str; 3] =
+    ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc"];
+const FEATURES: [&str; 7] =
+    ["", "load", "link-cuda", "link-cudart", "link-hip", "verify-abi", "bindgen"];
+
+pub fn check(matrix: &mut Matrix) {
+    let (rust, cuda, hip) = (sets::rust_1_85(), sets::cuda_13_5(), sets::hip_7_1());
+    let c_library = stand_in_c_library();
+    for target in TARGETS {
+        matrix.row("both crates type-check, Rust 1.85", target, [&rust], |[rust]| {
+            let arguments =
+                format!("check --locked -p gpu-memcpy-sys -p gpu-memcpy --target {target}");
+            capture(&mut other_cargo(rust, &arguments)?).map(|_| String::new())
+        });
+        matrix.row(
+            "verify-abi by clang, CUDA 13.5 and HIP 7.1",
+            target,
+            [&rust, &cuda, &hip, &c_library],
+            |[rust, cuda, hip, c_library]| {
+                let mut command = other_cargo(
+                    rust,
+                    &format!("check --locked --features verify-abi --target {target}"),
+                )?;
+                command
+                    .env("CC", "clang")
+                    .env("CFLAGS", "-ffreestanding -nostdlibinc")
+                    .env("C_INCLUDE_PATH", c_library);
+                expect_match(&mut command, &[("CUDA 13.5", cuda), ("HIP 7.1", hip)])
+            },
+        );
+    }
+    matrix.row("a 32-bit target", "wasm32-unknown-unknown", [&rust], |[rust]| {
+        let mut command = other_cargo(
+            rust,
+            "check --locked --no-default-features --target wasm32-unknown-unknown",
+        )?;
+        shell::expect(
+            &capture(&mut command).err().ok_or("it compiled")?.to_string(),
+            &["only 64-bit targets"],
+        )?;
+        Ok("refused".into())
+    });
+
+    // `link-hip` wants a library and the header checks want headers, so one SDK must have both.
+    let whole_hip = sets::hip_6_3().and_then(|library| {
+        let root = shell::empty_folder(shell::target("whole-hip"))?;
+        fs::create_dir(root.join("lib"))?;
+        fs::copy(library.join("lib/libamdhip64.so.6"), root.join("lib/libamdhip64.so.6"))?;
+        shell::copy_folder(&sets::hip_7_1()?.join("include"), &root.join("include"))?;
+        Ok(root)
+    });
+    for features in FEATURES.map(String::from).into_iter().chain([FEATURES[1..].join(",")]) {
+        let name = if features.is_empty() {
+            "none"
+        } else if features.contains(',') {
+            "all"
+        } else {
+            &features
+        };
+        matrix.row(
+            "feature, Rust 1.85 and clippy",
+            name,
+            [&rust, &cuda, &whole_hip],
+            |[rust, cuda, hip]| {
+                let options = format!("--locked --no-default-features --features={features}");
+                for mut command in [
+                    other_cargo(rust, &format!("check {options}"))?,
+                    shell::cargo(&format!("clippy {options} --all-targets -- -D warnings")),
+                ] {
+                    capture(select(&mut command, &[("CUDA", cuda), ("HIP", hip)]))?;
+                }
+                Ok(String::new())
+            },
+        );
+    }
+}
+
+/// The few C headers that the SDKs include, for targets whose C library is not installed.
+fn stand_in_c_library() -> Result<PathBuf> {
+    capture(std::process::Command::new("clang").arg("--version"))?;
+    let folder = shell::empty_folder(shell::target("c-library"))?;
+    for (name, text) in [("stdlib.h", "#include <stddef.h>\n"), ("string.h", ""), ("math.h", "")] {
+        fs::write(folder.join(name), text)?;
+    }
+    Ok(folder)
+}
