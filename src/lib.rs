@@ -77,7 +77,7 @@ pub use params::Memcpy3DParams;
 pub use transfer::{DeviceAddress, Operand, Side, Transfer, TransferError, TransferErrorKind};
 
 /// Compiles the snippets of the manual.
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "load"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/abi.md")]
 #[doc = include_str!("../docs/geometry.md")]

@@ -7,7 +7,7 @@ use gpu_memcpy_sys::{CudaResult, Transfer};
 
 use crate::driver::{CU_STREAM_CAPTURE_STATUS_NONE, Gpu};
 use crate::kernel::{Kernels, Reach};
-use crate::plan::{self, Memory};
+use crate::plan::{self, Memory, Prospect};
 use crate::pointers::{Claim, Pointers};
 use crate::region::{Linear, Region};
 use crate::route::{Reason, Route};
@@ -81,11 +81,13 @@ impl<'a> Call<'a> {
         if is_upload && is_download {
             return Err(Reason::HostToHost);
         }
-        let rows = copy.Height * copy.Depth;
-        if (is_upload || is_download)
-            && !plan::host_copy_may_gain(&region, rows, is_upload, self.batch_len)
-        {
-            return Err(Reason::FastEnough);
+        if is_upload || is_download {
+            let host = if is_upload { region.src } else { region.dst };
+            match plan::prospect(&region, copy.Height * copy.Depth, is_upload, self.batch_len) {
+                Prospect::Any => {}
+                Prospect::IfPageable if self.pointers.is_pageable(host.address)? => {}
+                _ => return Err(Reason::FastEnough),
+            }
         }
 
         (*self.is_ours.get_or_insert_with(|| check_contexts(&self.engine.gpu, self.stream)))?;

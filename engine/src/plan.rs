@@ -1,6 +1,6 @@
 //! Chooses a route from a region and what its sides are. Pure.
 //!
-//! The figures are rounded from an H100 on PCIe 5, where `cargo bench` checks them.
+//! The figures are rounded from H100 and H200 machines, where `cargo bench` checks them.
 
 use crate::region::Region;
 use crate::route::{Reason, Route};
@@ -32,11 +32,26 @@ pub fn choose(region: &Region, sides: [Memory; 2], batch_len: usize) -> Route {
     if wins { route } else { Route::Driver(Reason::FastEnough) }
 }
 
-/// Whether a copy between the host and the device could gain, whichever kind the host memory is.
-/// If not, asking about its pointers would only make it slower. `rows` are those before merging.
+/// Which kinds of host memory make a copy to or from the device worth looking into.
+#[derive(Debug, PartialEq)]
+pub enum Prospect {
+    None,
+    IfPageable,
+    Any,
+}
+
+/// Each question about a pointer costs a small copy a few percent, so this goes by its shape alone.
+/// Where the driver does the copy, merging `rows` into the region's is a gain too.
 #[inline]
-pub fn host_copy_may_gain(region: &Region, rows: usize, is_upload: bool, batch_len: usize) -> bool {
-    rows - region.rows() >= 64 || staging_wins(region) || kernel_wins(region, is_upload, batch_len)
+pub fn prospect(region: &Region, rows: usize, is_upload: bool, batch_len: usize) -> Prospect {
+    let rows_saved = rows - region.rows();
+    if rows_saved >= 2048 || kernel_wins(region, is_upload, batch_len) {
+        Prospect::Any
+    } else if rows_saved >= 256 || staging_wins(region) {
+        Prospect::IfPageable
+    } else {
+        Prospect::None
+    }
 }
 
 /// A kernel waits for free multiprocessors and the copy engine does not, so it must win twofold.
@@ -66,7 +81,8 @@ fn kernel_wins(region: &Region, is_upload: bool, batch_len: usize) -> bool {
 fn staging_wins(region: &Region) -> bool {
     let least_rows = match region.extent[0] {
         ..16 => 1024,
-        width @ ..8192 if width % 16 != 0 => 24,
+        16 => 8192,
+        width @ 17..8192 if width % 16 != 0 => 24,
         _ => 16_384,
     };
     region.rows() >= least_rows || region.bytes() >= 4 << 20

@@ -9,6 +9,9 @@ use crate::driver::*;
 use crate::plan::Memory;
 use crate::route::Reason;
 
+/// The memory type of an address that is not the driver's.
+const UNKNOWN: CUmemorytype = CUmemorytype(0);
+
 /// An allocation, registration or VMM mapping that this context can reach.
 #[derive(Clone, Copy)]
 struct Mapping {
@@ -82,6 +85,20 @@ impl<'a> Pointers<'a> {
         Self { gpu, recent: [None; 8], queries: 0 }
     }
 
+    /// The cheapest question: whether the driver knows nothing of `address`.
+    pub fn is_pageable(&self, address: usize) -> Result<bool, Reason> {
+        let mut memory_type = UNKNOWN;
+        // SAFETY: the answer has the attribute's type.
+        unsafe {
+            ask(
+                self.gpu,
+                address,
+                [(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut memory_type).cast())],
+            )
+        }?;
+        Ok(memory_type == UNKNOWN)
+    }
+
     #[inline]
     pub fn prove(&mut self, claim: Claim) -> Result<Proof, Reason> {
         if let Some(mapping) =
@@ -103,12 +120,32 @@ impl<'a> Pointers<'a> {
     }
 }
 
+/// # Safety
+/// Each attribute must come with a place of its type for the answer.
+unsafe fn ask<const N: usize>(
+    gpu: &Gpu,
+    address: usize,
+    questions: [(CUpointer_attribute, *mut c_void); N],
+) -> Result<(), Reason> {
+    let (mut attributes, mut answers) =
+        (questions.map(|pair| pair.0), questions.map(|pair| pair.1));
+    // SAFETY: the caller vouches for the places, and any address may be asked about.
+    let status = unsafe {
+        (gpu.functions.cuPointerGetAttributes)(
+            N as u32,
+            attributes.as_mut_ptr(),
+            answers.as_mut_ptr(),
+            address as u64,
+        )
+    };
+    status.result().map_err(Reason::QueryFailed)
+}
+
 /// The mapping that contains `address`, or `None` if the driver does not know the address.
 fn query(gpu: &Gpu, address: usize) -> Result<Option<Mapping>, Reason> {
-    let (mut memory_type, mut is_managed, mut access, mut device) =
-        (CUmemorytype(0), 0_u32, 0_u32, 0_i32);
+    let (mut memory_type, mut is_managed, mut access, mut device) = (UNKNOWN, 0_u32, 0_u32, 0_i32);
     let (mut context, mut device_address): (CUcontext, u64) = (ptr::null_mut(), 0);
-    let questions: [(CUpointer_attribute, *mut c_void); 6] = [
+    let questions = [
         (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut memory_type).cast()),
         (CU_POINTER_ATTRIBUTE_IS_MANAGED, (&raw mut is_managed).cast()),
         (CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, (&raw mut access).cast()),
@@ -116,21 +153,11 @@ fn query(gpu: &Gpu, address: usize) -> Result<Option<Mapping>, Reason> {
         (CU_POINTER_ATTRIBUTE_CONTEXT, (&raw mut context).cast()),
         (CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (&raw mut device_address).cast()),
     ];
-    let (mut attributes, mut answers) =
-        (questions.map(|pair| pair.0), questions.map(|pair| pair.1));
-    // SAFETY: each attribute has a place of its size for the answer, and any address may be asked about.
-    let status = unsafe {
-        (gpu.functions.cuPointerGetAttributes)(
-            attributes.len() as u32,
-            attributes.as_mut_ptr(),
-            answers.as_mut_ptr(),
-            address as u64,
-        )
-    };
-    status.result().map_err(Reason::QueryFailed)?;
+    // SAFETY: each answer has its attribute's type.
+    unsafe { ask(gpu, address, questions) }?;
 
     let memory = match memory_type {
-        CUmemorytype(0) => return Ok(None),
+        UNKNOWN => return Ok(None),
         _ if is_managed != 0 => return Err(Reason::Managed),
         CUmemorytype::Host => Memory::Pinned,
         CUmemorytype::Device => Memory::Device,

@@ -40,13 +40,15 @@ fn rule_10_pinned_memory_gets_a_kernel_only_for_a_clear_win() {
 
 #[test]
 fn only_a_host_copy_that_may_gain_is_worth_a_query() {
-    for (width, count, src_pitch, gains) in
-        [(64, 4, 128, false), (64, 4, 64, false), (64, 100, 64, true), (4, 10_000, 8, true)]
-    {
-        assert_eq!(
-            host_copy_may_gain(&rows(width, count, src_pitch, width), count, true, 1),
-            gains
-        );
+    for (width, count, src_pitch, expected) in [
+        (64, 4, 128, Prospect::None),
+        (64, 4, 64, Prospect::None),
+        (33, 100, 64, Prospect::IfPageable),
+        (64, 300, 64, Prospect::IfPageable),
+        (64, 3000, 64, Prospect::Any),
+        (4, 10_000, 8, Prospect::Any),
+    ] {
+        assert_eq!(prospect(&rows(width, count, src_pitch, width), count, true, 1), expected);
     }
 }
 

@@ -54,9 +54,9 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
     let (rig, _turn) = spy::exclusive_rig();
     let copier = rig.copier(|_| ());
     let [device, other, pinned, pageable, managed] =
-        [Device, Device, Pinned, Pageable, Managed].map(|memory| rig.allocate(memory, 4096));
+        [Device, Device, Pinned, Pageable, Managed].map(|memory| rig.allocate(memory, 1 << 16));
     // These rows adjoin, so a merged descriptor would differ.
-    let rows = |src, dst| Transfer::of::<u32>(src, dst, [4, 8, 16]).unwrap();
+    let rows = |src, dst| Transfer::of::<u32>(src, dst, [4, 64, 64]).unwrap();
     let check = |src, dst, reason| left_to_driver(&copier, rows(src, dst), rig.stream, reason);
 
     let format = CUarray_format::CU_AD_FORMAT_UNSIGNED_INT32;
@@ -64,8 +64,8 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
         null_mut(),
         CUDA_ARRAY3D_DESCRIPTOR {
             Width: 4,
-            Height: 8,
-            Depth: 16,
+            Height: 64,
+            Depth: 64,
             Format: format,
             NumChannels: 1,
             Flags: 0,
@@ -79,7 +79,9 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
         check(Buffer { memory: Device, ..pinned }.operand(), device.operand(), Reason::WrongType);
     let _ =
         check(Buffer { memory: Pinned, ..other }.operand(), device.operand(), Reason::WrongType);
-    assert!(check(Operand::device(4096_u64, 4096), device.operand(), Reason::WrongType).is_err());
+    assert!(
+        check(Operand::device(4096_u64, 1 << 16), device.operand(), Reason::WrongType).is_err()
+    );
     let empty = Transfer::of::<u8>(device.operand(), device.operand(), [0; 3]).unwrap();
     left_to_driver(&copier, empty, rig.stream, Reason::Empty).unwrap();
 
@@ -91,12 +93,12 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
         Route::Driver(Reason::QueryFailed(CUresult::CUDA_ERROR_UNKNOWN))
     );
     unsafe { copier.copy(&plain, rig.stream) }.unwrap();
-    assert_eq!(RECORD.take().driver_copies[0].Depth, 16);
+    assert_eq!(RECORD.take().driver_copies[0].Depth, 64);
 
     let (mut context, mut stream): (CUcontext, _) = (null_mut(), null_mut());
     call!(rig.driver, cuCtxCreate_v2(&raw mut context, 0_u32, 0_i32));
     unsafe { rig.driver.cuStreamCreate(&mut stream, 0) }.result().unwrap();
-    let foreign = rig.allocate(Device, 4096);
+    let foreign = rig.allocate(Device, 1 << 16);
     left_to_driver(&copier, plain, null_mut(), Reason::OtherContext).unwrap();
     unsafe { rig.driver.cuCtxSetCurrent(rig.context) }.result().unwrap();
     let _ = left_to_driver(&copier, plain, stream, Reason::OtherContext);
