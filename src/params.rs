@@ -3,7 +3,8 @@ use core::fmt;
 use crate::cuda::{CudaError, CudaResult};
 use crate::transfer::{Operand, Transfer, TransferError};
 
-/// The geometry of a 3D copy, without its addresses.
+/// The geometry of a 3D copy in bytes, without its addresses, to keep and apply to many buffers.
+/// For a single copy, [`Transfer::of`] is more direct.
 ///
 /// ```
 /// let params = gpu_memcpy_sys::Memcpy3DParams::new(512, 256, 200, 100, 10, 128, 100);

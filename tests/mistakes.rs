@@ -157,7 +157,10 @@ fn a_region_that_ends_with_its_buffer() {
         assert_refused(
             copy(end - 1),
             Kind::OutOfBounds,
-            &format!("destination region needs {end} bytes, but the buffer has {}", end - 1),
+            &format!(
+                "destination region needs {end} bytes, but the buffer has {}; it ends in row 63",
+                end - 1
+            ),
         );
     }
 }

@@ -68,28 +68,8 @@ impl<'a> Call<'a> {
     }
 
     fn try_plan(&mut self, transfer: &Transfer<'_>) -> Result<Plan<'a>, Reason> {
-        if transfer.is_empty() {
-            return Err(Reason::Empty);
-        }
         let copy = CUDA_MEMCPY3D::from(*transfer);
-        if copy.srcMemoryType == CUmemorytype::Array || copy.dstMemoryType == CUmemorytype::Array {
-            return Err(Reason::Array);
-        }
-        let region = Region::of(&copy);
-        let [is_upload, is_download] =
-            [copy.srcMemoryType, copy.dstMemoryType].map(|side| side == CUmemorytype::Host);
-        if is_upload && is_download {
-            return Err(Reason::HostToHost);
-        }
-        if is_upload || is_download {
-            let host = if is_upload { region.src } else { region.dst };
-            match plan::prospect(&region, copy.Height * copy.Depth, is_upload, self.batch_len) {
-                Prospect::Any => {}
-                Prospect::IfPageable if self.pointers.is_pageable(host.address)? => {}
-                _ => return Err(Reason::FastEnough),
-            }
-        }
-
+        let region = self.screen(&copy)?;
         (*self.is_ours.get_or_insert_with(|| check_contexts(&self.engine.gpu, self.stream)))?;
         let claim = |memory_type, side: Linear, is_written| Claim {
             memory_type,
@@ -106,34 +86,49 @@ impl<'a> Call<'a> {
         };
 
         let Engine { gpu, kernels, staging } = self.engine;
-        Ok(
-            match (
-                plan::choose(&region, [source.memory, target.memory], self.batch_len),
-                kernels,
-                staging,
-            ) {
-                (Route::Kernel, Ok(kernels), _) => {
-                    let reach =
-                        if source.memory == target.memory { Reach::Device } else { Reach::Host };
-                    Plan::Kernel(kernels, region, reach, [source.slack, target.slack])
-                }
-                (Route::Staging, _, Some(staging)) => {
-                    self.refuse_capture()?;
-                    let (kernels, is_upload) =
-                        (kernels.as_ref().ok(), source.memory == Memory::Pageable);
-                    Plan::Staging(
-                        staging,
-                        region,
-                        Link { gpu, kernels, stream: self.stream, is_upload },
-                    )
-                }
-                (Route::Driver(Reason::HostToHost), ..) => Plan::Driver(Reason::HostToHost),
-                (Route::Driver(reason), ..) | (Route::Kernel, &Err(reason), _) => {
-                    Plan::MergedDriver(reason)
-                }
-                (Route::Staging, _, None) => Plan::MergedDriver(Reason::StagingOff),
-            },
-        )
+        let route = plan::choose(&region, [source.memory, target.memory], self.batch_len);
+        Ok(match (route, kernels, staging) {
+            (Route::Kernel, Ok(kernels), _) => {
+                let reach =
+                    if source.memory == target.memory { Reach::Device } else { Reach::Host };
+                Plan::Kernel(kernels, region, reach, [source.slack, target.slack])
+            }
+            (Route::Staging, _, Some(staging)) => {
+                self.refuse_capture()?;
+                let is_upload = source.memory == Memory::Pageable;
+                let link =
+                    Link { gpu, kernels: kernels.as_ref().ok(), stream: self.stream, is_upload };
+                Plan::Staging(staging, region, link)
+            }
+            (Route::Staging, _, None) => Plan::MergedDriver(Reason::StagingOff),
+            (Route::Driver(Reason::HostToHost), ..) => Plan::Driver(Reason::HostToHost),
+            (Route::Driver(reason), ..) | (Route::Kernel, &Err(reason), _) => {
+                Plan::MergedDriver(reason)
+            }
+        })
+    }
+
+    /// The copy's region, unless it is plainly the driver's and so not worth a proof.
+    fn screen(&self, copy: &CUDA_MEMCPY3D) -> Result<Region, Reason> {
+        let types = [copy.srcMemoryType, copy.dstMemoryType];
+        if copy.Depth == 0 {
+            return Err(Reason::Empty);
+        }
+        if types.contains(&CUmemorytype::Array) {
+            return Err(Reason::Array);
+        }
+        let region = Region::of(copy);
+        let (host, is_upload) = match types.map(|side| side == CUmemorytype::Host) {
+            [false, false] => return Ok(region),
+            [true, true] => return Err(Reason::HostToHost),
+            [true, false] => (region.src, true),
+            [false, true] => (region.dst, false),
+        };
+        match plan::prospect(&region, copy.Height * copy.Depth, is_upload, self.batch_len) {
+            Prospect::Any => Ok(region),
+            Prospect::IfPageable if self.pointers.is_pageable(host.address)? => Ok(region),
+            _ => Err(Reason::FastEnough),
+        }
     }
 
     fn refuse_capture(&self) -> Result<(), Reason> {

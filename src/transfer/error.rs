@@ -70,7 +70,7 @@ pub(super) enum Fault {
     Pitch { pitch: usize, least: usize, of: &'static str },
     SliceHeight { slice_height: usize, least: usize, of: &'static str },
     SlicePitch { bytes: usize, pitch: usize },
-    OutOfBounds { end: usize, len: usize },
+    OutOfBounds { end: usize, len: usize, row: usize, slice: usize },
     Negative { quantity: &'static str, value: usize },
     ElementOverflow { quantity: &'static str, elements: usize, element_size: usize },
     SliceOverflow { pitch: usize, slice_height: usize },
@@ -174,8 +174,11 @@ impl fmt::Display for TransferError {
                 f,
                 "slice pitch {bytes} is not a multiple of the pitch {pitch}, which no descriptor can say"
             ),
-            Fault::OutOfBounds { end, len } => {
-                write!(f, "region needs {end} bytes, but the buffer has {len}")
+            Fault::OutOfBounds { end, len, row, slice } => {
+                write!(
+                    f,
+                    "region needs {end} bytes, but the buffer has {len}; it ends in row {row} of slice {slice}"
+                )
             }
             Fault::Negative { quantity, value } => write!(
                 f,

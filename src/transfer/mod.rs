@@ -88,6 +88,7 @@ impl<'a> Transfer<'a> {
 
     /// A copy of `extent` = `[width, height, depth]`, where the width and the operands' x origins
     /// count elements of type `T`. If an array takes part, `T` must have the size of its elements.
+    /// A 2D copy has depth 1: with depth 0 it is empty.
     ///
     /// # Errors
     /// As for [`new`](Self::new).

@@ -74,7 +74,7 @@ impl Place {
         let end = end.filter(|end| *end <= LIMIT && base.addr().checked_add(*end).is_some());
         let end = end.ok_or(Fault::EndOverflow { slices: back, slice_pitch })?;
         if end > len {
-            return Err(Fault::OutOfBounds { end, len });
+            return Err(Fault::OutOfBounds { end, len, row: bottom - 1, slice: back - 1 });
         }
         let [x, y, z] = origin;
         let address = base.wrapping_byte_add(z * slice_pitch + y * pitch + x);
