@@ -95,8 +95,8 @@ macro_rules! table {
             /// The file cannot be opened, or is refused.
             ///
             /// # Safety
-            /// Opening a library runs its code, which must be sound. Whichever of this table's
-            /// functions it exports must be the vendor's.
+            /// Opening a library runs its code, which must be sound. Whatever it exports under
+            /// one of the vendor's names, in this table or not, must be the vendor's.
             pub unsafe fn load_from(path: impl AsRef<std::path::Path>) -> Result<Self, crate::LoadError> {
                 // SAFETY: the caller's promise is the same.
                 unsafe { $vendor.open(path.as_ref()) }.map(Self::new)

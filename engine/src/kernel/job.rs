@@ -6,8 +6,10 @@ use crate::region::{Linear, Region};
 
 pub const BLOCK_THREADS: u32 = 256;
 
-/// Keeps a job's thread numbers, and so the kernel's divisions, within 31 bits.
-pub const JOB_BYTES: usize = 1 << 30;
+/// Keeps the kernel's counts within 32 bits: thread numbers, and the start of an axis's last step.
+pub const JOB_BYTES: usize = 1 << 29;
+const BYTE_STEPS: usize = 8;
+const _: () = assert!((BYTE_STEPS - 1) * JOB_BYTES <= u32::MAX as usize);
 
 /// A copy is spread over this many threads before any of them takes a second step. The tests'
 /// small regions must take steps too.
@@ -100,7 +102,7 @@ impl Job {
         let (columns, most_steps) = match unit {
             // A row may start anywhere in its first chunk.
             Unit::Chunk => ((width + 15).div_ceil(16), 1),
-            Unit::Word1 => (width, 8),
+            Unit::Word1 => (width, BYTE_STEPS),
             word => (width >> word as u32, 16 >> word as u32),
         };
         let steps = match reach {

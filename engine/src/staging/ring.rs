@@ -50,7 +50,12 @@ impl Slot {
     /// The stream must be live.
     pub unsafe fn record(&self, gpu: &Gpu, stream: CUstream) -> CudaResult<()> {
         // SAFETY: the event is live, and the caller vouches for the stream.
-        unsafe { (gpu.functions.cuEventRecord)(self.event, stream) }.result()
+        let recorded = unsafe { (gpu.functions.cuEventRecord)(self.event, stream) }.result();
+        if recorded.is_err() {
+            // SAFETY: the stream is live. With no event the slot would look free, so wait until it is.
+            let _ = unsafe { gpu.driver.cuStreamSynchronize(stream) };
+        }
+        recorded
     }
 
     pub fn wait(&self, gpu: &Gpu) -> CudaResult<()> {

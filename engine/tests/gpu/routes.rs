@@ -262,6 +262,16 @@ fn on_gpu_rule_4_offsets_past_4_gib_and_depths_past_65535() {
         }
     }
 
+    // So many rows of one byte that a count of the kernel's steps would pass 2³².
+    let (tail, pinned) = (random_bytes(7, 3 << 20), rig.allocate(Pinned, 1 << 30));
+    rig.write(big.part(3 * pinned.len - tail.len(), tail.len()), &tail);
+    let channel =
+        Transfer::of::<u8>(big.operand().pitch(3), pinned.operand(), [1, pinned.len, 1]).unwrap();
+    assert_eq!(spy::copy(&copier, &channel, rig.stream), (Route::Kernel, Ok(())));
+    assert!(
+        rig.read(pinned.part(pinned.len - (1 << 20), 1 << 20)).iter().eq(tail.iter().step_by(3))
+    );
+
     // More than 2³² bytes, of the smallest word, in one copy.
     let (tail, rows) = (random_bytes(6, 4 << 20), 1_100_000_000);
     rig.write(big.part(4 * rows - tail.len(), tail.len()), &tail);
