@@ -22,6 +22,8 @@ pub fn verify(
     build.include(&headers.include).std("c11").warnings(false).cargo_warnings(false);
     let compiler = Compiler { tool: build.try_get_compiler()?, headers, scratch };
 
+    compiler.expect_to_judge()?;
+
     let expanded = compiler.preprocess(&probes(&items))?;
     let mut checks = Checks {
         header: &Preprocessed::new(&expanded),
@@ -36,8 +38,8 @@ pub fn verify(
             checks.item(item, layout, headers.version < module.version);
         }
     }
-    compiler.assert(&checks.list)?;
-    Ok(checks.absent)
+    let failures = compiler.failures(&checks.list)?;
+    if failures.is_empty() { Ok(checks.absent) } else { Err(headers.mismatch(&failures)) }
 }
 
 /// C text that makes the macros we care about visible in the preprocessor's output.
@@ -236,11 +238,27 @@ struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    fn preprocess(&self, body: &str) -> Result<String> {
-        self.run("-E", body)?.map_err(|diagnostics| self.broken(&diagnostics))
+    /// Fails unless the compiler refuses a false assertion, since `CC=true` would accept anything.
+    fn expect_to_judge(&self) -> Result<()> {
+        let checks =
+            ["1", "0"].map(|value| Check { condition: value.into(), failure: value.into() });
+        if self.failures(&checks)? == ["0"] {
+            return Ok(());
+        }
+        Err(self.misconfigured("does not refuse a false assertion"))
     }
 
-    fn assert(&self, checks: &[Check]) -> Result<()> {
+    fn preprocess(&self, body: &str) -> Result<String> {
+        const LAST_WORD: &str = "end_of_gpu_memcpy_sys";
+        match self.run("-E", &format!("{body}{LAST_WORD}\n"))? {
+            Ok(text) if text.contains(LAST_WORD) => Ok(text),
+            Ok(_) => Err(self.misconfigured("does not print the preprocessed headers")),
+            Err(diagnostics) => Err(self.broken(&diagnostics)),
+        }
+    }
+
+    /// What each check that is false means.
+    fn failures(&self, checks: &[Check]) -> Result<Vec<String>> {
         // Every compiler quotes the file name of an error, so each check gets a name of its own.
         let label = |index: usize| format!("check-{index}-of-gpu-memcpy-sys");
         let assertion = |(index, check): (usize, &Check)| {
@@ -250,16 +268,12 @@ impl Compiler<'_> {
         let Err(diagnostics) =
             self.run(if self.tool.is_like_msvc() { "-Zs" } else { "-fsyntax-only" }, &body)?
         else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let failed =
             checks.iter().enumerate().filter(|(index, _)| diagnostics.contains(&label(*index)));
         let failures: Vec<_> = failed.map(|(_, check)| check.failure.clone()).collect();
-        Err(if failures.is_empty() {
-            self.broken(&diagnostics)
-        } else {
-            self.headers.mismatch(&failures)
-        })
+        if failures.is_empty() { Err(self.broken(&diagnostics)) } else { Ok(failures) }
     }
 
     /// The compiler's output for the headers followed by `body`, or its complaints.
@@ -278,6 +292,14 @@ impl Compiler<'_> {
             // MSVC reports to standard output.
             false => Err(stderr + &stdout),
         })
+    }
+
+    fn misconfigured(&self, symptom: &str) -> Box<dyn std::error::Error> {
+        let compiler = self.tool.path().display();
+        format!(
+            "the C compiler `{compiler}` {symptom}, so it can verify nothing; check CC and CFLAGS"
+        )
+        .into()
     }
 
     fn broken(&self, diagnostics: &str) -> Box<dyn std::error::Error> {

@@ -47,17 +47,13 @@ impl Memcpy3DParams {
     ///
     /// # Errors
     /// [`CudaError::InvalidValue`] if the region is empty, is wider than a pitch or higher than a
-    /// slice, or has a byte extent that overflows.
+    /// slice, or if a number, a slice or a byte extent exceeds `isize::MAX`.
     pub fn validate(&self) -> CudaResult<()> {
-        let fits = |pitch, slice_height| {
-            self.width <= pitch
-                && self.height <= slice_height
-                && self.byte_extent(pitch, slice_height).is_some()
-        };
-        let is_valid = !self.is_empty()
-            && fits(self.src_pitch, self.src_height)
-            && fits(self.dst_pitch, self.dst_height);
-        if is_valid { Ok(()) } else { Err(CudaError::InvalidValue) }
+        let unbounded = Operand::device(1_u64, usize::MAX);
+        match self.between(unbounded, unbounded) {
+            Ok(transfer) if !transfer.is_empty() => Ok(()),
+            _ => Err(CudaError::InvalidValue),
+        }
     }
 
     /// Distance between the source's slices, in bytes. Saturates.

@@ -1,5 +1,7 @@
 //! HIP's descriptors to and from `Transfer`.
 
+use core::ptr::null_mut;
+
 use super::{
     HIP_MEMCPY3D, hip_Memcpy2D, hipMemcpy3DParms, hipMemcpy3DPeerParms, hipMemcpyKind as Kind,
     hipMemoryType,
@@ -40,20 +42,41 @@ fn direction(kind: Kind) -> u32 {
     if kind == Kind::hipMemcpyDeviceToDeviceNoCU { Kind::hipMemcpyDeviceToDevice.0 } else { kind.0 }
 }
 
-/// Fails if the depth is above 1, or an array's z above 0.
+/// Fails if the depth is above 1, if an array's z is above 0, or if HIP would round the address or
+/// the pitch that is opposite an array.
 impl TryFrom<Transfer<'_>> for hip_Memcpy2D {
     type Error = TransferError;
 
     #[inline]
     fn try_from(transfer: Transfer<'_>) -> Result<Self, TransferError> {
-        Ok(Self::write(&transfer.in_2d()?))
+        Ok(Self::write(&transfer.in_2d()?.aligned_for_hip()?))
     }
 }
 
 /// Every stride is written out, and linear origins are folded into the addresses.
+///
+/// Where HIP would round an address or a stride and so copy the wrong bytes, both array fields are
+/// left null. HIP and `validate` refuse that, and [`HIP_MEMCPY3D::from_transfer`] gives the reason.
 impl From<Transfer<'_>> for HIP_MEMCPY3D {
     #[inline]
     fn from(transfer: Transfer<'_>) -> Self {
-        Self::write(&transfer)
+        let descriptor = Self::write(&transfer);
+        match transfer.aligned_for_hip() {
+            Ok(_) => descriptor,
+            Err(_) => Self { srcArray: null_mut(), dstArray: null_mut(), ..descriptor },
+        }
+    }
+}
+
+impl HIP_MEMCPY3D {
+    /// The descriptor of `transfer`, if HIP copies the right bytes for it.
+    ///
+    /// # Errors
+    /// Opposite an array, a stride in use is not a multiple of the element size, or the address is
+    /// not a multiple of the element size or of 4. If the element size is unknown, that is an error
+    /// wherever some size would break these rules.
+    #[inline]
+    pub fn from_transfer(transfer: Transfer<'_>) -> Result<Self, TransferError> {
+        Ok(Self::write(&transfer.surely_aligned_for_hip()?))
     }
 }

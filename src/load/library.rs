@@ -27,7 +27,7 @@ impl Library {
     /// The library's initialisers and finalisers must be sound.
     pub unsafe fn open(path: &Path) -> Result<Self, String> {
         // SAFETY: the caller's promise is the same.
-        match unsafe { libloading::Library::new(path) } {
+        match unsafe { open_file(path) } {
             Ok(handle) => Ok(Self::from_handle(handle, &path.to_string_lossy())),
             // On Windows the reason is in the source.
             Err(error) => Err(error.source().unwrap_or(&error).to_string()),
@@ -72,4 +72,20 @@ impl Library {
     pub fn function(&self, name: &str) -> Option<NonNull<c_void>> {
         self.symbol(&CString::new(name).ok()?)
     }
+}
+
+/// # Safety
+/// As for `Library::open`.
+unsafe fn open_file(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    // Windows looks for a DLL's dependencies beside it only if it gets this flag and a full path.
+    #[cfg(windows)]
+    if path.components().nth(1).is_some() && path.is_file() {
+        use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        // SAFETY: the caller's promise is the same.
+        return unsafe { Library::load_with_flags(&path, LOAD_WITH_ALTERED_SEARCH_PATH) }
+            .map(Into::into);
+    }
+    // SAFETY: the caller's promise is the same.
+    unsafe { libloading::Library::new(path) }
 }

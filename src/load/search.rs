@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::string::{String, ToString};
+use std::sync::{Mutex, PoisonError};
 use std::vec::Vec;
 use std::{env, format};
 
@@ -35,10 +36,15 @@ pub enum Verdict {
 /// An open library, or what was tried and why it did not open.
 type Candidate = Result<Library, (String, String)>;
 
+/// Held while files are opened and judged. Without it, one thread would take a candidate that
+/// another is about to refuse for a library that the process holds.
+static OPENING: Mutex<()> = Mutex::new(());
+
 impl Vendor {
     /// # Safety
     /// Every file found under the vendor's names must be the vendor's.
     pub unsafe fn search(&self) -> Result<Library, LoadError> {
+        let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
         let names = self.names.iter().chain(self.last_names);
         let held: Vec<_> = names.filter_map(|name| Library::held(name)).map(Ok).collect();
         if !held.is_empty() {
@@ -70,6 +76,7 @@ impl Vendor {
     /// # Safety
     /// The file's code must be sound, and any of the vendor's functions in it must be the vendor's.
     pub unsafe fn open(&self, path: &Path) -> Result<Library, LoadError> {
+        let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the caller's promise is the same.
         unsafe { self.choose(&mut [open(path)].into_iter()) }.map(Library::keep_open)
     }
@@ -82,10 +89,11 @@ impl Vendor {
     }
 
     fn folders(&self) -> Vec<PathBuf> {
-        let subfolders = if cfg!(windows) { ["bin\\x64", "bin"] } else { ["lib64", "lib"] };
+        let subfolders: &[&str] =
+            if cfg!(windows) { &["bin\\x64", "bin\\x86_64", "bin"] } else { &["lib64", "lib"] };
         let mut folders = Vec::new();
         for root in self.variables.iter().filter_map(env::var_os).filter(|root| !root.is_empty()) {
-            folders.extend(subfolders.map(|subfolder| Path::new(&root).join(subfolder)));
+            folders.extend(subfolders.iter().map(|subfolder| Path::new(&root).join(subfolder)));
         }
         folders.extend(self.folders.iter().map(PathBuf::from));
         folders

@@ -79,7 +79,12 @@ impl DriverStyle {
         &Place { space, address, origin, pitch, slice_height }: &Place,
     ) -> DriverSide {
         let (memory_type, field) = self.type_and_field(space);
-        let addresses = [0, 1, 2].map(|index| if index == field { address } else { null_mut() });
+        let mut addresses = [null_mut(); 3];
+        addresses[field] = address;
+        // HIP 6.1 reads the device field of pinned memory, whatever the memory type says.
+        if self.dialect == Dialect::Hip && space == Space::Host {
+            addresses[1] = address;
+        }
         DriverSide {
             memory_type,
             addresses,

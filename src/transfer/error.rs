@@ -34,11 +34,11 @@ pub enum TransferErrorKind {
     Pitch,
     /// A slice height or slice pitch is missing, too small, negative, or not a whole number of rows.
     SliceHeight,
-    /// The region ends beyond an operand's length.
+    /// The region ends beyond an operand's length, or beyond an array's extent.
     OutOfBounds,
     /// An origin, a size or an offset exceeds `isize::MAX`.
     Overflow,
-    /// The element size is 0, or an array needs it and it is unknown.
+    /// The element size is 0, is not that of an array, or is unknown although an array needs it.
     ElementSize,
     /// A level of detail or a reserved pointer is not zero.
     Reserved,
@@ -71,19 +71,46 @@ pub(super) enum Fault {
     SliceHeight { slice_height: usize, least: usize, of: &'static str },
     SlicePitch { bytes: usize, pitch: usize },
     OutOfBounds { end: usize, len: usize, row: usize, slice: usize },
-    Negative { quantity: &'static str, value: usize },
-    ElementOverflow { quantity: &'static str, elements: usize, element_size: usize },
+    Negative { quantity: Quantity, value: usize },
+    ElementOverflow { quantity: Quantity, elements: usize, element_size: usize },
     SliceOverflow { pitch: usize, slice_height: usize },
     EndOverflow { slices: usize, slice_pitch: usize },
     ZeroElementSize,
     UnknownElementSize,
+    ArrayElement { of_array: usize, of_copy: usize },
+    PartOfElement { bytes: usize, element_size: usize },
+    OutsideArray { axis: usize, end: usize, len: usize },
     LevelOfDetail(usize),
     ReservedPointer,
     DepthIn2d(usize),
     ArraySliceIn2d,
     HostInPeer,
     HipPitch(usize),
+    HipAlignment { quantity: &'static str, value: usize, unit: usize },
+    HipEmptyPeer,
     ArrayOnHost,
+}
+
+/// One of the numbers that describe a copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Quantity {
+    Origin(usize),
+    Extent(usize),
+    Pitch,
+    SliceHeight,
+    SlicePitch,
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match *self {
+            Self::Origin(axis) => ["x", "y", "z"][axis],
+            Self::Extent(axis) => ["width", "height", "depth"][axis],
+            Self::Pitch => "pitch",
+            Self::SliceHeight => "slice height",
+            Self::SlicePitch => "slice pitch",
+        })
+    }
 }
 
 impl Fault {
@@ -110,24 +137,31 @@ impl TransferError {
             }
             F::Null | F::NullField { .. } => Kind::NullAddress,
             F::ReadOnly => Kind::ReadOnly,
-            F::MissingPitch | F::Pitch { .. } | F::Negative { quantity: "pitch", .. } => {
+            F::MissingPitch | F::Pitch { .. } | F::Negative { quantity: Quantity::Pitch, .. } => {
                 Kind::Pitch
             }
             F::MissingSliceHeight
             | F::SliceHeight { .. }
             | F::SlicePitch { .. }
-            | F::Negative { quantity: "slice height" | "slice pitch", .. } => Kind::SliceHeight,
-            F::OutOfBounds { .. } => Kind::OutOfBounds,
+            | F::Negative { quantity: Quantity::SliceHeight | Quantity::SlicePitch, .. } => {
+                Kind::SliceHeight
+            }
+            F::OutOfBounds { .. } | F::OutsideArray { .. } => Kind::OutOfBounds,
             F::Negative { .. }
             | F::ElementOverflow { .. }
             | F::SliceOverflow { .. }
             | F::EndOverflow { .. } => Kind::Overflow,
-            F::ZeroElementSize | F::UnknownElementSize => Kind::ElementSize,
+            F::ZeroElementSize
+            | F::UnknownElementSize
+            | F::ArrayElement { .. }
+            | F::PartOfElement { .. } => Kind::ElementSize,
             F::LevelOfDetail(_) | F::ReservedPointer => Kind::Reserved,
             F::DepthIn2d(_)
             | F::ArraySliceIn2d
             | F::HostInPeer
             | F::HipPitch(_)
+            | F::HipAlignment { .. }
+            | F::HipEmptyPeer
             | F::ArrayOnHost => Kind::Unsupported,
         }
     }
@@ -199,6 +233,20 @@ impl fmt::Display for TransferError {
             Fault::UnknownElementSize => {
                 write!(f, "is an array of unknown element size; build the copy with Transfer::of")
             }
+            Fault::ArrayElement { of_array, of_copy } => write!(
+                f,
+                "is an array of {of_array}-byte elements, but the copy has {of_copy}-byte elements"
+            ),
+            Fault::PartOfElement { bytes, element_size } => write!(
+                f,
+                "is an array of {element_size}-byte elements, which an x or a width of {bytes} bytes would split"
+            ),
+            Fault::OutsideArray { axis, end, len } => write!(
+                f,
+                "{} + {} is {end}, but the array has only {len}",
+                Quantity::Origin(axis),
+                Quantity::Extent(axis)
+            ),
             Fault::LevelOfDetail(level) => write!(f, "level of detail is {level}, but must be 0"),
             Fault::ReservedPointer => write!(f, "reserved pointer is not null"),
             Fault::DepthIn2d(depth) => {
@@ -211,7 +259,17 @@ impl fmt::Display for TransferError {
                 write!(f, "is host memory, which a runtime's peer copy cannot reach")
             }
             Fault::HipPitch(pitch) => {
-                write!(f, "pitch {pitch} is 2 GiB or more, which HIP takes only in HIP_MEMCPY3D")
+                write!(
+                    f,
+                    "pitch {pitch} is 2 GiB - 1 or more, which HIP takes only in HIP_MEMCPY3D"
+                )
+            }
+            Fault::HipAlignment { quantity, value, unit } => write!(
+                f,
+                "{quantity} {value} is not a multiple of {unit}; opposite an array, HIP would round it down"
+            ),
+            Fault::HipEmptyPeer => {
+                write!(f, "the copy is empty, which HIP's peer copy refuses; skip it")
             }
             Fault::ArrayOnHost => write!(f, "is an array, which the CPU cannot reach"),
         }

@@ -4,15 +4,17 @@
 pub(crate) mod driver_style;
 #[macro_use]
 pub(crate) mod runtime_style;
+mod array;
 mod dialect;
 mod error;
 mod operand;
+mod overlap;
 mod place;
 
 use core::marker::PhantomData;
 
 pub(crate) use dialect::Dialect;
-use error::Fault;
+use error::{Fault, Quantity};
 pub use error::{Side, TransferError, TransferErrorKind};
 pub use operand::{DeviceAddress, Operand};
 use place::Place;
@@ -108,7 +110,7 @@ impl<'a> Transfer<'a> {
     /// # Errors
     /// A stride is missing or too small, the region leaves an operand's length, the destination is
     /// read-only, an address is null, `element_size` is 0, or a size exceeds `isize::MAX`. An
-    /// array's dimensions are not known here, so the driver checks those.
+    /// array's element size and extent are checked if it comes from [`Operand::array_of`].
     #[inline]
     pub fn new(
         src: Operand<'a>,
@@ -116,28 +118,41 @@ impl<'a> Transfer<'a> {
         extent: [usize; 3],
         element_size: usize,
     ) -> Result<Self, TransferError> {
-        if extent.contains(&0) {
-            return Ok(Self::EMPTY);
-        }
-        if element_size == 0 {
-            return Err(Fault::ZeroElementSize.into());
-        }
-        if !dst.is_writable() {
-            return Err(Fault::ReadOnly.on(Side::Destination));
-        }
-        let extent = [place::in_bytes("width", extent[0], element_size)?, extent[1], extent[2]];
-        let src = src.place(extent, element_size).map_err(|fault| fault.on(Side::Source))?;
-        let dst = dst.place(extent, element_size).map_err(|fault| fault.on(Side::Destination))?;
-        Ok(Self::checked(src, dst, extent, Some(element_size)))
+        Self::counted_in(element_size, src, dst, extent, Some(element_size))
     }
 
-    /// A copy that counts bytes, and so says nothing about an array's elements.
+    /// A copy that counts bytes, and so has an element size only if an array gives one.
     pub(crate) fn of_bytes(
         src: Operand<'a>,
         dst: Operand<'a>,
         extent: [usize; 3],
     ) -> Result<Self, TransferError> {
-        Ok(Self { element_size: None, ..Self::new(src, dst, extent, 1)? })
+        Self::counted_in(1, src, dst, extent, src.array_element_size().or(dst.array_element_size()))
+    }
+
+    /// The width and the operands' x origins count units of `unit` bytes.
+    #[inline]
+    fn counted_in(
+        unit: usize,
+        src: Operand<'a>,
+        dst: Operand<'a>,
+        extent: [usize; 3],
+        element_size: Option<usize>,
+    ) -> Result<Self, TransferError> {
+        if extent.contains(&0) {
+            return Ok(Self::EMPTY);
+        }
+        if element_size == Some(0) {
+            return Err(Fault::ZeroElementSize.into());
+        }
+        if !dst.is_writable() {
+            return Err(Fault::ReadOnly.on(Side::Destination));
+        }
+        let extent = [place::in_bytes(Quantity::Extent(0), extent[0], unit)?, extent[1], extent[2]];
+        let src = src.place(extent, unit, element_size).map_err(|fault| fault.on(Side::Source))?;
+        let dst =
+            dst.place(extent, unit, element_size).map_err(|fault| fault.on(Side::Destination))?;
+        Ok(Self::checked(src, dst, extent, element_size))
     }
 
     const fn checked(
@@ -158,7 +173,7 @@ impl<'a> Transfer<'a> {
     /// Does the copy on the CPU, reading every linear address as host memory, whatever its kind.
     ///
     /// Use it as a reference, or to test geometry with no GPU. Where the two regions overlap, the
-    /// resulting bytes are unspecified.
+    /// resulting bytes are unspecified; [`may_overlap`](Self::may_overlap) tells beforehand.
     ///
     /// # Errors
     /// A side is an array.

@@ -4,7 +4,8 @@ use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::ptr;
 
-use super::Fault;
+use super::array::ArrayShape;
+use super::error::{Fault, Quantity};
 use super::place::{self, Place, Space};
 
 /// One side of a [`Transfer`](crate::Transfer): the memory, its strides, and where the region starts.
@@ -21,6 +22,7 @@ pub struct Operand<'a> {
     address: *mut c_void,
     len: usize,
     is_writable: bool,
+    array: Option<ArrayShape>,
     pitch: Option<usize>,
     slice: Option<Slice>,
     origin: [usize; 3],
@@ -43,6 +45,7 @@ impl<'a> Operand<'a> {
             address,
             len,
             is_writable: true,
+            array: None,
             pitch: None,
             slice: None,
             origin: [0; 3],
@@ -88,9 +91,22 @@ impl<'a> Operand<'a> {
     }
 
     /// An array of any of the three APIs, as `handle.cast()`. It ignores strides.
+    ///
+    /// Nothing is known of the array, so a wrong element size can copy too little and still
+    /// succeed. Prefer [`array_of`](Self::array_of).
     #[inline]
     pub fn array(handle: *mut c_void) -> Self {
         Self::new(Space::Array, handle, 0)
+    }
+
+    /// An array whose elements have `element_size` bytes, and whose `extent` counts elements, rows
+    /// and slices. A height or depth of 0, as the vendors give it for a 1D or 2D array, counts as 1.
+    ///
+    /// A copy of another element size, or a region outside the extent, is then an error.
+    #[inline]
+    pub fn array_of(handle: *mut c_void, element_size: usize, extent: [usize; 3]) -> Self {
+        let extent = [extent[0], extent[1].max(1), extent[2].max(1)];
+        Self { array: Some(ArrayShape { element_size, extent }), ..Self::array(handle) }
     }
 
     /// Sets the distance between rows, in bytes. It must be at least x + width, so 0 is an error.
@@ -122,16 +138,31 @@ impl<'a> Operand<'a> {
         self.is_writable
     }
 
-    /// Checks this side against a non-empty `extent`, whose width is in bytes.
     #[inline]
-    pub(super) fn place(&self, extent: [usize; 3], element_size: usize) -> Result<Place, Fault> {
+    pub(super) fn array_element_size(&self) -> Option<usize> {
+        self.array.map(|array| array.element_size)
+    }
+
+    /// Checks this side against a non-empty `extent`, whose width is in bytes. The origin's x
+    /// counts units of `unit` bytes, and `element_size` is the copy's, if it has one.
+    #[inline]
+    pub(super) fn place(
+        &self,
+        extent: [usize; 3],
+        unit: usize,
+        element_size: Option<usize>,
+    ) -> Result<Place, Fault> {
         if self.address.is_null() {
             return Err(Fault::Null);
         }
         let [x, y, z] = self.origin;
-        let origin = [place::in_bytes("x", x, element_size)?, y, z];
+        let origin = [place::in_bytes(Quantity::Origin(0), x, unit)?, y, z];
         if self.space == Space::Array {
-            return Place::array(self.address, origin, extent);
+            let place = Place::array(self.address, origin, extent)?;
+            if let (Some(array), Some(element_size)) = (self.array, element_size) {
+                array.check(origin, extent, element_size)?;
+            }
+            return Ok(place);
         }
         let [right, bottom, back] = place::far_corner(origin, extent)?;
         let is_offset = x != 0 || y != 0 || z != 0;
@@ -144,7 +175,9 @@ impl<'a> Operand<'a> {
             None if is_offset && back > 1 => return Err(Fault::MissingSliceHeight),
             None => bottom,
             Some(Slice::Rows(rows)) => rows,
-            Some(Slice::Bytes(bytes)) if place::in_range("slice pitch", bytes)? % pitch == 0 => {
+            Some(Slice::Bytes(bytes))
+                if place::in_range(Quantity::SlicePitch, bytes)? % pitch == 0 =>
+            {
                 bytes / pitch
             }
             Some(Slice::Bytes(bytes)) => return Err(Fault::SlicePitch { bytes, pitch }),

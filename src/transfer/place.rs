@@ -1,9 +1,9 @@
-//! One side of a copy after its checks. The rules of geometry are all here.
+//! One side of a copy after its checks. The rules for strides, bounds and overflow are here.
 
 use core::ffi::c_void;
 use core::ptr;
 
-use super::Fault;
+use super::error::{Fault, Quantity};
 
 /// No object is larger, and a negative number cast to `usize` lands beyond it.
 const LIMIT: usize = isize::MAX as usize;
@@ -61,7 +61,7 @@ impl Place {
     ) -> Result<Self, Fault> {
         let [right, bottom, back] = far_corner(origin, extent)?;
         check_pitch(pitch, right)?;
-        if in_range("slice height", slice_height)? < bottom {
+        if in_range(Quantity::SliceHeight, slice_height)? < bottom {
             return Err(Fault::SliceHeight { slice_height, least: bottom, of: "y + height" });
         }
         let slice_pitch = pitch.checked_mul(slice_height).filter(|bytes| *bytes <= LIMIT);
@@ -81,6 +81,17 @@ impl Place {
         Ok(Self { space, address, origin: [0; 3], pitch, slice_height })
     }
 
+    #[inline]
+    pub fn slice_pitch(&self) -> usize {
+        self.pitch * self.slice_height
+    }
+
+    /// The bytes from the first of a non-empty linear region to its last.
+    #[inline]
+    pub fn span(&self, [width, height, depth]: [usize; 3]) -> usize {
+        (depth - 1) * self.slice_pitch() + (height - 1) * self.pitch + width
+    }
+
     /// The start of row `y` in slice `z` of a linear region.
     pub fn row(&self, y: usize, z: usize) -> *mut u8 {
         self.address.cast::<u8>().wrapping_add((z * self.slice_height + y) * self.pitch)
@@ -88,13 +99,13 @@ impl Place {
 }
 
 #[inline]
-pub(super) fn in_range(quantity: &'static str, value: usize) -> Result<usize, Fault> {
+pub(super) fn in_range(quantity: Quantity, value: usize) -> Result<usize, Fault> {
     if value <= LIMIT { Ok(value) } else { Err(Fault::Negative { quantity, value }) }
 }
 
 #[inline]
 pub(super) fn in_bytes(
-    quantity: &'static str,
+    quantity: Quantity,
     elements: usize,
     element_size: usize,
 ) -> Result<usize, Fault> {
@@ -105,20 +116,17 @@ pub(super) fn in_bytes(
 
 /// `origin + extent`, which cannot overflow once each term is in range.
 #[inline]
-pub(super) fn far_corner(
-    [x, y, z]: [usize; 3],
-    [width, height, depth]: [usize; 3],
-) -> Result<[usize; 3], Fault> {
-    Ok([
-        in_range("x", x)? + in_range("width", width)?,
-        in_range("y", y)? + in_range("height", height)?,
-        in_range("z", z)? + in_range("depth", depth)?,
-    ])
+pub(super) fn far_corner(origin: [usize; 3], extent: [usize; 3]) -> Result<[usize; 3], Fault> {
+    let end = |axis| -> Result<usize, Fault> {
+        Ok(in_range(Quantity::Origin(axis), origin[axis])?
+            + in_range(Quantity::Extent(axis), extent[axis])?)
+    };
+    Ok([end(0)?, end(1)?, end(2)?])
 }
 
 #[inline]
 pub(super) fn check_pitch(pitch: usize, right: usize) -> Result<usize, Fault> {
-    if in_range("pitch", pitch)? < right {
+    if in_range(Quantity::Pitch, pitch)? < right {
         return Err(Fault::Pitch { pitch, least: right, of: "x + width" });
     }
     Ok(pitch)

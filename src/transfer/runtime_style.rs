@@ -3,11 +3,11 @@
 use core::ffi::c_void;
 use core::ptr::null_mut;
 
-use super::place::{Place, Space};
-use super::{Dialect, Fault, Side, Transfer, TransferError};
+use super::place::{self, Place, Space};
+use super::{Dialect, Fault, Quantity, Side, Transfer, TransferError};
 
 /// `hipMemcpy3D` refuses this pitch and larger ones.
-const HIP_PITCH_LIMIT: usize = 1 << 31;
+const HIP_PITCH_LIMIT: usize = i32::MAX as usize;
 
 /// One side's fields.
 pub struct RuntimeSide {
@@ -17,6 +17,30 @@ pub struct RuntimeSide {
     pub pitch: usize,
     pub xsize: usize,
     pub ysize: usize,
+}
+
+impl RuntimeSide {
+    fn is_array(&self) -> Result<bool, Fault> {
+        match (self.array.is_null(), self.pointer.is_null()) {
+            (true, true) => Err(Fault::Null),
+            (false, false) => Err(Fault::ArrayAndPointer),
+            (is_linear, _) => Ok(!is_linear),
+        }
+    }
+
+    /// The rules that are HIP's alone. They hold for an array's unused pitch too. `width` is given
+    /// if neither side is an array.
+    fn check_for_hip(&self, width: Option<usize>) -> Result<(), Fault> {
+        self.is_array()?;
+        place::in_range(Quantity::Pitch, self.pitch)?;
+        if self.pitch < self.xsize {
+            return Err(Fault::Pitch { pitch: self.pitch, least: self.xsize, of: "xsize" });
+        }
+        if let Some(width) = width {
+            place::check_pitch(self.pitch, place::far_corner(self.position, [width, 0, 0])?[0])?;
+        }
+        check_hip_pitch(self.pitch)
+    }
 }
 
 /// A vendor's reading of these descriptors.
@@ -44,7 +68,8 @@ impl RuntimeStyle {
         extent: [usize; 3],
         kind: Option<u32>,
     ) -> Result<Transfer<'a>, TransferError> {
-        if extent.contains(&0) {
+        let is_empty = extent.contains(&0);
+        if is_empty && self.dialect == Dialect::Cuda {
             return Ok(Transfer::EMPTY);
         }
         let [src_space, dst_space] = match kind {
@@ -57,6 +82,15 @@ impl RuntimeStyle {
             }
             None => [Space::Device; 2],
         };
+        // HIP looks at these fields even if the copy is empty.
+        if self.dialect == Dialect::Hip {
+            let width = (src.array.is_null() && dst.array.is_null()).then_some(extent[0]);
+            src.check_for_hip(width).map_err(|fault| fault.on(Side::Source))?;
+            dst.check_for_hip(width).map_err(|fault| fault.on(Side::Destination))?;
+        }
+        if is_empty {
+            return Ok(Transfer::EMPTY);
+        }
         let src = self.read_side(src, src_space, extent).map_err(|fault| fault.on(Side::Source))?;
         let dst =
             self.read_side(dst, dst_space, extent).map_err(|fault| fault.on(Side::Destination))?;
@@ -73,12 +107,9 @@ impl RuntimeStyle {
         space: Space,
         extent: [usize; 3],
     ) -> Result<Place, Fault> {
-        let RuntimeSide { array, position, pointer, pitch, xsize, ysize } = side;
-        match (array.is_null(), pointer.is_null()) {
-            (true, true) => return Err(Fault::Null),
-            (false, false) => return Err(Fault::ArrayAndPointer),
-            (false, true) => return Place::array(array, position, extent),
-            (true, false) => {}
+        let RuntimeSide { array, position, pointer, pitch, ysize, .. } = side;
+        if side.is_array()? {
+            return Place::array(array, position, extent);
         }
         // Unlike the driver, the runtime takes a zero stride literally wherever the stride is used.
         let [width, height, depth] = extent;
@@ -88,12 +119,7 @@ impl RuntimeStyle {
         if ysize < height && depth > 1 {
             return Err(Fault::SliceHeight { slice_height: ysize, least: height, of: "height" });
         }
-        let place = self.dialect.place(space, pointer, [pitch, ysize], position, extent)?;
-        if self.dialect == Dialect::Hip && pitch < xsize {
-            return Err(Fault::Pitch { pitch, least: xsize, of: "xsize" });
-        }
-        self.check_pitch_limit(pitch)?;
-        Ok(place)
+        self.dialect.place(space, pointer, [pitch, ysize], position, extent)
     }
 
     #[inline]
@@ -101,20 +127,23 @@ impl RuntimeStyle {
         &self,
         transfer: &Transfer<'_>,
     ) -> Result<([RuntimeSide; 2], [usize; 3]), TransferError> {
-        let has_array = transfer.src.space == Space::Array || transfer.dst.space == Space::Array;
-        let unit = match transfer.element_size {
-            Some(element_size) if has_array => element_size,
-            _ => transfer.without_arrays().map(|_| 1)?,
-        };
+        let unit = transfer.runtime_unit()?;
+        if self.dialect == Dialect::Hip {
+            transfer.aligned_for_hip()?;
+        }
         let [width, height, depth] = transfer.extent;
         let side = |&Place { space, address, origin: [x, y, z], pitch, slice_height }: &Place,
                     side| {
-            self.check_pitch_limit(pitch).map_err(|fault| fault.on(side))?;
-            let (array, pointer, xsize) = if space == Space::Array {
-                (address, null_mut(), 0)
-            } else {
-                (null_mut(), address, width)
+            let xsize = match self.dialect {
+                Dialect::Cuda if space != Space::Array => width,
+                Dialect::Cuda => 0,
+                // With any other `xsize`, HIP refuses a last slice that is not padded to full height.
+                Dialect::Hip => {
+                    check_hip_pitch(pitch).map(|()| 0).map_err(|fault| fault.on(side))?
+                }
             };
+            let (array, pointer) =
+                if space == Space::Array { (address, null_mut()) } else { (null_mut(), address) };
             Ok::<_, TransferError>(RuntimeSide {
                 array,
                 position: [x / unit, y, z],
@@ -134,34 +163,29 @@ impl RuntimeStyle {
         let spaces = [transfer.src.space, transfer.dst.space]
             .map(|space| if space == Space::Array { Space::Device } else { space });
         let [.., default] = self.kinds;
+        // HIP holds any other kind against the dummy addresses of an empty copy.
+        if self.dialect == Dialect::Hip && transfer.is_empty() {
+            return default;
+        }
         DIRECTIONS
             .iter()
             .position(|direction| *direction == spaces)
             .map_or(default, |index| self.kinds[index])
     }
 
+    /// `transfer`, if a peer copy can do it.
     #[inline]
-    fn check_pitch_limit(&self, pitch: usize) -> Result<(), Fault> {
-        if self.dialect == Dialect::Hip && pitch >= HIP_PITCH_LIMIT {
-            Err(Fault::HipPitch(pitch))
-        } else {
-            Ok(())
+    pub fn for_peers<'a>(&self, transfer: Transfer<'a>) -> Result<Transfer<'a>, TransferError> {
+        if self.dialect == Dialect::Hip && transfer.is_empty() {
+            return Err(Fault::HipEmptyPeer.into());
         }
+        transfer.refuse(|place| place.space == Space::Host, Fault::HostInPeer).map(|()| transfer)
     }
 }
 
-impl Transfer<'_> {
-    /// This transfer, if it has no array, whose element size a `…Parms` would need.
-    #[inline]
-    pub(crate) fn without_arrays(self) -> Result<Self, TransferError> {
-        self.refuse(|place| place.space == Space::Array, Fault::UnknownElementSize).map(|()| self)
-    }
-
-    /// This transfer, if a runtime's peer copy can reach both sides.
-    #[inline]
-    pub(crate) fn without_host(self) -> Result<Self, TransferError> {
-        self.refuse(|place| place.space == Space::Host, Fault::HostInPeer).map(|()| self)
-    }
+#[inline]
+pub(super) fn check_hip_pitch(pitch: usize) -> Result<(), Fault> {
+    if pitch < HIP_PITCH_LIMIT { Ok(()) } else { Err(Fault::HipPitch(pitch)) }
 }
 
 /// Gives a runtime's two descriptors `validate` and their conversions. `$kind` reads the first one's.
@@ -170,7 +194,8 @@ macro_rules! runtime_style {
         runtime_style!(@shared $parms, $style, |this: &$parms| Some($kind(this.kind)));
         runtime_style!(@shared $peer, $style, |_| None);
 
-        /// Fails if a side is an array of unknown element size, or on HIP if a pitch is 2 GiB or more.
+        /// Fails if a side is an array of unknown element size. On HIP it also fails for a pitch of
+        /// 2³¹ − 1 or more, and for an address or stride that is misaligned opposite an array.
         impl TryFrom<Transfer<'_>> for $parms {
             type Error = TransferError;
 
@@ -185,11 +210,11 @@ macro_rules! runtime_style {
             /// taken for device memory.
             ///
             /// # Errors
-            /// A side is host memory or an array of unknown element size, or on HIP a pitch is
-            /// 2 GiB or more.
+            /// A side is host memory, or the copy does not fit the descriptor that has a `kind`. On
+            /// HIP an empty copy is an error too.
             #[inline]
             pub fn from_transfer(transfer: Transfer<'_>, src: core::ffi::c_int, dst: core::ffi::c_int) -> Result<Self, TransferError> {
-                Ok(Self { srcDevice: src, dstDevice: dst, ..Self::write(&transfer.without_host()?)? })
+                Ok(Self { srcDevice: src, dstDevice: dst, ..Self::write(&$style.for_peers(transfer)?)? })
             }
         }
     };

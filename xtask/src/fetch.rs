@@ -20,14 +20,17 @@ fn cached(name: &str, pins: &str, fill: impl FnOnce(&Path) -> Result) -> Result<
     Ok(folder)
 }
 
-/// Unpacks x86-64 Linux wheels, given as requirement and SHA-256, and keeps some of their folders.
-pub fn wheels(name: &str, wheels: &[(&str, &str)], keep: &[(&str, &str)]) -> Result<PathBuf> {
-    let pins: String =
-        wheels.iter().map(|(wheel, hash)| format!("{wheel} --hash=sha256:{hash}\n")).collect();
+/// The platform tags of wheels.
+pub const LINUX: &str = "manylinux2010_x86_64 manylinux2014_x86_64 manylinux_2_28_x86_64";
+pub const LINUX_AARCH64: &str = "manylinux2014_aarch64";
+pub const WINDOWS: &str = "win_amd64";
+
+/// Unpacks the wheels that `pins` lists as pip requirements, and keeps some of their folders.
+pub fn wheels(name: &str, platform: &str, pins: &str, keep: &[(&str, &str)]) -> Result<PathBuf> {
     cached(name, &format!("{pins}{keep:?}"), |folder| {
         let download = shell::empty_folder(folder.join("download"))?;
         let requirements = download.join("requirements.txt");
-        fs::write(&requirements, &pins)?;
+        fs::write(&requirements, pins)?;
         let mut pip = Command::new(if cfg!(windows) { "python" } else { "python3" });
         pip.args([
             "-m",
@@ -38,7 +41,7 @@ pub fn wheels(name: &str, wheels: &[(&str, &str)], keep: &[(&str, &str)]) -> Res
             "--no-compile",
             "--only-binary=:all:",
         ]);
-        pip.args(["2010", "2014", "_2_28"].map(|tag| format!("--platform=manylinux{tag}_x86_64")));
+        pip.args(platform.split(' ').map(|tag| format!("--platform={tag}")));
         pip.args(["--python-version=3.11", "--requirement"]).arg(requirements);
         shell::capture(pip.arg("--target").arg(&download))?;
         for (from, to) in keep {
@@ -64,9 +67,12 @@ pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
     })
 }
 
-/// Unpacks packages of a Debian suite, from this system's mirror but with a package list of our own.
-pub fn debian(name: &str, suite: &str, packages: &[&str]) -> Result<PathBuf> {
-    cached(name, &format!("{suite} {packages:?}"), |folder| {
+/// Unpacks Debian packages, from this system's mirror but with a package list of our own.
+///
+/// `request` is an `apt-get` command: `download` takes the named packages alone, and
+/// `install --download-only` takes all that they depend on as well.
+pub fn debian(name: &str, suites: &[&str], request: &str) -> Result<PathBuf> {
+    cached(name, &format!("{suites:?} {request}"), |folder| {
         let mut query = Command::new("apt-get");
         let mirrors =
             shell::capture(query.args(["indextargets", "--format=$(REPO_URI)", "Label: Debian"]))?;
@@ -78,18 +84,24 @@ pub fn debian(name: &str, suite: &str, packages: &[&str]) -> Result<PathBuf> {
         fs::create_dir_all(apt.join("lists/partial"))?;
         let options =
             "arch=amd64 target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg";
-        fs::write(apt.join("sources.list"), format!("deb [{options}] {mirror} {suite} main\n"))?;
-        for arguments in [vec!["update", "--error-on=any"], [&["download"], packages].concat()] {
+        let sources = suites.iter().map(|suite| format!("deb [{options}] {mirror} {suite} main"));
+        fs::write(apt.join("sources.list"), sources.collect::<Vec<_>>().join("\n"))?;
+        // With an empty status file, apt takes nothing for installed.
+        fs::write(apt.join("status"), "")?;
+        for arguments in ["update --error-on=any", request] {
             let mut command = Command::new("apt-get");
             for (key, path) in [
                 ("Etc::SourceList", "sources.list"),
                 ("Etc::SourceParts", "none"),
                 ("State::Lists", "lists"),
+                ("State::status", "status"),
                 ("Cache", "."),
+                ("Cache::Archives", "."),
             ] {
                 command.arg(format!("-oDir::{key}={}", apt.join(path).display()));
             }
-            shell::capture(command.args(arguments).current_dir(&apt))?;
+            command.args(["--yes", "-oAPT::Install-Recommends=false", "-oDebug::NoLocking=true"]);
+            shell::capture(command.args(arguments.split_whitespace()).current_dir(&apt))?;
         }
         for entry in fs::read_dir(&apt)? {
             let path = entry?.path();

@@ -6,6 +6,7 @@ mod api;
 mod bindings;
 mod cost;
 mod fetch;
+mod hip;
 mod matrix;
 mod outside;
 mod package;
@@ -14,6 +15,7 @@ mod sets;
 mod shell;
 mod test;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -22,33 +24,37 @@ const USAGE: &str = "\
 usage: cargo xtask <command>
   test [--gpu]    fetch the pinned headers and run the tests; with --gpu, those for an NVIDIA GPU too
   generate        rewrite the committed bindings and PTX
-  matrix          check every supported SDK, target, feature and vendor library
+  hip VERSION PROGRAM [ARGUMENT]...
+                  run a program on AMD's HIP library with no AMD card: 6.0, 6.1, 6.3, 6.4 or 7.2
+  matrix [--skip TEXT | --only TEXT]...
+                  check every supported SDK, target, feature and vendor library; a flag leaves
+                  out, or picks, the cells whose names contain its text
   api [--update]  hold the public API against its snapshot; with --update, record additions
   package         package both crates and use them from outside
   cost            measure build time and call overhead beside cudarc";
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let arguments: Vec<_> =
-        arguments.iter().map(|word| word.to_str().unwrap_or_default()).collect();
-    let result = match arguments[..] {
+    run(&std::env::args_os().skip(1).collect::<Vec<_>>()).unwrap_or_else(|error| {
+        eprintln!("{error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(arguments: &[OsString]) -> Result<ExitCode> {
+    let words: Vec<_> = arguments.iter().map(|word| word.to_str().unwrap_or_default()).collect();
+    match words[..] {
         ["test"] => test::run(false),
         ["test", "--gpu"] => test::run(true),
         ["generate"] => generate(),
-        ["matrix"] => matrix::run(),
+        ["hip", version, _, ..] => return hip::run(version, &arguments[2], &arguments[3..]),
+        ["matrix", ref flags @ ..] => matrix::run(flags),
         ["api"] => api::run(false),
         ["api", "--update"] => api::run(true),
         ["package"] => package::run(),
         ["cost"] => cost::run(),
         _ => Err(USAGE.into()),
-    };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
     }
+    .map(|()| ExitCode::SUCCESS)
 }
 
 /// The path and the due contents of each generated file.

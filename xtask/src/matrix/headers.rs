@@ -32,7 +32,7 @@ pub fn check(matrix: &mut Matrix) {
         ("CUDA 12.9", sets::cuda_12_9()),
         ("CUDA 13.0", sets::cuda_13_0()),
         ("CUDA 13.5", sets::cuda_13_5()),
-        ("HIP 6.4", sets::hip_6_4().and_then(still_6_4)),
+        ("HIP 6.4", sets::hip_6_4_headers()),
         ("HIP 7.1", sets::hip_7_1()),
     ];
     let hip_5 = sets::hip_5_2();
@@ -71,10 +71,4 @@ pub fn check(matrix: &mut Matrix) {
             .arg(shell::root().join("engine/src/kernel/copy.ptx"));
         shell::capture(&mut ptxas).map(|_| String::new())
     });
-}
-
-fn still_6_4(root: PathBuf) -> Result<PathBuf> {
-    let header = std::fs::read_to_string(root.join("include/hip/hip_version.h"))?;
-    let is_6_4 = header.contains("HIP_VERSION_MAJOR 6") && header.contains("HIP_VERSION_MINOR 4");
-    if is_6_4 { Ok(root) } else { Err("Debian testing no longer has HIP 6.4".into()) }
 }

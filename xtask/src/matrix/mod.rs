@@ -42,7 +42,7 @@ impl Matrix {
     }
 }
 
-pub fn run() -> Result {
+pub fn run(_f: &[&str]) -> Result {
     let mut matrix = Matrix::default();
     headers::check(&mut matrix);
     rust::check(&mut matrix);

@@ -1,0 +1,61 @@
+//! Whether the two sides of a copy share bytes.
+
+use super::Transfer;
+use super::place::{Place, Space};
+
+impl Transfer<'_> {
+    /// Whether a byte may belong to both the source and the destination. It takes constant time.
+    ///
+    /// The vendors leave such a copy undefined, so shifting an image in place can pass under
+    /// [`run_on_host`](Self::run_on_host) and give wrong bytes on a GPU.
+    ///
+    /// The answer goes by address, whatever kind of memory each side is said to be, and by handle
+    /// for arrays. It cannot see two mappings of one allocation. `false` is always right. `true` is
+    /// right if both sides have the same strides, and otherwise means only that their spans meet.
+    ///
+    /// ```
+    /// # use gpu_memcpy_sys::{Operand, Transfer};
+    /// let image = Operand::device(0x1000_u64, 64 * 64).pitch(64);
+    /// let moved_by = |x, y| Transfer::of::<u8>(image, image.at([x, y, 0]), [32, 32, 1]);
+    /// assert!(moved_by(0, 1)?.may_overlap());
+    /// assert!(!moved_by(32, 0)?.may_overlap());
+    /// # Ok::<(), gpu_memcpy_sys::TransferError>(())
+    /// ```
+    pub fn may_overlap(&self) -> bool {
+        let Self { src, dst, extent, .. } = self;
+        match [src, dst].map(|place| place.space == Space::Array) {
+            _ if self.is_empty() => false,
+            [false, false] if src.address <= dst.address => rows_may_meet(src, dst, *extent),
+            [false, false] => rows_may_meet(dst, src, *extent),
+            [true, true] => {
+                src.address == dst.address
+                    && (0..3).all(|axis| src.origin[axis].abs_diff(dst.origin[axis]) < extent[axis])
+            }
+            _ => false,
+        }
+    }
+}
+
+/// `first` starts at the lower address.
+fn rows_may_meet(first: &Place, second: &Place, extent: [usize; 3]) -> bool {
+    let [width, height, depth] = extent;
+    let distance = second.address.addr() - first.address.addr();
+    let used_strides = |place: &Place| {
+        [(height > 1).then_some(place.pitch), (depth > 1).then_some(place.slice_pitch())]
+    };
+    if used_strides(first) != used_strides(second) {
+        return distance < first.span(extent);
+    }
+    // The regions meet if some whole slices and rows, within their extents, cover the distance to
+    // within one width. Each step down has two ways to round.
+    let mut remainders = steps(distance, first.slice_pitch(), depth)
+        .flat_map(|within_slice| steps(within_slice, first.pitch, height));
+    remainders.any(|bytes| bytes < width)
+}
+
+/// How far `distance` is from the multiples of `stride` just below and above it, of the first
+/// `count` multiples.
+fn steps(distance: usize, stride: usize, count: usize) -> impl Iterator<Item = usize> {
+    let below = (distance / stride).min(count - 1);
+    (below..count).take(2).map(move |multiple| distance.abs_diff(multiple * stride))
+}

@@ -1,0 +1,53 @@
+/* A stand-in for libhsa-runtime64, the layer between AMD's HIP library and the kernel driver. It
+ * reports two GPUs, keeps all their memory on the host, and does their work on the CPU. */
+
+#define _GNU_SOURCE
+#include <hsa/hsa_ext_amd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* An agent's handle is one of these numbers. */
+enum { CPU = 1, FIRST_GPU, LAST_GPU };
+
+/* A pool's handle is POOL_KINDS times its agent's, plus its kind. */
+enum { COARSE, FINE, KERNEL_ARGUMENTS, GROUP, POOL_KINDS };
+
+/* HIP also limits a pitch to the largest allocation, so this must be well above 2 GiB. */
+#define POOL_BYTES ((size_t)16 << 30)
+
+/* Answers an attribute at its exact width, since HIP's variable may be no larger. */
+#define ANSWER(Type, ...) return memcpy(value, &(Type){__VA_ARGS__}, sizeof(Type)), HSA_STATUS_SUCCESS
+
+/* Ends the program, because a copy that is skipped in silence would look like a fault of HIP. */
+#define GIVE_UP(...) (fprintf(stderr, "HSA stand-in: " __VA_ARGS__), fputc('\n', stderr), abort())
+
+/* Defines a function that has nothing to do on a CPU. */
+#define NO_WORK(name, ...) hsa_status_t name(__VA_ARGS__) { return HSA_STATUS_SUCCESS; }
+
+/* Rows of bytes, with the distances between rows and between slices. */
+typedef struct {
+    char *start;
+    size_t pitch, slice_pitch;
+} Rows;
+
+static inline void copy_rows(Rows to, Rows from, size_t width, size_t height, size_t depth) {
+    for (size_t z = 0; z < depth; z++)
+        for (size_t y = 0; y < height; y++)
+            memmove(to.start + z * to.slice_pitch + y * to.pitch,
+                    from.start + z * from.slice_pitch + y * from.pitch, width);
+}
+
+/* What an image's handle points to. */
+typedef struct {
+    Rows rows;
+    size_t element_bytes;
+} Image;
+
+static inline Rows image_at(const Image *image, size_t x, size_t y, size_t z) {
+    Rows rows = image->rows;
+    rows.start += z * rows.slice_pitch + y * rows.pitch + x * image->element_bytes;
+    return rows;
+}
+
+void run_kernel(const hsa_kernel_dispatch_packet_t *packet);
