@@ -13,7 +13,7 @@ pub mod cuda {
 
 pub mod cudart {
     use super::c_types::prelude::*;
-    use super::cuda::CUstream_st;
+    use super::cuda::{CUevent_st, CUgraph_st, CUgraphExec_st, CUgraphNode_st, CUstream_st};
     include!("../src/generated/cudart.rs");
 }
 

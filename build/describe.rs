@@ -43,8 +43,12 @@ macro_rules! c_types {
             $(#[doc = $_struct:literal])+ $(#[doc(alias = $struct_tag:literal)])?
             pub struct $struct:ident {$(
                 $(#[doc = $_field:literal])+ $(#[doc(alias = $c_field:literal)])?
-                pub $field:ident: $ty:ty $(as $c_type:ident)? $(=> $_format:ident)?,
+                pub $field:ident: $ty:ty $(as $c_type:ident)? $(=> $_format:ident)? $(where $_tag:ident)?,
             )*}
+        )*}
+        unions {$(
+            $(#[$_union:meta])*
+            pub union $union:ident { $($(#[$_member:meta])* pub $member:ident: $member_ty:ty = $_selector:path,)* }
         )*}
         constants { $($(#[$_constant:meta])* pub const $constant:ident: $constant_ty:ty = $_number:literal;)* }
     ) => {(
@@ -62,6 +66,12 @@ macro_rules! c_types {
                     c_name: c_name(stringify!($field), &[$($c_field)?]),
                     ty: c_name(stringify!($ty), &[$(stringify!($c_type))?]),
                 }),*],
+                is_union: false,
+            }),)*
+            $(item(stringify!($union), Kind::Struct {
+                tag: stringify!($union).into(),
+                fields: vec![$(Field { c_name: stringify!($member).into(), ty: stringify!($member_ty).into() }),*],
+                is_union: true,
             }),)*
             $(item(stringify!($constant), Kind::Constant {
                 ty: stringify!($constant_ty).into(),
@@ -73,19 +83,39 @@ macro_rules! c_types {
             $(layout::<$struct>(stringify!($struct), vec![
                 $((std::mem::offset_of!($struct, $field), field_size(|value: &$struct| &value.$field))),*
             ]),)*
+            $(layout::<$union>(stringify!($union), vec![$((0, size_of::<$member_ty>())),*]),)*
         ],
     )};
 }
 
 macro_rules! c_functions {
-    ($(
-        $(#[$_attribute:meta])*
-        pub fn $name:ident($($_parameter:ident: $ty:ty),* $(,)?) -> $output:ty $(=> overwrites $_overwritten:ident)?;
-    )*) => {
+    (
+        $(#[$_title:meta])*
+        impl $_table:ident as $_family:ident;
+        $(
+            $(#[$_attribute:meta])*
+            pub fn $name:ident($($_parameter:ident: $ty:ty),* $(,)?) -> $output:ty
+            $(, twin $_twin:literal)?
+            $(, symbol $symbol:literal in $since:literal..$($until:literal)?)?
+            $(, overwrites $_overwritten:ident)?;
+        )*
+    ) => {
         vec![$(item(stringify!($name), Kind::Function {
             parameters: vec![$(stringify!($ty).into()),*],
             output: stringify!($output).into(),
+            form: None$(.or(Some(($symbol.into(), $since..u32::MAX $(& $until)?))))?,
         })),*]
+    };
+}
+
+/// The types of an API, and the families of functions that it has in the crate.
+macro_rules! api {
+    ($api:literal: $($family:literal)*) => {(
+        include!(concat!("../src/generated/", $api, ".rs")),
+        [$(include!(concat!("../src/", $api, "/functions/", $family, ".rs"))),*].concat(),
+    )};
+    ($api:literal $(with $more:literal)?) => {
+        api!($api: "strided" "flat" "batches" "fills" "graphs" "streams" "memory" "devices" $($more)?)
     };
 }
 
@@ -93,11 +123,9 @@ fn describe(api: Api) -> (Module, Vec<Layout>) {
     use super::bindings::{cuda::*, cudart::*, hip::*};
 
     let ((version, types, layouts), functions) = match api {
-        Api::Cuda => (include!("../src/generated/cuda.rs"), include!("../src/cuda/functions.rs")),
-        Api::Cudart => {
-            (include!("../src/generated/cudart.rs"), include!("../src/cudart/functions.rs"))
-        }
-        Api::Hip => (include!("../src/generated/hip.rs"), include!("../src/hip/functions.rs")),
+        Api::Cuda => api!("cuda" with "kernels"),
+        Api::Cudart => api!("cudart"),
+        Api::Hip => api!("hip"),
     };
     (Module { api, version, items: [types, functions].concat() }, layouts)
 }

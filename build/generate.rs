@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::exceptions::SPARE_WORDS;
 use super::model::{Api, Field, Item, Kind, Module};
 use super::sdk::Headers;
 use super::{Result, catalog};
@@ -9,13 +10,19 @@ use super::{Result, catalog};
 /// bindgen cannot evaluate a macro with a cast, so each one goes through a variable with this prefix.
 const VALUE_OF: &str = "value_of_";
 
+/// What is in the names that bindgen makes up.
+const UNNAMED_TYPE: &str = "__bindgen_ty_";
+const UNNAMED_FIELD: &str = "__bindgen_anon_";
+
 /// The vendor's modules, with whichever catalog items and `functions` the headers have.
 pub fn generate(headers: &Headers, functions: &[String]) -> Result<Vec<Module>> {
     let apis: Vec<_> = Api::ALL.into_iter().filter(|api| api.vendor() == headers.vendor).collect();
     let source = run_bindgen(headers, &apis, functions)?;
     let mut output = Output::new(syn::parse_file(&source)?);
+    output.source = &source;
     output.public_names =
         apis.iter().flat_map(|&api| catalog::types(api)).map(|entry| entry.0).collect();
+    output.name_the_types_of_fields();
 
     let module = |api| {
         let types = catalog::types(api).iter().map(|(name, _)| (*name, output.type_kind(name)));
@@ -40,7 +47,7 @@ fn run_bindgen(headers: &Headers, apis: &[Api], functions: &[String]) -> Result<
             is_global: false,
         })
         .generate_comments(false)
-        .layout_tests(false)
+        .layout_tests(true)
         .formatter(bindgen::Formatter::None)
         .allowlist_var(format!("{VALUE_OF}.*"));
     let mut source = headers.prelude();
@@ -68,16 +75,19 @@ fn run_bindgen(headers: &Headers, apis: &[Api], functions: &[String]) -> Result<
 
 /// bindgen's items, by name.
 #[derive(Default)]
-struct Output {
+struct Output<'a> {
+    source: &'a str,
     public_names: Vec<&'static str>,
     aliases: HashMap<String, syn::Type>,
+    /// Unions are among them.
     structs: HashMap<String, syn::ItemStruct>,
+    unions: Vec<String>,
     enum_constants: HashMap<String, Vec<syn::ImplItem>>,
     values: HashMap<String, syn::Expr>,
     functions: HashMap<String, syn::ForeignItemFn>,
 }
 
-impl Output {
+impl Output<'_> {
     fn new(file: syn::File) -> Self {
         let mut output = Self::default();
         for item in file.items {
@@ -87,6 +97,12 @@ impl Output {
                 }
                 syn::Item::Struct(item) => {
                     drop(output.structs.insert(item.ident.to_string(), item))
+                }
+                syn::Item::Union(syn::ItemUnion { attrs, ident, fields, .. }) => {
+                    output.unions.push(ident.to_string());
+                    let mut item: syn::ItemStruct = syn::parse_quote!(struct #ident #fields);
+                    item.attrs = attrs;
+                    output.structs.insert(ident.to_string(), item);
                 }
                 syn::Item::Const(item) => {
                     drop(output.values.insert(item.ident.to_string(), *item.expr))
@@ -115,6 +131,25 @@ impl Output {
         output
     }
 
+    /// Where C gives a field's type no name, makes `Owner_field` an alias of bindgen's name for it.
+    /// The catalog lists each owner before the types of its fields.
+    fn name_the_types_of_fields(&mut self) {
+        for owner in self.public_names.clone() {
+            let fields = self.definition(owner).map(|found| found.fields.clone());
+            for field in fields.into_iter().flatten() {
+                if let (Some(name), true) = (&field.ident, has_no_c_name(&field.ty)) {
+                    self.aliases.insert(format!("{owner}_{name}"), field.ty);
+                }
+            }
+        }
+    }
+
+    /// The size that bindgen's layout test gives a type.
+    fn size_of(&self, name: &str) -> Option<usize> {
+        let (_, test) = self.source.split_once(&format!("\"Size of {name}\""))?;
+        test.split_once('-')?.1.split_once("usize")?.0.trim().parse().ok()
+    }
+
     /// The struct or enum at the end of a chain of typedefs.
     fn definition(&self, name: &str) -> Option<&syn::ItemStruct> {
         self.structs.get(name).or_else(|| self.definition(&type_name(self.aliases.get(name)?)?))
@@ -138,7 +173,19 @@ impl Output {
                 self.spell(&pointer.elem)?
             ));
         }
-        let name = type_name(ty).ok_or("it has an array or a function pointer")?;
+        if let syn::Type::Array(array) = ty {
+            return Ok(format!("[{}; {}]", self.spell(&array.elem)?, integer(&array.len)?));
+        }
+        if let Some(function) = nullable_function(ty) {
+            let parameters = function.inputs.iter().map(|input| self.spell(&input.ty));
+            let parameters = parameters.collect::<Result<Vec<_>>>()?.join(", ");
+            let output = match &function.output {
+                syn::ReturnType::Type(_, ty) => format!(" -> {}", self.spell(ty)?),
+                syn::ReturnType::Default => String::new(),
+            };
+            return Ok(format!("Option<unsafe extern \"C\" fn({parameters}){output}>"));
+        }
+        let name = type_name(ty).ok_or("it has a type that cannot be bound")?;
         if self.public_names.contains(&name.as_str()) {
             return Ok(name);
         }
@@ -166,7 +213,8 @@ impl Output {
             if !matches!(integer.as_deref(), Some("c_uint" | "c_int")) {
                 return Err("it is not a 32-bit enum".into());
             }
-            let constants = items.iter().map(enum_constant).collect::<Result<_>>()?;
+            let mut constants = items.iter().map(enum_constant).collect::<Result<Vec<_>>>()?;
+            constants.retain(|(name, _)| catalog::is_bound(name));
             return Ok(Some(Kind::Enum { tag, constants }));
         }
         let is_plain =
@@ -179,16 +227,66 @@ impl Output {
         {
             return Err("it is packed or over-aligned".into());
         }
-        let mut fields = Vec::new();
-        for field in &definition.fields {
-            let c_name = field.ident.as_ref().ok_or("it has an unnamed field")?.to_string();
-            if c_name == "_unused" {
-                return Ok(Some(Kind::Opaque));
-            }
-            let ty = self.spell(&field.ty).map_err(|error| format!("field {c_name}: {error}"))?;
-            fields.push(Field { c_name, ty });
+        if definition
+            .fields
+            .iter()
+            .any(|field| field.ident.as_ref().is_some_and(|name| name == "_unused"))
+        {
+            return Ok(Some(Kind::Opaque));
         }
-        Ok(Some(Kind::Struct { tag, fields }))
+        let is_union = self.unions.contains(&tag);
+        let tag = if tag.contains(UNNAMED_TYPE) { name.into() } else { tag };
+        Ok(Some(Kind::Struct { tag, fields: self.fields(definition)?, is_union }))
+    }
+
+    fn fields(&self, definition: &syn::ItemStruct) -> Result<Vec<Field>> {
+        let mut fields = Vec::new();
+        // Walking backwards meets the spare words before a union that took one of them.
+        for field in definition.fields.iter().rev() {
+            let name = field.ident.as_ref().ok_or("it has an unnamed field")?.to_string();
+            if name.starts_with(UNNAMED_FIELD) {
+                self.add_unnamed_union(&field.ty, &mut fields)?;
+                continue;
+            }
+            let ty = self.spell(&field.ty).map_err(|error| format!("field {name}: {error}"))?;
+            // bindgen adds an underscore to a name that is a keyword.
+            fields.insert(
+                0,
+                Field { c_name: if name == "type_" { "type".into() } else { name }, ty },
+            );
+        }
+        Ok(fields)
+    }
+
+    /// Puts an unnamed union before the `later` fields, in the way that `SPARE_WORDS` describes.
+    fn add_unnamed_union(&self, ty: &syn::Type, later: &mut Vec<Field>) -> Result<()> {
+        let name = type_name(ty)
+            .filter(|name| self.unions.contains(name))
+            .ok_or("it has an unnamed struct")?;
+        let first =
+            self.fields(&self.structs[&name])?.into_iter().next().ok_or("it has an empty union")?;
+        let spare = later.first_mut().filter(|field| field.c_name == SPARE_WORDS);
+        let bound_type = match spare.and_then(|field| {
+            Some((field.array().map(|(word, len)| (word.to_owned(), len))?, field))
+        }) {
+            Some(((word, len), field)) => {
+                field.ty = format!("[{word}; {}]", len + 1);
+                word
+            }
+            None => {
+                later.insert(0, first.clone());
+                first.ty
+            }
+        };
+        let is_wide = bound_type == "c_long" && std::env::var_os("CARGO_CFG_WINDOWS").is_none();
+        match self.size_of(&name) {
+            Some(size) if size == if is_wide { 8 } else { 4 } => Ok(()),
+            _ => Err(format!(
+                "the union that holds {} is not as large as a `{bound_type}`",
+                first.c_name
+            )
+            .into()),
+        }
     }
 
     fn constant(&self, name: &str, ty: &str) -> Result<Option<Kind>> {
@@ -212,13 +310,29 @@ impl Output {
             syn::ReturnType::Type(_, ty) => self.spell(ty)?,
             syn::ReturnType::Default => "()".into(),
         };
-        Ok(Some(Kind::Function { parameters, output }))
+        Ok(Some(Kind::Function { parameters, output, form: None }))
     }
 }
 
 fn type_name(ty: &syn::Type) -> Option<String> {
     let syn::Type::Path(path) = ty else { return None };
     Some(path.path.segments.last()?.ident.to_string())
+}
+
+fn has_no_c_name(ty: &syn::Type) -> bool {
+    type_name(ty).is_some_and(|name| name.contains(UNNAMED_TYPE))
+}
+
+/// The function in `Option<fn(…)>`.
+fn nullable_function(ty: &syn::Type) -> Option<&syn::TypeFnPtr> {
+    let syn::Type::Path(path) = ty else { return None };
+    let syn::PathArguments::AngleBracketed(generics) = &path.path.segments.last()?.arguments else {
+        return None;
+    };
+    match generics.args.first()? {
+        syn::GenericArgument::Type(syn::Type::FnPtr(function)) => Some(function),
+        _ => None,
+    }
 }
 
 fn enum_constant(item: &syn::ImplItem) -> Result<(String, u32)> {

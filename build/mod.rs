@@ -8,6 +8,8 @@ mod bindings;
 mod catalog;
 #[cfg(any(feature = "bindgen", feature = "verify-abi"))]
 mod describe;
+#[cfg(any(feature = "bindgen", feature = "verify-abi"))]
+mod exceptions;
 #[cfg(feature = "bindgen")]
 mod generate;
 mod link;

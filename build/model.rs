@@ -1,6 +1,7 @@
 //! The bindings as data: what bindgen yields, what is committed, and what the C check asserts.
 
 use std::fmt;
+use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Vendor {
@@ -48,6 +49,13 @@ impl Api {
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Version(pub u32, pub u32);
 
+impl Version {
+    /// The number that CUDA gives this version.
+    pub fn cuda_code(self) -> u32 {
+        self.0 * 1000 + self.1 * 10
+    }
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.0, self.1)
@@ -62,9 +70,14 @@ pub struct Module {
 }
 
 impl Module {
+    /// The symbols of its functions.
     pub fn function_names(&self) -> impl Iterator<Item = String> {
-        let functions = self.items.iter().filter(|item| matches!(item.kind, Kind::Function { .. }));
-        functions.map(|item| item.name.clone())
+        self.items.iter().filter_map(|item| match &item.kind {
+            Kind::Function { form, .. } => {
+                Some(form.as_ref().map_or(&item.name, |form| &form.0).clone())
+            }
+            _ => None,
+        })
     }
 }
 
@@ -74,19 +87,37 @@ pub struct Item {
     pub kind: Kind,
 }
 
-/// Types are in Rust's spelling, and a `tag` is what follows `struct` or `enum` in C.
+impl Item {
+    /// Whether `ty` is the name that we gave to the unnamed type of one of this item's fields.
+    pub fn has_field_of_unnamed_type(&self, ty: &str) -> bool {
+        let Kind::Struct { fields, .. } = &self.kind else { return false };
+        fields.iter().any(|field| field.ty == ty && ty == format!("{}_{}", self.name, field.c_name))
+    }
+}
+
+/// Types are in Rust's spelling, and a `tag` is what follows `struct` or `enum` in C. A field whose
+/// type has no name in C gets one that is named `Owner_field`. A function with a `form` is that
+/// symbol, in those versions of CUDA.
 #[derive(Clone)]
 pub enum Kind {
     Opaque,
     Alias { target: String },
     Enum { tag: String, constants: Vec<(String, u32)> },
-    Struct { tag: String, fields: Vec<Field> },
+    Struct { tag: String, fields: Vec<Field>, is_union: bool },
     Constant { ty: String, value: u64 },
-    Function { parameters: Vec<String>, output: String },
+    Function { parameters: Vec<String>, output: String, form: Option<(String, Range<u32>)> },
 }
 
 #[derive(Clone)]
 pub struct Field {
     pub c_name: String,
     pub ty: String,
+}
+
+impl Field {
+    /// The type and the number of the elements, if the field is an array.
+    pub fn array(&self) -> Option<(&str, usize)> {
+        let (element, len) = self.ty.strip_prefix('[')?.strip_suffix(']')?.split_once(';')?;
+        Some((element.trim(), len.trim().parse().ok()?))
+    }
 }

@@ -1,7 +1,6 @@
 //! What a static assertion cannot ask: which names the headers declare, where, and with what members.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 /// A preprocessor's output, as tokens.
 #[derive(Default)]
@@ -55,26 +54,39 @@ impl<'a> Preprocessed<'a> {
         rest.split(|token| *token == ";").next().unwrap_or(rest)
     }
 
-    /// The names of a struct's members, in order.
-    pub fn members(&self, tag: &str) -> Vec<&'a str> {
-        let declarators = self.tokens[self.body(tag).unwrap_or_default()]
-            .split(|token| matches!(*token, ";" | ","));
-        let name = |declarator: &[&'a str]| {
-            let ends_name = |token: &&str| matches!(*token, "[" | ":" | "__attribute__");
-            declarator.split(ends_name).next()?.last().copied()
-        };
-        declarators.filter_map(name).collect()
+    /// The members of the struct with this tag, in order.
+    pub fn members(&self, tag: &str) -> Vec<Member<'a>> {
+        let start = self.tokens.windows(2).position(|pair| pair == [tag, "{"]);
+        start.map_or_else(Vec::new, |start| members(&mut self.tokens[start + 2..].iter().copied()))
     }
+}
 
-    fn body(&self, tag: &str) -> Option<Range<usize>> {
-        let start = self.tokens.windows(2).position(|pair| pair == [tag, "{"])? + 2;
-        let mut depth = 1;
-        let length = self.tokens[start..].iter().position(|token| {
-            depth += i32::from(*token == "{") - i32::from(*token == "}");
-            depth == 0
-        })?;
-        Some(start..start + length)
+/// A member of a struct or union.
+#[derive(Default)]
+pub struct Member<'a> {
+    /// `None` for an unnamed struct or union, whose members count as its owner's.
+    pub name: Option<&'a str>,
+    /// Those of its type, if that is defined in place.
+    pub members: Vec<Member<'a>>,
+}
+
+/// Reads members up to the brace that ends their struct or union.
+fn members<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Vec<Member<'a>> {
+    let (mut found, mut member, mut is_past_name) = (Vec::new(), Member::default(), false);
+    while let Some(token) = tokens.next() {
+        match token {
+            "}" => break,
+            "{" => member = Member { name: None, members: members(tokens) },
+            ";" | "," => {
+                found.push(std::mem::take(&mut member));
+                is_past_name = false;
+            }
+            "[" | ":" | "__attribute__" => is_past_name = true,
+            word if !is_past_name && word.starts_with(is_word) => member.name = Some(word),
+            _ => {}
+        }
     }
+    found
 }
 
 fn is_word(c: char) -> bool {

@@ -1,6 +1,7 @@
 //! Holds bindgen's fresh output against the committed bindings, so that the public API never changes.
 
 use super::Result;
+use super::exceptions::as_declared;
 use super::model::{Item, Kind, Module};
 use super::sdk::Headers;
 
@@ -14,7 +15,9 @@ pub fn reconcile(
     for module in committed {
         let Some(fresh) = fresh.iter().find(|fresh| fresh.api == module.api) else { continue };
         for ours in &mut module.items {
-            let Some(mut theirs) = fresh.items.iter().find(|item| item.name == ours.name).cloned()
+            let Some(expected) = as_declared(ours, headers.version) else { continue };
+            let Some(mut theirs) =
+                fresh.items.iter().find(|item| item.name == expected.name).cloned()
             else {
                 if headers.version < module.version {
                     absent.push(ours.name.clone());
@@ -28,8 +31,11 @@ pub fn reconcile(
             {
                 *constants = regenerated_constants(kept, constants, &mut absent);
             }
-            differences.extend(difference(ours, &theirs));
-            *ours = theirs;
+            differences.extend(difference(&expected, &theirs));
+            // An item that this SDK declares in another way keeps its committed form.
+            if difference(ours, &theirs).is_none() {
+                *ours = theirs;
+            }
         }
     }
     if differences.is_empty() { Ok(absent) } else { Err(headers.mismatch(&differences)) }
@@ -63,15 +69,17 @@ fn difference(ours: &Item, theirs: &Item) -> Option<String> {
 fn parts(kind: &Kind) -> Vec<String> {
     match kind {
         Kind::Opaque => vec!["an opaque struct".into()],
-        Kind::Alias { target } => vec![target.clone()],
+        // `stringify!` may break a long type over lines.
+        Kind::Alias { target } => vec![target.split_whitespace().collect::<Vec<_>>().join(" ")],
         Kind::Enum { constants, .. } => {
             constants.iter().map(|(name, value)| format!("{name} = {value}")).collect()
         }
-        Kind::Struct { fields, .. } => {
-            fields.iter().map(|field| format!("{}: {}", field.c_name, field.ty)).collect()
+        Kind::Struct { fields, is_union, .. } => {
+            let fields = fields.iter().map(|field| format!("{}: {}", field.c_name, field.ty));
+            fields.chain(is_union.then(|| "the end of a union".into())).collect()
         }
         Kind::Constant { value, .. } => vec![value.to_string()],
-        Kind::Function { parameters, output } => {
+        Kind::Function { parameters, output, .. } => {
             vec![format!("fn({}) -> {output}", parameters.join(", "))]
         }
     }

@@ -14,7 +14,7 @@ pub fn render(module: &Module) -> Result<String> {
         module.api.vendor(),
         module.version,
     );
-    for section in ["opaque", "aliases", "enums", "structs", "constants"] {
+    for section in ["opaque", "aliases", "enums", "structs", "unions", "constants"] {
         let items = module.items.iter().filter(|item| section_of(&item.kind) == section);
         let items =
             items.map(|item| Ok(indent(&lines(module, item)?, 2))).collect::<Result<Vec<_>>>()?;
@@ -28,7 +28,8 @@ fn section_of(kind: &Kind) -> &'static str {
         Kind::Opaque => "opaque",
         Kind::Alias { .. } => "aliases",
         Kind::Enum { .. } => "enums",
-        Kind::Struct { .. } => "structs",
+        Kind::Struct { is_union: false, .. } => "structs",
+        Kind::Struct { is_union: true, .. } => "unions",
         Kind::Constant { .. } => "constants",
         Kind::Function { .. } => "functions",
     }
@@ -47,7 +48,9 @@ fn lines(module: &Module, Item { name, kind }: &Item) -> Result<Vec<String>> {
     let constant = catalog::constants(module.api).iter().find(|entry| entry.0 == name);
     let doc = catalog::type_doc(name).or(constant.map(|entry| entry.2));
     let mut lines = vec![format!("/// {}", doc.ok_or_else(|| undocumented(name))?)];
-    let braces = |members: &[String]| format!("pub struct {name} {{\n{}\n}}", indent(members, 1));
+    let keyword = if section_of(kind) == "unions" { "union" } else { "struct" };
+    let braces =
+        |members: &[String]| format!("pub {keyword} {name} {{\n{}\n}}", indent(members, 1));
     match kind {
         Kind::Opaque => lines.push(format!("pub struct {name};")),
         Kind::Alias { target } => lines.push(format!("pub type {name} = {target};")),
@@ -62,9 +65,9 @@ fn lines(module: &Module, Item { name, kind }: &Item) -> Result<Vec<String>> {
             };
             lines.push(braces(&constants.iter().map(member).collect::<Vec<_>>()));
         }
-        Kind::Struct { tag, fields } => {
+        Kind::Struct { tag, fields, .. } => {
             lines.extend(doc_alias(name, tag));
-            let members = fields.iter().map(|field| field_lines(name, field));
+            let members = fields.iter().map(|field| field_lines(module, name, field));
             lines.push(braces(&members.collect::<Result<Vec<_>>>()?.concat()));
         }
         Kind::Function { .. } => {}
@@ -72,19 +75,42 @@ fn lines(module: &Module, Item { name, kind }: &Item) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-fn field_lines(owner: &str, Field { c_name, ty }: &Field) -> Result<Vec<String>> {
+fn field_lines(module: &Module, owner: &str, Field { c_name, ty }: &Field) -> Result<Vec<String>> {
     let doc = catalog::field_doc(owner, c_name)
         .ok_or_else(|| undocumented(&format!("{owner}.{c_name}")))?;
-    let name = if owner == RENAMED { snake_case(c_name) } else { c_name.clone() };
+    let name = match c_name.as_str() {
+        "type" => "type_".into(),
+        _ if owner == RENAMED => snake_case(c_name),
+        _ => c_name.clone(),
+    };
     let ty = match ty.as_str() {
-        "CUmemorytype" if owner == RENAMED => "u32 as CUmemorytype",
-        "CUdeviceptr" => "CUdeviceptr => Hex",
-        other => other,
+        "CUmemorytype" if owner == RENAMED => "u32 as CUmemorytype".into(),
+        "CUdeviceptr" => "CUdeviceptr => Hex".into(),
+        _ if is_union(module, ty) => format!("{ty} where type_"),
+        _ if is_union(module, owner) => format!("{ty} = {}", selector(module, c_name)?),
+        _ => ty.clone(),
     };
     let mut lines = vec![format!("/// {doc}")];
     lines.extend(doc_alias(&name, c_name));
     lines.push(format!("pub {name}: {ty},"));
     Ok(lines)
+}
+
+fn is_union(module: &Module, name: &str) -> bool {
+    module.items.iter().any(|item| item.name == name && section_of(&item.kind) == "unions")
+}
+
+/// The operand type that selects `member` of an operand's union.
+fn selector(module: &Module, member: &str) -> Result<String> {
+    let ending = if member == "ptr" { "pointer" } else { member };
+    let found = module.items.iter().find_map(|Item { name, kind }| match kind {
+        Kind::Enum { constants, .. } if name.ends_with("OperandType") => constants
+            .iter()
+            .find(|constant| constant.0.to_lowercase().ends_with(ending))
+            .map(|constant| format!("{name}::{}", constant.0)),
+        _ => None,
+    });
+    Ok(found.ok_or_else(|| format!("no operand type selects the union's member {member}"))?)
 }
 
 fn snake_case(name: &str) -> String {
@@ -99,5 +125,5 @@ fn snake_case(name: &str) -> String {
 }
 
 fn undocumented(name: &str) -> String {
-    format!("{name} needs its documentation in build/catalog.rs")
+    format!("{name} needs its documentation in build/catalog")
 }

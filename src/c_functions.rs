@@ -1,79 +1,91 @@
-//! Turns one list of signatures into the externs and the loaded table. `build/describe.rs` reads
-//! the same lists for the header check.
+//! Turns lists of signatures into the externs and the loaded tables. `build/describe.rs` reads the
+//! same lists for the header check.
 
-/// Expects a `Table` in scope, and `=> overwrites p` on a function that writes through a const `p`.
+/// Declares one family of functions. A signature may end with these, in this order:
+///
+/// - `twin "_ptds"`: the library also exports it with this suffix, for the per-thread stream.
+/// - `symbol "name" in 12080..13000`: it is that symbol's form in these versions of the library.
+/// - `overwrites p`: it writes through its const pointer `p`.
 macro_rules! c_functions {
-    ($(
-        $(#[$meta:meta])*
-        pub fn $name:ident($($parameter:ident: $ty:ty),* $(,)?) -> $output:ty $(=> overwrites $overwritten:ident)?;
-    )*) => {
-        unsafe extern "C" {
-            $($(#[$meta])* pub fn $name($($parameter: $ty),*) -> $output;)*
-        }
+    (
+        $(#[$title:meta])*
+        impl $table:ident as $family:ident;
+        $(
+            $(#[$meta:meta])*
+            pub fn $name:ident($($parameter:ident: $ty:ty),* $(,)?) -> $output:ty
+            $(, twin $twin:literal)?
+            $(, symbol $symbol:literal in $since:literal..$($until:literal)?)?
+            $(, overwrites $overwritten:ident)?;
+        )*
+    ) => {
+        #[allow(unused_imports, reason = "each family uses its own part")]
+        use {super::*, core::ffi::*};
+
+        #[allow(clashing_extern_declarations, reason = "some symbols have a form for each version")]
+        unsafe extern "C" {$(
+            $(#[$meta])*
+            $(#[link_name = $symbol])?
+            pub fn $name($($parameter: $ty),*) -> $output;
+        )*}
 
         #[cfg(feature = "load")]
-        #[derive(Clone)]
-        struct Functions {
-            $($name: unsafe extern "C" fn($($ty),*) -> $output,)*
-        }
+        enum Index { $($name,)* }
 
         #[cfg(feature = "load")]
-        impl Functions {
-            const NAMES: &[&str] = &[$(stringify!($name)),*];
+        pub(super) const FUNCTIONS: &[crate::load::Function] = &[$(
+            crate::load::Function {
+                name: stringify!($name),
+                twin_suffix: concat!($($twin)?),
+                form: &[$(($symbol, $since, i32::MAX $(& $until)?))?],
+            },
+        )*];
 
-            /// A function that the library lacks gets a stand-in, so that no call has to check.
-            fn resolve(library: &crate::load::Library) -> Self {
-                Self {$(
-                    $name: {
-                        type Function = unsafe extern "C" fn($($ty),*) -> $output;
-                        extern "C" fn missing($(_: $ty),*) -> $output {
-                            crate::load::Unsupported::UNSUPPORTED
-                        }
-                        match library.function(stringify!($name)) {
-                            // SAFETY: whoever loads a table vouches that its symbols are the vendor's.
-                            Some(address) => unsafe {
-                                core::mem::transmute::<*mut c_void, Function>(address.as_ptr())
-                            },
-                            None => missing,
-                        }
-                    },
-                )*}
-            }
-        }
-
+        $(#[$title])*
         #[cfg(feature = "load")]
-        impl Table {$(
+        impl $table {$(
             $(#[$meta])*
             #[inline]
+            #[allow(clippy::too_many_arguments, reason = "C signatures")]
             pub unsafe fn $name(&self, $($parameter: $ty),*) -> $output {
                 $(
                     // SAFETY: the caller passes null or a readable descriptor.
                     let mut private = unsafe { $overwritten.as_ref() }.copied();
                     let $overwritten = private.as_mut().map_or(core::ptr::null_mut(), core::ptr::from_mut);
                 )?
-                // SAFETY: the caller keeps this function's contract, and the library stays loaded.
-                unsafe { (self.functions.$name)($($parameter),*) }
+                match self.$family[Index::$name as usize] {
+                    // SAFETY: whoever loads a table vouches that its symbols are the vendor's, the
+                    // library stays loaded, and the caller keeps this function's contract.
+                    Some(address) => unsafe {
+                        core::mem::transmute::<fn(), unsafe extern "C" fn($($ty),*) -> $output>(address)($($parameter),*)
+                    },
+                    None => crate::load::Unsupported::UNSUPPORTED,
+                }
             }
         )*}
     };
 }
 
-/// Defines a loaded table, and names it `Table` for `c_functions!`. `$vendor` is a `load::Vendor`.
-#[cfg(feature = "load")]
-macro_rules! table {
-    ($(#[$meta:meta])* pub struct $table:ident from $vendor:expr;) => {
+/// Declares the modules that hold an API's families of functions, and its loaded table. `$vendor`
+/// is a `load::Vendor`.
+macro_rules! functions {
+    ($(#[$meta:meta])* pub struct $table:ident from $vendor:path; $(mod $family:ident;)*) => {
+        #[cfg(feature = "load")]
+        use crate::load::{Function, Library, LoadError};
+
         $(#[$meta])*
         ///
         /// Each method calls the function of the same name, or returns "not supported" (801) if the
         /// library lacks it. Loading creates no context, and an accepted library is never unloaded.
+        #[cfg(feature = "load")]
         #[derive(Clone)]
         pub struct $table {
-            functions: Functions,
-            library: crate::load::Library,
+            // The addresses are cast to their real types when they are called.
+            $($family: [Option<fn()>; $family::FUNCTIONS.len()],)*
+            library: Library,
         }
 
-        use $table as Table;
-
+        /// Loading.
+        #[cfg(feature = "load")]
         impl $table {
             /// Uses the copy of the library that the process holds, or else searches for one.
             ///
@@ -84,7 +96,7 @@ macro_rules! table {
             /// # Safety
             /// Opening a library runs its code. Any file found under the library's usual names must
             /// be the vendor's.
-            pub unsafe fn load() -> Result<Self, crate::LoadError> {
+            pub unsafe fn load() -> Result<Self, LoadError> {
                 // SAFETY: the caller's promise is the same.
                 unsafe { $vendor.search() }.map(Self::new)
             }
@@ -97,13 +109,14 @@ macro_rules! table {
             /// # Safety
             /// Opening a library runs its code, which must be sound. Whatever it exports under
             /// one of the vendor's names, in this table or not, must be the vendor's.
-            pub unsafe fn load_from(path: impl AsRef<std::path::Path>) -> Result<Self, crate::LoadError> {
+            pub unsafe fn load_from(path: impl AsRef<std::path::Path>) -> Result<Self, LoadError> {
                 // SAFETY: the caller's promise is the same.
                 unsafe { $vendor.open(path.as_ref()) }.map(Self::new)
             }
 
             /// Takes the functions from `resolver`, which maps an exported name, such as
-            /// `cuMemcpy2D_v2`, to its address or to null.
+            /// `cuMemcpy2D_v2`, to its address or to null. `cuGetProcAddress` takes other names, so
+            /// it has [a constructor of its own](crate::cuda::Driver::from_proc_address).
             ///
             /// # Errors
             /// The library behind the resolver is refused.
@@ -112,48 +125,52 @@ macro_rules! table {
             /// Each address must be that of a function with the vendor's signature and behaviour for
             /// that name, and must stay valid while this table or a clone of it exists.
             pub unsafe fn from_resolver(
-                resolver: impl Fn(&core::ffi::CStr) -> *const c_void + Send + Sync + 'static,
-            ) -> Result<Self, crate::LoadError> {
+                resolver: impl Fn(&core::ffi::CStr) -> *const core::ffi::c_void + Send + Sync + 'static,
+            ) -> Result<Self, LoadError> {
                 // SAFETY: the caller's promise is the same.
                 unsafe { $vendor.adopt(std::sync::Arc::new(resolver)) }.map(Self::new)
             }
 
+            /// A table of the same library in which a null stream, and a call that takes none, use
+            /// the calling thread's own default stream.
+            ///
+            /// It calls the vendor's per-thread twin of each function that has one. The table's own
+            /// documentation says which have none; those behave as they do here.
+            #[must_use]
+            pub fn per_thread(&self) -> Self {
+                Self::new(self.library.per_thread())
+            }
+
             /// Whether `name` is a function of this table that the library has.
             pub fn has(&self, name: &str) -> bool {
-                Functions::NAMES.contains(&name) && self.library.function(name).is_some()
+                false $(|| Function::is_among($family::FUNCTIONS, &self.$family, name))*
             }
 
             /// The address of anything that the library exports, in this table or not.
-            pub fn symbol(&self, name: &core::ffi::CStr) -> Option<core::ptr::NonNull<c_void>> {
+            pub fn symbol(&self, name: &core::ffi::CStr) -> Option<core::ptr::NonNull<core::ffi::c_void>> {
                 self.library.symbol(name)
             }
 
-            fn new(library: crate::load::Library) -> Self {
-                Self { functions: Functions::resolve(&library), library }
+            #[allow(dead_code, reason = "only the driver looks its functions up by name")]
+            pub(super) const FAMILIES: &[&[Function]] = &[$($family::FUNCTIONS),*];
+
+            pub(super) fn new(library: Library) -> Self {
+                let mut table = Self { $($family: [None; $family::FUNCTIONS.len()],)* library };
+                $(table.library.resolve($family::FUNCTIONS, &mut table.$family);)*
+                table
             }
         }
 
+        #[cfg(feature = "load")]
         impl core::fmt::Debug for $table {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 f.debug_tuple(stringify!($table)).field(&self.library.origin()).finish()
             }
         }
-    };
-}
 
-/// The part of `# Safety` that every copy function shares.
-macro_rules! copy_safety {
-    (sync) => {
-        "The argument must point to a descriptor whose handles are live. Each linear side must be the \
-         kind of memory that it claims, the source readable and the destination writable over the whole \
-         region. Until the copy ends, nothing else may write the source or use the destination, and the \
-         bytes written must be valid for the destination's type. A copy into GPU memory may end after \
-         the call returns."
-    };
-    (async) => {
-        concat!(
-            copy_safety!(sync),
-            " So may any copy here: it ends in the order of the stream, which must be live or a default one."
-        )
+        $(
+            mod $family;
+            pub use $family::*;
+        )*
     };
 }

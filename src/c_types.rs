@@ -2,7 +2,7 @@
 
 /// What the declarations and their expansion refer to.
 pub mod prelude {
-    pub use core::ffi::{c_int, c_uint, c_void};
+    pub use core::ffi::{c_int, c_long, c_uint, c_void};
     use core::fmt;
 
     /// Shows an integer address the way that pointers are shown.
@@ -20,7 +20,8 @@ pub mod prelude {
     }
 }
 
-/// In a field, `as E` says that the integer is the enum `E` in C, and `=> F` shows it through `F`.
+/// In a field, `as E` says that the integer is the enum `E` in C, `=> F` shows it through `F`, and
+/// `where f` says that the field `f` selects this union's member. A member has the value that does.
 macro_rules! c_types {
     (
         version = $version:expr;
@@ -33,8 +34,12 @@ macro_rules! c_types {
         structs {$(
             $(#[$struct_meta:meta])*
             pub struct $struct:ident {
-                $($(#[$field_meta:meta])* pub $field:ident: $ty:ty $(as $c_type:ident)? $(=> $format:ident)?,)*
+                $($(#[$field_meta:meta])* pub $field:ident: $ty:ty $(as $c_type:ident)? $(=> $format:ident)? $(where $tag:ident)?,)*
             }
+        )*}
+        unions {$(
+            $(#[$union_meta:meta])*
+            pub union $union:ident { $($(#[$member_meta:meta])* pub $member:ident: $member_ty:ty = $selector:path,)* }
         )*}
         constants { $($(#[$constant_meta:meta])* pub const $constant:ident: $constant_ty:ty = $number:literal;)* }
     ) => {
@@ -102,7 +107,7 @@ macro_rules! c_types {
                 /// All zero.
                 #[inline]
                 fn default() -> Self {
-                    // SAFETY: the fields are integers, raw pointers and structs of those.
+                    // SAFETY: the fields are integers, raw pointers and aggregates of those.
                     unsafe { core::mem::zeroed() }
                 }
             }
@@ -110,8 +115,45 @@ macro_rules! c_types {
             impl core::fmt::Debug for $struct {
                 fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                     f.debug_struct(stringify!($struct))
-                        $(.field(stringify!($field), &$($c_type)? $($format)? (self.$field)))*
+                        $(.field(stringify!($field), &$($c_type)? $($format)? (self.$field) $(.selected(self.$tag.0))?))*
                         .finish()
+                }
+            }
+        )*
+
+        $(
+            $(#[$union_meta])*
+            #[repr(C)]
+            #[derive(Clone, Copy)]
+            pub union $union {
+                $($(#[$member_meta])* pub $member: $member_ty,)*
+            }
+
+            impl $union {
+                fn selected(&self, tag: u32) -> &dyn core::fmt::Debug {
+                    $(if tag == $selector.0 {
+                        const { assert!(size_of::<$member_ty>() == size_of::<$union>()) };
+                        // SAFETY: every member is integers and pointers with no padding, and fills
+                        // the union, so this one is initialised whichever was written.
+                        return unsafe { &self.$member };
+                    })*
+                    self
+                }
+            }
+
+            impl Default for $union {
+                /// All zero.
+                #[inline]
+                fn default() -> Self {
+                    // SAFETY: the members are structs of integers and raw pointers.
+                    unsafe { core::mem::zeroed() }
+                }
+            }
+
+            /// Shows no member, since only the struct around the union knows which one is in use.
+            impl core::fmt::Debug for $union {
+                fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                    f.debug_struct(stringify!($union)).finish_non_exhaustive()
                 }
             }
         )*

@@ -20,7 +20,7 @@ pub mod cuda {
 }
 
 pub mod cudart {
-    use super::cuda::CUstream_st;
+    use super::cuda::{CUevent_st, CUgraph_st, CUgraphExec_st, CUgraphNode_st, CUstream_st};
     use crate::c_types::prelude::*;
     include_generated!("cudart.rs");
 }

@@ -9,7 +9,7 @@
 //! Items keep their C names. Each function exists twice: as a method of the loaded table, and as an
 //! extern, which the `link-cuda`, `link-cudart` and `link-hip` features link.
 //!
-//! A [`Transfer`] is one checked copy that converts to any of the nine descriptors:
+//! A [`Transfer`] is one checked copy that converts to any of the twelve descriptors:
 //!
 //! ```
 //! use gpu_memcpy_sys::{CUDA_MEMCPY3D_v2, HIP_MEMCPY3D, Operand, Transfer};
@@ -49,6 +49,8 @@ compile_error!("gpu-memcpy-sys supports only 64-bit targets: the descriptors dif
 extern crate std;
 
 #[macro_use]
+mod c_docs;
+#[macro_use]
 mod c_functions;
 #[macro_use]
 mod c_types;
@@ -74,7 +76,9 @@ pub use hip::{HIP_MEMCPY3D, hipDrvMemcpy3D};
 #[cfg(feature = "load")]
 pub use load::LoadError;
 pub use params::Memcpy3DParams;
-pub use transfer::{DeviceAddress, Operand, Side, Transfer, TransferError, TransferErrorKind};
+pub use transfer::{
+    DeviceAddress, MemoryKind, Operand, Side, Transfer, TransferError, TransferErrorKind,
+};
 
 /// Compiles the snippets of the manual.
 #[cfg(all(doctest, feature = "load"))]

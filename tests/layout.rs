@@ -5,6 +5,8 @@
 
 #[path = "../build/describe.rs"]
 mod describe;
+#[path = "../build/exceptions.rs"]
+mod exceptions;
 #[path = "../build/model.rs"]
 mod model;
 #[path = "../build/preprocessed.rs"]
@@ -12,7 +14,7 @@ mod preprocessed;
 #[path = "../build/sdk.rs"]
 mod sdk;
 mod support;
-#[path = "../build/verify.rs"]
+#[path = "../build/verify/mod.rs"]
 mod verify;
 
 use gpu_memcpy_sys as bindings;
@@ -46,10 +48,21 @@ fn hip_matches_c() {
 }
 
 #[test]
-fn all_nine_descriptors_are_measured() {
+fn all_twelve_descriptors_are_measured() {
     let layouts = Api::ALL.into_iter().flat_map(describe::layouts);
-    let descriptors = layouts.filter(|layout| {
-        layout.name.to_lowercase().contains("memcpy") && !layout.fields.is_empty()
-    });
-    assert_eq!(descriptors.count(), 9);
+    let descriptors =
+        layouts.filter(|layout| layout.name.to_lowercase().contains("memcpy") && layout.size > 100);
+    assert_eq!(descriptors.count(), 12);
+}
+
+#[test]
+fn every_function_in_the_source_is_checked() {
+    for module in describe::modules() {
+        let api = module.api.file_name().trim_end_matches(".rs");
+        let folder = format!("{}/src/{api}/functions", env!("CARGO_MANIFEST_DIR"));
+        let files = std::fs::read_dir(folder).unwrap();
+        let sources = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+        let declared: usize = sources.map(|source| source.matches("pub fn ").count()).sum();
+        assert_eq!(module.function_names().count(), declared, "{api}");
+    }
 }

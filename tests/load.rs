@@ -1,6 +1,9 @@
 //! Finding, accepting and refusing libraries. Tests of the search run in a process of their own.
+//!
+//! On Windows, `IMPOSTORS` must name a folder with `tests/c/impostor.c` built as `plain.dll`, and
+//! as `needy.dll` with `NEEDS_NEIGHBOUR`. `cargo xtask matrix` sees to that.
 
-#![cfg(all(feature = "load", target_os = "linux"))]
+#![cfg(all(feature = "load", any(target_os = "linux", windows)))]
 
 mod support;
 
@@ -11,12 +14,39 @@ use std::{env, fs, ptr};
 
 use gpu_memcpy_sys::{LoadError, cuda, cudart, hip};
 
+/// The libraries' file names, newest first. The last of HIP's is the one that HIP 5 has.
+#[cfg(unix)]
+mod names {
+    pub const CUDART: [&str; 3] = ["libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"];
+    pub const HIP: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
+    pub const SDK_FOLDERS: [&str; 2] = ["lib64", "lib"];
+}
+
+#[cfg(windows)]
+mod names {
+    pub const CUDART: [&str; 3] = ["cudart64_13.dll", "cudart64_12.dll", "cudart64_110.dll"];
+    pub const HIP: [&str; 3] = ["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"];
+    pub const SDK_FOLDERS: [&str; 3] = ["bin\\x64", "bin\\x86_64", "bin"];
+}
+
+use names::{CUDART, HIP, SDK_FOLDERS};
+
+/// Makes a library that reports `version`, and whose functions return `status`.
 fn impostor(folder: &Path, name: &str, version: u32, status: u32) -> PathBuf {
     fs::create_dir_all(folder).unwrap();
     let path = folder.join(name);
-    support::shared_library("impostor.c", &path, |build| {
-        build.define("VERSION", &*version.to_string()).define("STATUS", &*status.to_string());
-    });
+    let mut bytes = if cfg!(windows) {
+        fs::read(support::sdk("IMPOSTORS").join("plain.dll")).unwrap()
+    } else {
+        let mut compiler = Command::new(env::var_os("TEST_CC").unwrap_or("cc".into()));
+        compiler.args(["-shared", "-fPIC", "-Werror", &format!("-Wl,-soname,{name}"), "-o"]);
+        compiler.arg(&path).arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/impostor.c"));
+        assert!(compiler.status().unwrap().success());
+        fs::read(&path).unwrap()
+    };
+    let answers = bytes.windows(16).position(|word| word == b"impostor answers").unwrap() + 16;
+    bytes[answers..][..8].copy_from_slice([version, status].map(u32::to_ne_bytes).as_flattened());
+    fs::write(&path, bytes).unwrap();
     path
 }
 
@@ -28,8 +58,12 @@ fn own_process() -> Option<PathBuf> {
     }
     let test = std::thread::current().name().unwrap().to_owned();
     let folder = support::scratch(&test);
-    let mut child = Command::new(env::current_exe().unwrap());
-    child.args(["--exact", &test]).env("TEST_FOLDER", &folder).env("LD_LIBRARY_PATH", &folder);
+    // Under an emulator, the child needs the emulator too.
+    let mut words =
+        env::var_os("TEST_RUNNER").into_iter().chain([env::current_exe().unwrap().into()]);
+    let mut child = Command::new(words.next().unwrap());
+    child.args(words).args(["--include-ignored", "--exact", &test]).env("TEST_FOLDER", &folder);
+    child.env(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" }, &folder);
     let output = child
         .env("CUDA_PATH", folder.join("sdk"))
         .env("HIP_PATH", folder.join("sdk"))
@@ -42,7 +76,7 @@ fn own_process() -> Option<PathBuf> {
 
 /// Hides any real HIP: these answer to its names first, and are refused.
 fn hide_hip(folder: &Path) {
-    for name in ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"] {
+    for name in [HIP[0], HIP[1], "libamdhip64.so"] {
         fs::write(
             folder.join(name),
             "not a library, but long enough to be read as one: ".repeat(9),
@@ -60,6 +94,13 @@ fn assert_says<T: std::fmt::Debug>(result: Result<T, LoadError>, phrases: &[&str
     );
 }
 
+#[cfg(windows)]
+fn is_mapped(path: &Path) -> bool {
+    libloading::os::windows::Library::open_already_loaded(path.to_str().unwrap().replace('/', "\\"))
+        .is_ok()
+}
+
+#[cfg(unix)]
 fn is_mapped(path: &Path) -> bool {
     fs::read_to_string("/proc/self/maps").unwrap().contains(path.to_str().unwrap())
 }
@@ -78,23 +119,31 @@ fn bad_files_are_errors() {
     let text = folder.join("text.so");
     fs::write(&text, "hello").unwrap();
     unsafe {
+        let [absent, garbled, other] = match cfg!(windows) {
+            true => ["(os error 126)", "(os error 193)", "kernel32.dll"],
+            false => ["No such file", "too short", "libm.so.6"],
+        };
         assert_says(
             cuda::Driver::load_from(folder.join("absent.so")),
-            &["absent.so", "No such file", "Install NVIDIA"],
+            &["absent.so", absent, "Install NVIDIA"],
         );
-        assert_says(cudart::Runtime::load_from(&text), &["text.so", "too short"]);
+        assert_says(cudart::Runtime::load_from(&text), &["text.so", garbled]);
         assert_says(hip::Runtime::load_from(&folder), &["bad files"]);
-        assert_says(hip::Runtime::load_from("a\0b"), &["nul"]);
-        assert_says(cuda::Driver::load_from("libm.so.6"), &["libm.so.6: it has no cuMemcpy2D_v2"]);
-        assert_says(cudart::Runtime::load_from("libm.so.6"), &["no cudaMemcpy3DPeer"]);
+        assert_says(hip::Runtime::load_from("a\0b"), &["a\0b"]);
+        assert_says(
+            cuda::Driver::load_from(other),
+            &[&format!("{other}: it has no cuMemcpy2D_v2")],
+        );
+        assert_says(cudart::Runtime::load_from(other), &["no cudaMemcpy3DPeer"]);
         assert_says(
             hip::Runtime::from_resolver(|_| ptr::null()),
-            &["the resolver: it has no hipDrvMemcpy3D"],
+            &["the resolver: it has no hipDrvMemcpy3D", "exported names"],
         );
     }
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
 fn refused_libraries_are_named_and_closed() {
     let folder = support::scratch("refused");
     let stub = impostor(&folder, "stub.so", 0, 34);
@@ -109,6 +158,7 @@ fn refused_libraries_are_named_and_closed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
 fn an_accepted_library_stays_and_lacking_functions_say_so() {
     let path = impostor(&support::scratch("accepted"), "small.so", 60_000_000, 0);
     unsafe {
@@ -160,10 +210,11 @@ fn a_resolver_gets_exported_names_and_unknown_statuses_pass_through() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
 fn a_failed_search_lists_every_attempt_and_names_hip_5() {
     let Some(folder) = own_process() else { return };
     hide_hip(&folder);
-    impostor(&folder, "libamdhip64.so.5", 50_221_153, 0);
+    impostor(&folder, HIP[2], 50_221_153, 0);
     match unsafe { hip::Runtime::load() } {
         Ok(real) => assert!(
             format!("{real:?}").contains("/opt/rocm"),
@@ -172,10 +223,10 @@ fn a_failed_search_lists_every_attempt_and_names_hip_5() {
         error => assert_says(
             error,
             &[
-                "so.7: ",
-                "invalid ELF",
-                "so.5: it is HIP 5.2",
-                "sdk/lib: no such folder",
+                &format!("{}: ", HIP[0]),
+                if cfg!(windows) { "(os error 193)" } else { "invalid ELF" },
+                &format!("{}: it is HIP 5.2", HIP[2]),
+                &format!("{}: no such folder", SDK_FOLDERS[1]),
                 "Install ROCm",
             ],
         ),
@@ -183,17 +234,58 @@ fn a_failed_search_lists_every_attempt_and_names_hip_5() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
 fn the_search_reaches_the_sdk_before_hip_5() {
     let Some(folder) = own_process() else { return };
     hide_hip(&folder);
-    impostor(&folder, "libamdhip64.so.5", 50_221_153, 0);
-    impostor(&folder.join("sdk/lib"), "libamdhip64.so.6", 60_400_000, 0);
-    assert!(
-        format!("{:?}", unsafe { hip::Runtime::load() }.unwrap())
-            .contains("sdk/lib/libamdhip64.so.6")
+    impostor(&folder, HIP[2], 50_221_153, 0);
+    let path = impostor(&folder.join("sdk").join(SDK_FOLDERS[1]), HIP[1], 60_400_000, 0);
+    assert_eq!(
+        format!("{:?}", unsafe { hip::Runtime::load() }.unwrap()),
+        format!("Runtime({path:?})")
     );
 }
 
+#[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
+fn threads_that_load_at_once_all_get_the_usable_library() {
+    let Some(folder) = own_process() else { return };
+    impostor(&folder, CUDART[0], 13000, 0);
+    impostor(&folder, CUDART[1], 12090, 0);
+    impostor(&folder, HIP[0], 50_221_153, 0);
+    impostor(&folder, HIP[1], 60_400_000, 0);
+    let start = std::sync::Barrier::new(16);
+    let load = |thread: u64| {
+        start.wait();
+        // Staggered, so that some threads look while another judges the first candidate.
+        std::thread::sleep(std::time::Duration::from_micros(50 * thread));
+        let runtime = runtime_version();
+        start.wait();
+        std::thread::sleep(std::time::Duration::from_micros(50 * thread));
+        (runtime, unsafe { hip::Runtime::load() }.is_ok())
+    };
+    let results = std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..16).map(|thread| scope.spawn(move || load(thread))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<_>>()
+    });
+    assert_eq!(results, [(12090, true); 16]);
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
+#[cfg(windows)]
+fn a_dll_that_is_opened_by_path_finds_its_neighbours() {
+    let Some(folder) = own_process() else { return };
+    let folder = folder.join("not searched");
+    impostor(&folder, "plain.dll", 0, 77);
+    fs::copy(support::sdk("IMPOSTORS").join("needy.dll"), folder.join("needy.dll")).unwrap();
+    let runtime = unsafe { cudart::Runtime::load_from(folder.join("needy.dll")) }.unwrap();
+    let copy: extern "C" fn(&u8) -> u32 =
+        unsafe { std::mem::transmute(runtime.symbol(c"neighbours_copy").unwrap()) };
+    assert_eq!(copy(&0), 77);
+}
+
+#[cfg(unix)]
 #[test]
 fn a_stub_does_not_hide_the_driver() {
     let Some(folder) = own_process() else { return };
@@ -204,33 +296,34 @@ fn a_stub_does_not_hide_the_driver() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
 fn the_runtime_is_one_that_the_driver_can_run() {
     let Some(folder) = own_process() else { return };
-    let too_new = impostor(&folder, "libcudart.so.13", 13000, 0);
-    impostor(&folder, "libcudart.so.12", 12090, 0);
-    impostor(&folder, "libcudart.so.11.0", 11080, 0);
+    let too_new = impostor(&folder, CUDART[0], 13000, 0);
+    impostor(&folder, CUDART[1], 12090, 0);
+    impostor(&folder, CUDART[2], 11080, 0);
     assert_eq!(runtime_version(), 12090);
     assert!(!is_mapped(&too_new));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
 fn a_held_library_wins() {
     let Some(folder) = own_process() else { return };
-    impostor(&folder, "libcudart.so.12", 12090, 0);
-    let _held = unsafe {
-        libloading::Library::new(impostor(&folder.join("app"), "libcudart.so.11.0", 11080, 0))
-    }
-    .unwrap();
+    impostor(&folder, CUDART[1], 12090, 0);
+    let _held =
+        unsafe { libloading::Library::new(impostor(&folder.join("app"), CUDART[2], 11080, 0)) }
+            .unwrap();
     assert_eq!(runtime_version(), 11080);
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
 fn a_held_library_that_is_refused_is_final() {
     let Some(folder) = own_process() else { return };
-    impostor(&folder, "libamdhip64.so.7", 70_100_000, 0);
-    let _held = unsafe {
-        libloading::Library::new(impostor(&folder.join("app"), "libamdhip64.so.5", 50_700_000, 0))
-    }
-    .unwrap();
+    impostor(&folder, HIP[0], 70_100_000, 0);
+    let _held =
+        unsafe { libloading::Library::new(impostor(&folder.join("app"), HIP[2], 50_700_000, 0)) }
+            .unwrap();
     assert_says(unsafe { hip::Runtime::load() }, &["already in this process", "HIP 5.7"]);
 }

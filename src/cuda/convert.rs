@@ -1,6 +1,9 @@
 //! The driver's descriptors to and from `Transfer`.
 
-use super::{CUDA_MEMCPY2D, CUDA_MEMCPY3D_PEER, CUDA_MEMCPY3D_v2, CUcontext, CUmemorytype};
+use super::{
+    CUDA_MEMCPY2D, CUDA_MEMCPY3D_BATCH_OP, CUDA_MEMCPY3D_PEER, CUDA_MEMCPY3D_v2, CUcontext,
+    CUmemcpy3DOperand, CUmemorytype,
+};
 use crate::transfer::driver_style::DriverStyle;
 use crate::transfer::{Dialect, Transfer, TransferError};
 
@@ -19,6 +22,7 @@ driver_style!(CUDA_MEMCPY2D by STYLE,
 );
 driver_style!(CUDA_MEMCPY3D_v2 by STYLE, reserved [reserved0, reserved1]);
 driver_style!(CUDA_MEMCPY3D_PEER by STYLE);
+batch_style!(CUDA_MEMCPY3D_BATCH_OP of CUmemcpy3DOperand by Dialect::Cuda);
 
 /// Fails if the depth is above 1, or an array's z above 0.
 impl TryFrom<Transfer<'_>> for CUDA_MEMCPY2D {

@@ -1,6 +1,6 @@
 //! Where the driver lives, and which copies of it are refused.
 
-use super::{CUresult, Functions};
+use super::{CUresult, Driver};
 use crate::load::{Library, Vendor, Verdict};
 
 pub static VENDOR: Vendor = Vendor {
@@ -15,11 +15,12 @@ pub static VENDOR: Vendor = Vendor {
 };
 
 unsafe fn judge(library: &Library) -> Verdict {
+    let mut version = 0;
     // SAFETY: the caller vouches for the library, and the version has a place to go.
-    match unsafe { (Functions::resolve(library).cuDriverGetVersion)(&mut 0) } {
+    match unsafe { Driver::new(library.clone()).cuDriverGetVersion(&mut version) } {
         CUresult::CUDA_ERROR_STUB_LIBRARY => {
             Verdict::Refused("it is the toolkit's link-time stub, not a driver".into())
         }
-        _ => Verdict::Good,
+        _ => Verdict::Good(version),
     }
 }

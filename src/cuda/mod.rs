@@ -3,13 +3,17 @@
 //! A copy needs [`cuInit`] first, or it returns 3, and a context that is current on the calling
 //! thread, or it returns 201.
 
+#[cfg(feature = "load")]
+mod batch;
 mod convert;
+mod functions;
 #[cfg(feature = "load")]
 mod library;
-
-use core::ffi::{c_char, c_int, c_uint, c_void};
+#[cfg(feature = "load")]
+mod proc_address;
 
 pub use crate::generated::cuda::*;
+pub use functions::*;
 
 /// The driver's status, where it is an error.
 pub type CudaError = CUresult;
@@ -36,13 +40,3 @@ impl CUmemorytype {
 }
 
 plain_data!(CUDA_MEMCPY2D, CUDA_MEMCPY3D_v2, CUDA_MEMCPY3D_PEER);
-
-#[cfg(feature = "load")]
-table! {
-    /// The CUDA driver (`libcuda.so.1`, `nvcuda.dll`), loaded at run time.
-    ///
-    /// The toolkit's stub is refused, as is a library without `cuMemcpy2D_v2` and `cuMemcpy3D_v2`.
-    pub struct Driver from library::VENDOR;
-}
-
-include!("functions.rs");

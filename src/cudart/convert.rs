@@ -1,6 +1,9 @@
 //! The runtime's descriptors to and from `Transfer`.
 
-use super::{cudaMemcpy3DParms, cudaMemcpy3DPeerParms, cudaMemcpyKind as Kind};
+use super::{
+    cudaMemcpy3DBatchOp, cudaMemcpy3DOperand, cudaMemcpy3DParms, cudaMemcpy3DPeerParms,
+    cudaMemcpyKind as Kind,
+};
 use crate::transfer::runtime_style::RuntimeStyle;
 use crate::transfer::{Dialect, Transfer, TransferError};
 
@@ -16,3 +19,4 @@ const STYLE: RuntimeStyle = RuntimeStyle {
 };
 
 runtime_style!(cudaMemcpy3DParms, cudaMemcpy3DPeerParms by STYLE, kind = u32::from);
+batch_style!(cudaMemcpy3DBatchOp of cudaMemcpy3DOperand by Dialect::Cuda);

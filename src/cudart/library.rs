@@ -1,6 +1,6 @@
 //! Where the runtime lives, and which copy of it the driver can run.
 
-use super::{Functions, cudaError_t};
+use super::{Runtime, cudaError_t};
 use crate::load::{Library, Vendor, Verdict};
 
 pub static VENDOR: Vendor = Vendor {
@@ -29,19 +29,16 @@ pub static VENDOR: Vendor = Vendor {
 };
 
 unsafe fn judge(library: &Library) -> Verdict {
-    let functions = Functions::resolve(library);
+    let table = Runtime::new(library.clone());
     let (mut runtime, mut driver) = (0, 0);
     // SAFETY: the caller vouches for the library, and each version has a place to go.
     let statuses = unsafe {
-        [
-            (functions.cudaRuntimeGetVersion)(&mut runtime),
-            (functions.cudaDriverGetVersion)(&mut driver),
-        ]
+        [table.cudaRuntimeGetVersion(&mut runtime), table.cudaDriverGetVersion(&mut driver)]
     };
     if statuses.contains(&cudaError_t::cudaErrorStubLibrary) {
         return Verdict::Refused("it runs on the toolkit's link-time stub, not on a driver".into());
     }
     // A driver runs every runtime of its own major version, and older ones.
     let is_runnable = statuses == [cudaError_t::cudaSuccess; 2] && runtime / 1000 <= driver / 1000;
-    if is_runnable { Verdict::Good } else { Verdict::LastResort }
+    if is_runnable { Verdict::Good(runtime) } else { Verdict::LastResort(runtime) }
 }

@@ -12,6 +12,24 @@ c_types! {
 
         /// What a [`CUarray`] points to.
         pub struct CUarray_st;
+
+        /// What a [`CUevent`] points to.
+        pub struct CUevent_st;
+
+        /// What a [`CUgraph`] points to.
+        pub struct CUgraph_st;
+
+        /// What a [`CUgraphExec`] points to.
+        pub struct CUgraphExec_st;
+
+        /// What a [`CUgraphNode`] points to.
+        pub struct CUgraphNode_st;
+
+        /// What a [`CUmodule`] points to.
+        pub struct CUmod_st;
+
+        /// What a [`CUfunction`] points to.
+        pub struct CUfunc_st;
     }
 
     aliases {
@@ -32,6 +50,27 @@ c_types! {
 
         /// The unversioned name of [`CUDA_MEMCPY3D_v2`].
         pub type CUDA_MEMCPY3D = CUDA_MEMCPY3D_v2;
+
+        /// A handle to an event, which marks a point in a stream.
+        pub type CUevent = *mut CUevent_st;
+
+        /// A handle to a graph of work.
+        pub type CUgraph = *mut CUgraph_st;
+
+        /// A handle to a graph that is ready to launch.
+        pub type CUgraphExec = *mut CUgraphExec_st;
+
+        /// A handle to one piece of work in a graph.
+        pub type CUgraphNode = *mut CUgraphNode_st;
+
+        /// A handle to a module of kernels.
+        pub type CUmodule = *mut CUmod_st;
+
+        /// A handle to a kernel.
+        pub type CUfunction = *mut CUfunc_st;
+
+        /// A function that a stream calls on the host.
+        pub type CUhostFn = Option<unsafe extern "C" fn(*mut c_void)>;
     }
 
     enums {
@@ -411,6 +450,240 @@ c_types! {
             /// Value 1. The stream runs independently of the legacy default stream.
             CU_STREAM_NON_BLOCKING = 1,
         }
+
+        /// Flags for a new event.
+        #[doc(alias = "CUevent_flags_enum")]
+        pub struct CUevent_flags {
+            /// Value 0.
+            CU_EVENT_DEFAULT = 0,
+            /// Value 1.
+            CU_EVENT_BLOCKING_SYNC = 1,
+            /// Value 2.
+            CU_EVENT_DISABLE_TIMING = 2,
+            /// Value 4.
+            CU_EVENT_INTERPROCESS = 4,
+        }
+
+        /// The kind of work that a node does.
+        #[doc(alias = "CUgraphNodeType_enum")]
+        pub struct CUgraphNodeType {
+            /// Value 0.
+            CU_GRAPH_NODE_TYPE_KERNEL = 0,
+            /// Value 1.
+            CU_GRAPH_NODE_TYPE_MEMCPY = 1,
+            /// Value 2.
+            CU_GRAPH_NODE_TYPE_MEMSET = 2,
+            /// Value 3.
+            CU_GRAPH_NODE_TYPE_HOST = 3,
+            /// Value 4.
+            CU_GRAPH_NODE_TYPE_GRAPH = 4,
+            /// Value 5.
+            CU_GRAPH_NODE_TYPE_EMPTY = 5,
+            /// Value 6.
+            CU_GRAPH_NODE_TYPE_WAIT_EVENT = 6,
+            /// Value 7.
+            CU_GRAPH_NODE_TYPE_EVENT_RECORD = 7,
+            /// Value 8.
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL = 8,
+            /// Value 9.
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT = 9,
+            /// Value 10.
+            CU_GRAPH_NODE_TYPE_MEM_ALLOC = 10,
+            /// Value 11.
+            CU_GRAPH_NODE_TYPE_MEM_FREE = 11,
+            /// Value 12.
+            CU_GRAPH_NODE_TYPE_BATCH_MEM_OP = 12,
+            /// Value 13.
+            CU_GRAPH_NODE_TYPE_CONDITIONAL = 13,
+            /// Value 14.
+            CU_GRAPH_NODE_TYPE_MEMCPY_BATCH = 14,
+            /// Value 16.
+            CU_GRAPH_NODE_TYPE_RESERVED_16 = 16,
+            /// Value 17.
+            CU_GRAPH_NODE_TYPE_EXTERNAL_ENGINE = 17,
+            /// Value 18.
+            CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH = 18,
+        }
+
+        /// Which threads are kept from calls that could break a capture.
+        #[doc(alias = "CUstreamCaptureMode_enum")]
+        pub struct CUstreamCaptureMode {
+            /// Value 0.
+            CU_STREAM_CAPTURE_MODE_GLOBAL = 0,
+            /// Value 1.
+            CU_STREAM_CAPTURE_MODE_THREAD_LOCAL = 1,
+            /// Value 2.
+            CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+        }
+
+        /// Whether a stream is being captured.
+        #[doc(alias = "CUstreamCaptureStatus_enum")]
+        pub struct CUstreamCaptureStatus {
+            /// Value 0.
+            CU_STREAM_CAPTURE_STATUS_NONE = 0,
+            /// Value 1.
+            CU_STREAM_CAPTURE_STATUS_ACTIVE = 1,
+            /// Value 2.
+            CU_STREAM_CAPTURE_STATUS_INVALIDATED = 2,
+        }
+
+        /// A fact that can be asked about an address.
+        #[doc(alias = "CUpointer_attribute_enum")]
+        pub struct CUpointer_attribute {
+            /// Value 1.
+            CU_POINTER_ATTRIBUTE_CONTEXT = 1,
+            /// Value 2.
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
+            /// Value 3.
+            CU_POINTER_ATTRIBUTE_DEVICE_POINTER = 3,
+            /// Value 4.
+            CU_POINTER_ATTRIBUTE_HOST_POINTER = 4,
+            /// Value 5.
+            CU_POINTER_ATTRIBUTE_P2P_TOKENS = 5,
+            /// Value 6.
+            CU_POINTER_ATTRIBUTE_SYNC_MEMOPS = 6,
+            /// Value 7.
+            CU_POINTER_ATTRIBUTE_BUFFER_ID = 7,
+            /// Value 8.
+            CU_POINTER_ATTRIBUTE_IS_MANAGED = 8,
+            /// Value 9.
+            CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
+            /// Value 10.
+            CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE = 10,
+            /// Value 11.
+            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR = 11,
+            /// Value 12.
+            CU_POINTER_ATTRIBUTE_RANGE_SIZE = 12,
+            /// Value 13.
+            CU_POINTER_ATTRIBUTE_MAPPED = 13,
+            /// Value 14.
+            CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES = 14,
+            /// Value 15.
+            CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE = 15,
+            /// Value 16.
+            CU_POINTER_ATTRIBUTE_ACCESS_FLAGS = 16,
+            /// Value 17.
+            CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE = 17,
+            /// Value 18.
+            CU_POINTER_ATTRIBUTE_MAPPING_SIZE = 18,
+            /// Value 19.
+            CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR = 19,
+            /// Value 20.
+            CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID = 20,
+            /// Value 21.
+            CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE = 21,
+            /// Value 22.
+            CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL = 22,
+        }
+
+        /// How the current GPU may use an allocation.
+        #[doc(alias = "CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum")]
+        pub struct CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS {
+            /// Value 0.
+            CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE = 0,
+            /// Value 1.
+            CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ = 1,
+            /// Value 3.
+            CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE = 3,
+        }
+
+        /// A property of a GPU. Only those that bear on copies have constants here.
+        #[doc(alias = "CUdevice_attribute_enum")]
+        pub struct CUdevice_attribute {
+            /// Value 11.
+            CU_DEVICE_ATTRIBUTE_MAX_PITCH = 11,
+            /// Value 16.
+            CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
+            /// Value 18.
+            CU_DEVICE_ATTRIBUTE_INTEGRATED = 18,
+            /// Value 19.
+            CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY = 19,
+            /// Value 40.
+            CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT = 40,
+            /// Value 41.
+            CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING = 41,
+            /// Value 75.
+            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
+            /// Value 76.
+            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+            /// Value 83.
+            CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY = 83,
+            /// Value 88.
+            CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88,
+            /// Value 89.
+            CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS = 89,
+            /// Value 115.
+            CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
+        }
+
+        /// Which streams may use new managed memory.
+        #[doc(alias = "CUmemAttach_flags_enum")]
+        pub struct CUmemAttach_flags {
+            /// Value 1.
+            CU_MEM_ATTACH_GLOBAL = 1,
+            /// Value 2.
+            CU_MEM_ATTACH_HOST = 2,
+            /// Value 4.
+            CU_MEM_ATTACH_SINGLE = 4,
+        }
+
+        /// When a batch may read a source. Zero is an error.
+        #[doc(alias = "CUmemcpySrcAccessOrder_enum")]
+        pub struct CUmemcpySrcAccessOrder {
+            /// Value 0.
+            CU_MEMCPY_SRC_ACCESS_ORDER_INVALID = 0,
+            /// Value 1. The source is read in the order of the stream.
+            CU_MEMCPY_SRC_ACCESS_ORDER_STREAM = 1,
+            /// Value 2. The source is read before the call returns, perhaps ahead of earlier work.
+            CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL = 2,
+            /// Value 3. The source is read at any time, perhaps ahead of earlier work.
+            CU_MEMCPY_SRC_ACCESS_ORDER_ANY = 3,
+            /// Value 2147483647.
+            CU_MEMCPY_SRC_ACCESS_ORDER_MAX = 2147483647,
+        }
+
+        /// Whether a side of a batch's operation is linear memory or an array.
+        #[doc(alias = "CUmemcpy3DOperandType_enum")]
+        pub struct CUmemcpy3DOperandType {
+            /// Value 1.
+            CU_MEMCPY_OPERAND_TYPE_POINTER = 1,
+            /// Value 2.
+            CU_MEMCPY_OPERAND_TYPE_ARRAY = 2,
+            /// Value 2147483647.
+            CU_MEMCPY_OPERAND_TYPE_MAX = 2147483647,
+        }
+
+        /// Hints for one copy of a batch.
+        #[doc(alias = "CUmemcpyFlags_enum")]
+        pub struct CUmemcpyFlags {
+            /// Value 0.
+            CU_MEMCPY_FLAG_DEFAULT = 0,
+            /// Value 1.
+            CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE = 1,
+        }
+
+        /// What a location's `id` refers to.
+        #[doc(alias = "CUmemLocationType_enum")]
+        pub struct CUmemLocationType {
+            /// Value 0.
+            CU_MEM_LOCATION_TYPE_INVALID = 0,
+            /// Value 0.
+            CU_MEM_LOCATION_TYPE_NONE = 0,
+            /// Value 1.
+            CU_MEM_LOCATION_TYPE_DEVICE = 1,
+            /// Value 2.
+            CU_MEM_LOCATION_TYPE_HOST = 2,
+            /// Value 3.
+            CU_MEM_LOCATION_TYPE_HOST_NUMA = 3,
+            /// Value 4.
+            CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT = 4,
+            /// Value 5.
+            CU_MEM_LOCATION_TYPE_INVISIBLE = 5,
+            /// Value 6.
+            CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN = 6,
+            /// Value 2147483647.
+            CU_MEM_LOCATION_TYPE_MAX = 2147483647,
+        }
     }
 
     structs {
@@ -593,6 +866,136 @@ c_types! {
             /// The vendor's array flags; 0 for a plain array.
             pub Flags: c_uint,
         }
+
+        /// The shape and element type of a 1D or 2D array.
+        #[doc(alias = "CUDA_ARRAY_DESCRIPTOR_st")]
+        pub struct CUDA_ARRAY_DESCRIPTOR {
+            /// Width, in elements.
+            pub Width: usize,
+            /// Height, in rows; 0 for a 1D array.
+            pub Height: usize,
+            /// Encoding of each channel.
+            pub Format: CUarray_format,
+            /// Channels in an element: 1, 2 or 4.
+            pub NumChannels: c_uint,
+        }
+
+        /// A fill of rows of elements, as a node of a graph. HIP orders the fields otherwise than CUDA.
+        #[doc(alias = "CUDA_MEMSET_NODE_PARAMS_st")]
+        pub struct CUDA_MEMSET_NODE_PARAMS {
+            /// Address of the first element.
+            pub dst: CUdeviceptr => Hex,
+            /// Distance between rows, in bytes.
+            pub pitch: usize,
+            /// The value, of which the low `elementSize` bytes are used.
+            pub value: c_uint,
+            /// Size of an element, in bytes: 1, 2 or 4.
+            pub elementSize: c_uint,
+            /// Width, in elements.
+            pub width: usize,
+            /// Height of the region, in rows.
+            pub height: usize,
+        }
+
+        /// Where a region starts within an array.
+        #[doc(alias = "CUoffset3D_st")]
+        pub struct CUoffset3D {
+            /// Origin within a row, in elements.
+            pub x: usize,
+            /// Origin, in rows.
+            pub y: usize,
+            /// Origin, in slices.
+            pub z: usize,
+        }
+
+        /// The size of a region or an allocation.
+        #[doc(alias = "CUextent3D_st")]
+        pub struct CUextent3D {
+            /// Width: in elements if an array takes part, or else in bytes.
+            pub width: usize,
+            /// Height of the region, in rows.
+            pub height: usize,
+            /// Depth of the region, in slices.
+            pub depth: usize,
+        }
+
+        /// A GPU or a part of the host, as a hint of where memory lies. Zero gives no hint.
+        #[doc(alias = "CUmemLocation_st")]
+        pub struct CUmemLocation {
+            /// What `id` refers to.
+            #[doc(alias = "type")]
+            pub type_: CUmemLocationType,
+            /// The ordinal of a GPU or of a NUMA node.
+            pub id: c_int,
+        }
+
+        /// How a run of a batch's flat copies is done.
+        #[doc(alias = "CUmemcpyAttributes_st")]
+        pub struct CUmemcpyAttributes {
+            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            pub srcAccessOrder: CUmemcpySrcAccessOrder,
+            /// Source location, as a hint.
+            pub srcLocHint: CUmemLocation,
+            /// Destination location, as a hint.
+            pub dstLocHint: CUmemLocation,
+            /// Hints for the copy; 0 for none.
+            pub flags: c_uint,
+        }
+
+        /// One side of a batch's operation.
+        #[doc(alias = "CUmemcpy3DOperand_st")]
+        pub struct CUmemcpy3DOperand {
+            /// Which member of `op` is in use.
+            #[doc(alias = "type")]
+            pub type_: CUmemcpy3DOperandType,
+            /// The memory.
+            pub op: CUmemcpy3DOperand_op where type_,
+        }
+
+        /// Linear memory in a batch. It has no origin and no memory type.
+        pub struct CUmemcpy3DOperand_op_ptr {
+            /// Address of the first byte.
+            pub ptr: CUdeviceptr => Hex,
+            /// Distance between rows, in the units of the width; 0 means the width.
+            pub rowLength: usize,
+            /// Distance between slices, in rows; 0 means the height.
+            pub layerHeight: usize,
+            /// Where the memory lies, as a hint.
+            pub locHint: CUmemLocation,
+        }
+
+        /// An array in a batch.
+        pub struct CUmemcpy3DOperand_op_array {
+            /// The array's handle.
+            pub array: CUarray,
+            /// Where the region starts.
+            pub offset: CUoffset3D,
+        }
+
+        /// One 3D copy of a batch. All zero is invalid, so start from a `Transfer`.
+        #[doc(alias = "CUDA_MEMCPY3D_BATCH_OP_st")]
+        pub struct CUDA_MEMCPY3D_BATCH_OP {
+            /// Source operand.
+            pub src: CUmemcpy3DOperand,
+            /// Destination operand.
+            pub dst: CUmemcpy3DOperand,
+            /// Size of the region.
+            pub extent: CUextent3D,
+            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            pub srcAccessOrder: CUmemcpySrcAccessOrder,
+            /// Hints for the copy; 0 for none.
+            pub flags: c_uint,
+        }
+    }
+
+    unions {
+        /// The linear memory or the array of an operand, as its type selects.
+        pub union CUmemcpy3DOperand_op {
+            /// Linear memory.
+            pub ptr: CUmemcpy3DOperand_op_ptr = CUmemcpy3DOperandType::CU_MEMCPY_OPERAND_TYPE_POINTER,
+            /// An array.
+            pub array: CUmemcpy3DOperand_op_array = CUmemcpy3DOperandType::CU_MEMCPY_OPERAND_TYPE_ARRAY,
+        }
     }
 
     constants {
@@ -601,5 +1004,23 @@ c_types! {
 
         /// The calling thread's own default stream.
         pub const CU_STREAM_PER_THREAD: CUstream = 2;
+
+        /// Flag for memory that counts as pinned in every context.
+        pub const CU_MEMHOSTALLOC_PORTABLE: c_uint = 1;
+
+        /// Flag for pinned memory that kernels can reach.
+        pub const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
+
+        /// Flag for pinned memory that the CPU writes quickly, but reads very slowly.
+        pub const CU_MEMHOSTALLOC_WRITECOMBINED: c_uint = 4;
+
+        /// Flag for memory that counts as pinned in every context.
+        pub const CU_MEMHOSTREGISTER_PORTABLE: c_uint = 1;
+
+        /// Flag for pinned memory that kernels can reach.
+        pub const CU_MEMHOSTREGISTER_DEVICEMAP: c_uint = 2;
+
+        /// Flag for registered memory that the GPU only reads.
+        pub const CU_MEMHOSTREGISTER_READ_ONLY: c_uint = 8;
     }
 }

@@ -14,6 +14,24 @@ c_types! {
 
         /// A handle to a stream, the same type as the driver's. Null is the default stream.
         pub type cudaStream_t = *mut CUstream_st;
+
+        /// A handle to an array that is only read.
+        pub type cudaArray_const_t = *const cudaArray;
+
+        /// A handle to an event, which marks a point in a stream.
+        pub type cudaEvent_t = *mut CUevent_st;
+
+        /// A handle to a graph of work.
+        pub type cudaGraph_t = *mut CUgraph_st;
+
+        /// A handle to a graph that is ready to launch.
+        pub type cudaGraphExec_t = *mut CUgraphExec_st;
+
+        /// A handle to one piece of work in a graph.
+        pub type cudaGraphNode_t = *mut CUgraphNode_st;
+
+        /// A function that a stream calls on the host.
+        pub type cudaHostFn_t = Option<unsafe extern "C" fn(*mut c_void)>;
     }
 
     enums {
@@ -410,6 +428,126 @@ c_types! {
             /// Value 45.
             cudaChannelFormatKindUnsigned16Planar444 = 45,
         }
+
+        /// The kind of work that a node does.
+        pub struct cudaGraphNodeType {
+            /// Value 0.
+            cudaGraphNodeTypeKernel = 0,
+            /// Value 1.
+            cudaGraphNodeTypeMemcpy = 1,
+            /// Value 2.
+            cudaGraphNodeTypeMemset = 2,
+            /// Value 3.
+            cudaGraphNodeTypeHost = 3,
+            /// Value 4.
+            cudaGraphNodeTypeGraph = 4,
+            /// Value 5.
+            cudaGraphNodeTypeEmpty = 5,
+            /// Value 6.
+            cudaGraphNodeTypeWaitEvent = 6,
+            /// Value 7.
+            cudaGraphNodeTypeEventRecord = 7,
+            /// Value 8.
+            cudaGraphNodeTypeExtSemaphoreSignal = 8,
+            /// Value 9.
+            cudaGraphNodeTypeExtSemaphoreWait = 9,
+            /// Value 10.
+            cudaGraphNodeTypeMemAlloc = 10,
+            /// Value 11.
+            cudaGraphNodeTypeMemFree = 11,
+            /// Value 13.
+            cudaGraphNodeTypeConditional = 13,
+            /// Value 14.
+            cudaGraphNodeTypeMemcpyBatch = 14,
+            /// Value 16.
+            cudaGraphNodeTypeReserved16 = 16,
+            /// Value 17.
+            cudaGraphNodeTypeExternalEngine = 17,
+        }
+
+        /// Which threads are kept from calls that could break a capture.
+        pub struct cudaStreamCaptureMode {
+            /// Value 0.
+            cudaStreamCaptureModeGlobal = 0,
+            /// Value 1.
+            cudaStreamCaptureModeThreadLocal = 1,
+            /// Value 2.
+            cudaStreamCaptureModeRelaxed = 2,
+        }
+
+        /// Whether a stream is being captured.
+        pub struct cudaStreamCaptureStatus {
+            /// Value 0.
+            cudaStreamCaptureStatusNone = 0,
+            /// Value 1.
+            cudaStreamCaptureStatusActive = 1,
+            /// Value 2.
+            cudaStreamCaptureStatusInvalidated = 2,
+        }
+
+        /// When a batch may read a source. Zero is an error.
+        pub struct cudaMemcpySrcAccessOrder {
+            /// Value 0.
+            cudaMemcpySrcAccessOrderInvalid = 0,
+            /// Value 1. The source is read in the order of the stream.
+            cudaMemcpySrcAccessOrderStream = 1,
+            /// Value 2. The source is read before the call returns, perhaps ahead of earlier work.
+            cudaMemcpySrcAccessOrderDuringApiCall = 2,
+            /// Value 3. The source is read at any time, perhaps ahead of earlier work.
+            cudaMemcpySrcAccessOrderAny = 3,
+            /// Value 2147483647.
+            cudaMemcpySrcAccessOrderMax = 2147483647,
+        }
+
+        /// Whether a side of a batch's operation is linear memory or an array.
+        pub struct cudaMemcpy3DOperandType {
+            /// Value 1.
+            cudaMemcpyOperandTypePointer = 1,
+            /// Value 2.
+            cudaMemcpyOperandTypeArray = 2,
+            /// Value 2147483647.
+            cudaMemcpyOperandTypeMax = 2147483647,
+        }
+
+        /// Hints for one copy of a batch.
+        pub struct cudaMemcpyFlags {
+            /// Value 0.
+            cudaMemcpyFlagDefault = 0,
+            /// Value 1.
+            cudaMemcpyFlagPreferOverlapWithCompute = 1,
+        }
+
+        /// What a location's `id` refers to.
+        pub struct cudaMemLocationType {
+            /// Value 0.
+            cudaMemLocationTypeInvalid = 0,
+            /// Value 0.
+            cudaMemLocationTypeNone = 0,
+            /// Value 1.
+            cudaMemLocationTypeDevice = 1,
+            /// Value 2.
+            cudaMemLocationTypeHost = 2,
+            /// Value 3.
+            cudaMemLocationTypeHostNuma = 3,
+            /// Value 4.
+            cudaMemLocationTypeHostNumaCurrent = 4,
+            /// Value 5.
+            cudaMemLocationTypeInvisible = 5,
+            /// Value 6.
+            cudaMemLocationTypeDeviceLocalityDomain = 6,
+        }
+
+        /// What an address is. These are not the driver's numbers.
+        pub struct cudaMemoryType {
+            /// Value 0.
+            cudaMemoryTypeUnregistered = 0,
+            /// Value 1.
+            cudaMemoryTypeHost = 1,
+            /// Value 2.
+            cudaMemoryTypeDevice = 2,
+            /// Value 3.
+            cudaMemoryTypeManaged = 3,
+        }
     }
 
     structs {
@@ -500,6 +638,121 @@ c_types! {
             /// Size of the region.
             pub extent: cudaExtent,
         }
+
+        /// A fill of rows of elements, as a node of a graph. HIP orders the fields otherwise than CUDA.
+        pub struct cudaMemsetParams {
+            /// Address of the first element.
+            pub dst: *mut c_void,
+            /// Distance between rows, in bytes.
+            pub pitch: usize,
+            /// The value, of which the low `elementSize` bytes are used.
+            pub value: c_uint,
+            /// Size of an element, in bytes: 1, 2 or 4.
+            pub elementSize: c_uint,
+            /// Width, in elements.
+            pub width: usize,
+            /// Height of the region, in rows.
+            pub height: usize,
+        }
+
+        /// Where a region starts within an array.
+        pub struct cudaOffset3D {
+            /// Origin within a row, in elements.
+            pub x: usize,
+            /// Origin, in rows.
+            pub y: usize,
+            /// Origin, in slices.
+            pub z: usize,
+        }
+
+        /// A GPU or a part of the host, as a hint of where memory lies. Zero gives no hint.
+        pub struct cudaMemLocation {
+            /// What `id` refers to.
+            #[doc(alias = "type")]
+            pub type_: cudaMemLocationType,
+            /// The ordinal of a GPU or of a NUMA node.
+            pub id: c_int,
+        }
+
+        /// How a run of a batch's flat copies is done.
+        pub struct cudaMemcpyAttributes {
+            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            pub srcAccessOrder: cudaMemcpySrcAccessOrder,
+            /// Source location, as a hint.
+            pub srcLocHint: cudaMemLocation,
+            /// Destination location, as a hint.
+            pub dstLocHint: cudaMemLocation,
+            /// Hints for the copy; 0 for none.
+            pub flags: c_uint,
+        }
+
+        /// One side of a batch's operation.
+        pub struct cudaMemcpy3DOperand {
+            /// Which member of `op` is in use.
+            #[doc(alias = "type")]
+            pub type_: cudaMemcpy3DOperandType,
+            /// The memory.
+            pub op: cudaMemcpy3DOperand_op where type_,
+        }
+
+        /// Linear memory in a batch. It has no origin and no memory type.
+        pub struct cudaMemcpy3DOperand_op_ptr {
+            /// Address of the first byte.
+            pub ptr: *mut c_void,
+            /// Distance between rows, in the units of the width; 0 means the width.
+            pub rowLength: usize,
+            /// Distance between slices, in rows; 0 means the height.
+            pub layerHeight: usize,
+            /// Where the memory lies, as a hint.
+            pub locHint: cudaMemLocation,
+        }
+
+        /// An array in a batch.
+        pub struct cudaMemcpy3DOperand_op_array {
+            /// The array's handle.
+            pub array: cudaArray_t,
+            /// Where the region starts.
+            pub offset: cudaOffset3D,
+        }
+
+        /// One 3D copy of a batch. All zero is invalid, so start from a `Transfer`.
+        pub struct cudaMemcpy3DBatchOp {
+            /// Source operand.
+            pub src: cudaMemcpy3DOperand,
+            /// Destination operand.
+            pub dst: cudaMemcpy3DOperand,
+            /// Size of the region.
+            pub extent: cudaExtent,
+            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            pub srcAccessOrder: cudaMemcpySrcAccessOrder,
+            /// Hints for the copy; 0 for none.
+            pub flags: c_uint,
+        }
+
+        /// What kind of memory an address is, and where each processor sees it.
+        pub struct cudaPointerAttributes {
+            /// The kind of memory.
+            #[doc(alias = "type")]
+            pub type_: cudaMemoryType,
+            /// The ordinal of the GPU that the memory belongs to.
+            pub device: c_int,
+            /// The address that this thread's GPU uses, or null.
+            pub devicePointer: *mut c_void,
+            /// The address that the CPU uses, or null.
+            pub hostPointer: *mut c_void,
+            /// Room that CUDA 13 and later may write. Start it at zero.
+            pub reserved: [c_long; 8],
+        }
+    }
+
+    unions {
+        /// The linear memory or the array of an operand, as its type selects.
+        pub union cudaMemcpy3DOperand_op {
+            /// Linear memory.
+            pub ptr: cudaMemcpy3DOperand_op_ptr = cudaMemcpy3DOperandType::cudaMemcpyOperandTypePointer,
+            /// An array.
+            pub array: cudaMemcpy3DOperand_op_array = cudaMemcpy3DOperandType::cudaMemcpyOperandTypeArray,
+        }
     }
 
     constants {
@@ -514,5 +767,29 @@ c_types! {
 
         /// The calling thread's own default stream.
         pub const cudaStreamPerThread: cudaStream_t = 2;
+
+        /// Flag for a plain event.
+        pub const cudaEventDefault: c_uint = 0;
+
+        /// Flag for an event whose waits sleep instead of spinning.
+        pub const cudaEventBlockingSync: c_uint = 1;
+
+        /// Flag for an event that keeps no time, and is faster for it.
+        pub const cudaEventDisableTiming: c_uint = 2;
+
+        /// Flag for a plain registration.
+        pub const cudaHostRegisterDefault: c_uint = 0;
+
+        /// Flag for memory that counts as pinned in every context.
+        pub const cudaHostRegisterPortable: c_uint = 1;
+
+        /// Flag for pinned memory that kernels can reach.
+        pub const cudaHostRegisterMapped: c_uint = 2;
+
+        /// Flag for registered memory that the GPU only reads.
+        pub const cudaHostRegisterReadOnly: c_uint = 8;
+
+        /// Flag for managed memory that any stream may use.
+        pub const cudaMemAttachGlobal: c_uint = 1;
     }
 }

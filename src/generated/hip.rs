@@ -9,6 +9,21 @@ c_types! {
 
         /// What a [`hipArray_t`] points to.
         pub struct hipArray;
+
+        /// What a [`hipCtx_t`] points to.
+        pub struct ihipCtx_t;
+
+        /// What a [`hipEvent_t`] points to.
+        pub struct ihipEvent_t;
+
+        /// What a [`hipGraph_t`] points to.
+        pub struct ihipGraph;
+
+        /// What a [`hipGraphExec_t`] points to.
+        pub struct hipGraphExec;
+
+        /// What a [`hipGraphNode_t`] points to.
+        pub struct hipGraphNode;
     }
 
     aliases {
@@ -23,6 +38,27 @@ c_types! {
 
         /// A handle to an array: GPU memory in a layout of the driver's choosing.
         pub type hipArray_t = *mut hipArray;
+
+        /// A handle to a context.
+        pub type hipCtx_t = *mut ihipCtx_t;
+
+        /// A handle to an array that is only read.
+        pub type hipArray_const_t = *const hipArray;
+
+        /// A handle to an event, which marks a point in a stream.
+        pub type hipEvent_t = *mut ihipEvent_t;
+
+        /// A handle to a graph of work.
+        pub type hipGraph_t = *mut ihipGraph;
+
+        /// A handle to a graph that is ready to launch.
+        pub type hipGraphExec_t = *mut hipGraphExec;
+
+        /// A handle to one piece of work in a graph.
+        pub type hipGraphNode_t = *mut hipGraphNode;
+
+        /// A function that a stream calls on the host.
+        pub type hipHostFn_t = Option<unsafe extern "C" fn(*mut c_void)>;
     }
 
     enums {
@@ -254,6 +290,146 @@ c_types! {
             /// Value 3.
             hipChannelFormatKindNone = 3,
         }
+
+        /// The kind of work that a node does.
+        pub struct hipGraphNodeType {
+            /// Value 0.
+            hipGraphNodeTypeKernel = 0,
+            /// Value 1.
+            hipGraphNodeTypeMemcpy = 1,
+            /// Value 2.
+            hipGraphNodeTypeMemset = 2,
+            /// Value 3.
+            hipGraphNodeTypeHost = 3,
+            /// Value 4.
+            hipGraphNodeTypeGraph = 4,
+            /// Value 5.
+            hipGraphNodeTypeEmpty = 5,
+            /// Value 6.
+            hipGraphNodeTypeWaitEvent = 6,
+            /// Value 7.
+            hipGraphNodeTypeEventRecord = 7,
+            /// Value 8.
+            hipGraphNodeTypeExtSemaphoreSignal = 8,
+            /// Value 9.
+            hipGraphNodeTypeExtSemaphoreWait = 9,
+            /// Value 10.
+            hipGraphNodeTypeMemAlloc = 10,
+            /// Value 11.
+            hipGraphNodeTypeMemFree = 11,
+            /// Value 12.
+            hipGraphNodeTypeMemcpyFromSymbol = 12,
+            /// Value 13.
+            hipGraphNodeTypeMemcpyToSymbol = 13,
+            /// Value 14.
+            hipGraphNodeTypeBatchMemOp = 14,
+        }
+
+        /// Which threads are kept from calls that could break a capture.
+        pub struct hipStreamCaptureMode {
+            /// Value 0.
+            hipStreamCaptureModeGlobal = 0,
+            /// Value 1.
+            hipStreamCaptureModeThreadLocal = 1,
+            /// Value 2.
+            hipStreamCaptureModeRelaxed = 2,
+        }
+
+        /// Whether a stream is being captured.
+        pub struct hipStreamCaptureStatus {
+            /// Value 0.
+            hipStreamCaptureStatusNone = 0,
+            /// Value 1.
+            hipStreamCaptureStatusActive = 1,
+            /// Value 2.
+            hipStreamCaptureStatusInvalidated = 2,
+        }
+
+        /// When a batch may read a source. Zero is an error.
+        pub struct hipMemcpySrcAccessOrder {
+            /// Value 0.
+            hipMemcpySrcAccessOrderInvalid = 0,
+            /// Value 1. The source is read in the order of the stream.
+            hipMemcpySrcAccessOrderStream = 1,
+            /// Value 2. The source is read before the call returns, perhaps ahead of earlier work.
+            hipMemcpySrcAccessOrderDuringApiCall = 2,
+            /// Value 3. The source is read at any time, perhaps ahead of earlier work.
+            hipMemcpySrcAccessOrderAny = 3,
+            /// Value 2147483647.
+            hipMemcpySrcAccessOrderMax = 2147483647,
+        }
+
+        /// Whether a side of a batch's operation is linear memory or an array.
+        pub struct hipMemcpy3DOperandType {
+            /// Value 1.
+            hipMemcpyOperandTypePointer = 1,
+            /// Value 2.
+            hipMemcpyOperandTypeArray = 2,
+            /// Value 2147483647.
+            hipMemcpyOperandTypeMax = 2147483647,
+        }
+
+        /// Hints for one copy of a batch.
+        pub struct hipMemcpyFlags {
+            /// Value 0.
+            hipMemcpyFlagDefault = 0,
+            /// Value 1.
+            hipMemcpyFlagPreferOverlapWithCompute = 1,
+        }
+
+        /// What a location's `id` refers to.
+        pub struct hipMemLocationType {
+            /// Value 0.
+            hipMemLocationTypeInvalid = 0,
+            /// Value 0.
+            hipMemLocationTypeNone = 0,
+            /// Value 1.
+            hipMemLocationTypeDevice = 1,
+            /// Value 2.
+            hipMemLocationTypeHost = 2,
+            /// Value 3.
+            hipMemLocationTypeHostNuma = 3,
+            /// Value 4.
+            hipMemLocationTypeHostNumaCurrent = 4,
+        }
+
+        /// A fact that can be asked about an address.
+        pub struct hipPointer_attribute {
+            /// Value 1.
+            HIP_POINTER_ATTRIBUTE_CONTEXT = 1,
+            /// Value 2.
+            HIP_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
+            /// Value 3.
+            HIP_POINTER_ATTRIBUTE_DEVICE_POINTER = 3,
+            /// Value 4.
+            HIP_POINTER_ATTRIBUTE_HOST_POINTER = 4,
+            /// Value 5.
+            HIP_POINTER_ATTRIBUTE_P2P_TOKENS = 5,
+            /// Value 6.
+            HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS = 6,
+            /// Value 7.
+            HIP_POINTER_ATTRIBUTE_BUFFER_ID = 7,
+            /// Value 8.
+            HIP_POINTER_ATTRIBUTE_IS_MANAGED = 8,
+            /// Value 9.
+            HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
+            /// Value 10.
+            HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE = 10,
+            /// Value 11.
+            HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR = 11,
+            /// Value 12.
+            HIP_POINTER_ATTRIBUTE_RANGE_SIZE = 12,
+            /// Value 13.
+            HIP_POINTER_ATTRIBUTE_MAPPED = 13,
+            /// Value 14.
+            HIP_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES = 14,
+            /// Value 15.
+            HIP_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE = 15,
+            /// Value 16.
+            HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS = 16,
+            /// Value 17.
+            HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE = 17,
+        }
     }
 
     structs {
@@ -446,6 +622,135 @@ c_types! {
             /// The vendor's array flags; 0 for a plain array.
             pub Flags: c_uint,
         }
+
+        /// The shape and element type of a 1D or 2D array.
+        pub struct HIP_ARRAY_DESCRIPTOR {
+            /// Width, in elements.
+            pub Width: usize,
+            /// Height, in rows; 0 for a 1D array.
+            pub Height: usize,
+            /// Encoding of each channel.
+            pub Format: hipArray_Format,
+            /// Channels in an element: 1, 2 or 4.
+            pub NumChannels: c_uint,
+        }
+
+        /// A fill of rows of elements, as a node of a graph. HIP orders the fields otherwise than CUDA.
+        pub struct hipMemsetParams {
+            /// Address of the first element.
+            pub dst: *mut c_void,
+            /// Size of an element, in bytes: 1, 2 or 4.
+            pub elementSize: c_uint,
+            /// Height of the region, in rows.
+            pub height: usize,
+            /// Distance between rows, in bytes.
+            pub pitch: usize,
+            /// The value, of which the low `elementSize` bytes are used.
+            pub value: c_uint,
+            /// Width, in elements.
+            pub width: usize,
+        }
+
+        /// Where a region starts within an array.
+        pub struct hipOffset3D {
+            /// Origin within a row, in elements.
+            pub x: usize,
+            /// Origin, in rows.
+            pub y: usize,
+            /// Origin, in slices.
+            pub z: usize,
+        }
+
+        /// A GPU or a part of the host, as a hint of where memory lies. Zero gives no hint.
+        pub struct hipMemLocation {
+            /// What `id` refers to.
+            #[doc(alias = "type")]
+            pub type_: hipMemLocationType,
+            /// The ordinal of a GPU or of a NUMA node.
+            pub id: c_int,
+        }
+
+        /// How a run of a batch's flat copies is done.
+        pub struct hipMemcpyAttributes {
+            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            pub srcAccessOrder: hipMemcpySrcAccessOrder,
+            /// Source location, as a hint.
+            pub srcLocHint: hipMemLocation,
+            /// Destination location, as a hint.
+            pub dstLocHint: hipMemLocation,
+            /// Hints for the copy; 0 for none.
+            pub flags: c_uint,
+        }
+
+        /// One side of a batch's operation.
+        pub struct hipMemcpy3DOperand {
+            /// Which member of `op` is in use.
+            #[doc(alias = "type")]
+            pub type_: hipMemcpy3DOperandType,
+            /// The memory.
+            pub op: hipMemcpy3DOperand_op where type_,
+        }
+
+        /// Linear memory in a batch. It has no origin and no memory type.
+        pub struct hipMemcpy3DOperand_op_ptr {
+            /// Address of the first byte.
+            pub ptr: *mut c_void,
+            /// Distance between rows, in the units of the width; 0 means the width.
+            pub rowLength: usize,
+            /// Distance between slices, in rows; 0 means the height.
+            pub layerHeight: usize,
+            /// Where the memory lies, as a hint.
+            pub locHint: hipMemLocation,
+        }
+
+        /// An array in a batch.
+        pub struct hipMemcpy3DOperand_op_array {
+            /// The array's handle.
+            pub array: hipArray_t,
+            /// Where the region starts.
+            pub offset: hipOffset3D,
+        }
+
+        /// One 3D copy of a batch. All zero is invalid, so start from a `Transfer`.
+        pub struct hipMemcpy3DBatchOp {
+            /// Source operand.
+            pub src: hipMemcpy3DOperand,
+            /// Destination operand.
+            pub dst: hipMemcpy3DOperand,
+            /// Size of the region.
+            pub extent: hipExtent,
+            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            pub srcAccessOrder: hipMemcpySrcAccessOrder,
+            /// Hints for the copy; 0 for none.
+            pub flags: c_uint,
+        }
+
+        /// What kind of memory an address is, and where each processor sees it.
+        pub struct hipPointerAttribute_t {
+            /// The kind of memory.
+            #[doc(alias = "type")]
+            pub type_: hipMemoryType,
+            /// The ordinal of the GPU that the memory belongs to.
+            pub device: c_int,
+            /// The address that this thread's GPU uses, or null.
+            pub devicePointer: *mut c_void,
+            /// The address that the CPU uses, or null.
+            pub hostPointer: *mut c_void,
+            /// Not zero for managed memory.
+            pub isManaged: c_int,
+            /// The flags that the memory was allocated with.
+            pub allocationFlags: c_uint,
+        }
+    }
+
+    unions {
+        /// The linear memory or the array of an operand, as its type selects.
+        pub union hipMemcpy3DOperand_op {
+            /// Linear memory.
+            pub ptr: hipMemcpy3DOperand_op_ptr = hipMemcpy3DOperandType::hipMemcpyOperandTypePointer,
+            /// An array.
+            pub array: hipMemcpy3DOperand_op_array = hipMemcpy3DOperandType::hipMemcpyOperandTypeArray,
+        }
     }
 
     constants {
@@ -460,6 +765,30 @@ c_types! {
 
         /// The calling thread's own default stream.
         pub const hipStreamPerThread: hipStream_t = 2;
+
+        /// Flag for a plain event.
+        pub const hipEventDefault: c_uint = 0;
+
+        /// Flag for an event whose waits sleep instead of spinning.
+        pub const hipEventBlockingSync: c_uint = 1;
+
+        /// Flag for an event that keeps no time, and is faster for it.
+        pub const hipEventDisableTiming: c_uint = 2;
+
+        /// Flag for a plain registration.
+        pub const hipHostRegisterDefault: c_uint = 0;
+
+        /// Flag for memory that counts as pinned in every context.
+        pub const hipHostRegisterPortable: c_uint = 1;
+
+        /// Flag for pinned memory that kernels can reach.
+        pub const hipHostRegisterMapped: c_uint = 2;
+
+        /// Flag for registered memory that the GPU only reads.
+        pub const hipHostRegisterReadOnly: c_uint = 8;
+
+        /// Flag for managed memory that any stream may use.
+        pub const hipMemAttachGlobal: c_uint = 1;
 
         /// Flag for plain pinned memory.
         pub const hipHostMallocDefault: c_uint = 0;

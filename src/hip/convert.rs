@@ -3,8 +3,8 @@
 use core::ptr::null_mut;
 
 use super::{
-    HIP_MEMCPY3D, hip_Memcpy2D, hipMemcpy3DParms, hipMemcpy3DPeerParms, hipMemcpyKind as Kind,
-    hipMemoryType,
+    HIP_MEMCPY3D, hip_Memcpy2D, hipMemcpy3DBatchOp, hipMemcpy3DOperand, hipMemcpy3DParms,
+    hipMemcpy3DPeerParms, hipMemcpyKind as Kind, hipMemoryType,
 };
 use crate::transfer::driver_style::DriverStyle;
 use crate::transfer::runtime_style::RuntimeStyle;
@@ -36,6 +36,7 @@ driver_style!(hip_Memcpy2D by DRIVER_STYLE,
 );
 driver_style!(HIP_MEMCPY3D by DRIVER_STYLE);
 runtime_style!(hipMemcpy3DParms, hipMemcpy3DPeerParms by RUNTIME_STYLE, kind = direction);
+batch_style!(hipMemcpy3DBatchOp of hipMemcpy3DOperand by Dialect::Hip);
 
 /// `NoCU` chooses the hardware that copies, not what is copied.
 fn direction(kind: Kind) -> u32 {

@@ -2,7 +2,7 @@
 
 use std::format;
 
-use super::Functions;
+use super::Runtime;
 use crate::load::{Library, Vendor, Verdict};
 
 pub static VENDOR: Vendor = Vendor {
@@ -28,10 +28,10 @@ pub static VENDOR: Vendor = Vendor {
 unsafe fn judge(library: &Library) -> Verdict {
     let mut version = 0;
     // SAFETY: the caller vouches for the library, and the version has a place to go.
-    let status = unsafe { (Functions::resolve(library).hipRuntimeGetVersion)(&mut version) };
+    let status = unsafe { Runtime::new(library.clone()).hipRuntimeGetVersion(&mut version) };
     let (major, minor) = (version / 10_000_000, version / 100_000 % 100);
     match status.result() {
-        Ok(()) if major >= 6 => Verdict::Good,
+        Ok(()) if major >= 6 => Verdict::Good(version),
         Ok(()) => Verdict::Refused(format!(
             "it is HIP {major}.{minor}, which has an older HIP_MEMCPY3D; HIP 6.0 is the least"
         )),

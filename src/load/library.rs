@@ -9,6 +9,15 @@ use std::path::Path;
 use std::string::{String, ToString};
 use std::sync::Arc;
 
+/// The `libc` crate has this too, but building it would cost each user over a second.
+#[cfg(unix)]
+const RTLD_NOLOAD: Option<core::ffi::c_int> = match () {
+    () if cfg!(any(target_arch = "mips64", target_arch = "mips64r6")) => None,
+    () if cfg!(any(target_os = "linux", target_os = "android")) => Some(4),
+    () if cfg!(target_os = "freebsd") => Some(0x2000),
+    () => None,
+};
+
 pub type Resolver = Arc<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
 
 /// Closes when its last clone is dropped.
@@ -16,11 +25,19 @@ pub type Resolver = Arc<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
 pub struct Library {
     resolver: Resolver,
     origin: Arc<str>,
+    /// In the vendor's own form. It is 0 until the library has been judged, or if it does not say.
+    pub(super) version: i32,
+    /// Whether functions resolve to their per-thread twins.
+    pub(super) is_per_thread: bool,
 }
 
 impl Library {
     pub fn new(resolver: Resolver, origin: &str) -> Self {
-        Self { resolver, origin: origin.into() }
+        Self { resolver, origin: origin.into(), version: 0, is_per_thread: false }
+    }
+
+    pub fn per_thread(&self) -> Self {
+        Self { is_per_thread: true, ..self.clone() }
     }
 
     /// # Safety
@@ -39,7 +56,10 @@ impl Library {
         #[cfg(unix)]
         // SAFETY: with `RTLD_NOLOAD` nothing new is loaded, so no code runs.
         let handle = unsafe {
-            libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+            libloading::os::unix::Library::open(
+                Some(name),
+                libloading::os::unix::RTLD_LAZY | RTLD_NOLOAD?,
+            )
         };
         #[cfg(windows)]
         let handle = libloading::os::windows::Library::open_already_loaded(name);

@@ -1,12 +1,14 @@
 //! Finds and opens a vendor's library.
 
 mod error;
+mod function;
 mod library;
 mod search;
 
 use core::ffi::c_char;
 
 pub use error::LoadError;
+pub use function::Function;
 pub use library::Library;
 pub use search::{Vendor, Verdict};
 

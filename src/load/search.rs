@@ -27,9 +27,10 @@ pub struct Vendor {
 }
 
 pub enum Verdict {
-    Good,
+    /// With the version that the library reports.
+    Good(i32),
     /// Taken only if no library is `Good`.
-    LastResort,
+    LastResort(i32),
     Refused(String),
 }
 
@@ -84,8 +85,10 @@ impl Vendor {
     /// # Safety
     /// The resolver must return the vendor's functions.
     pub unsafe fn adopt(&self, resolver: Resolver) -> Result<Library, LoadError> {
+        let advice = "A resolver must answer to exported names, with any `_v2`. For cuGetProcAddress, use `Driver::from_proc_address`.";
         // SAFETY: the caller's promise is the same.
         unsafe { self.choose(&mut [Ok(Library::new(resolver, "the resolver"))].into_iter()) }
+            .map_err(|error| LoadError { advice, ..error })
     }
 
     fn folders(&self) -> Vec<PathBuf> {
@@ -110,7 +113,7 @@ impl Vendor {
         let mut attempts = Vec::new();
         let mut last_resort = None;
         for candidate in candidates {
-            let library = match candidate {
+            let mut library = match candidate {
                 Ok(library) => library,
                 Err(attempt) => {
                     attempts.push(attempt);
@@ -125,8 +128,14 @@ impl Vendor {
                 None => unsafe { (self.judge)(&library) },
             };
             match verdict {
-                Verdict::Good => return Ok(library),
-                Verdict::LastResort => last_resort = last_resort.or(Some(library)),
+                Verdict::Good(version) => {
+                    library.version = version;
+                    return Ok(library);
+                }
+                Verdict::LastResort(version) => {
+                    library.version = version;
+                    last_resort = last_resort.or(Some(library));
+                }
                 Verdict::Refused(reason) => attempts.push((library.origin().into(), reason)),
             }
         }

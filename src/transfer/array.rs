@@ -1,6 +1,6 @@
 //! The rules for a copy that has an array on one side or both.
 
-use super::place::{Place, Space};
+use super::place::{MemoryKind, Place};
 use super::{Fault, Side, Transfer, TransferError};
 
 /// No array has larger elements: four channels of 32 bits.
@@ -42,13 +42,14 @@ impl Transfer<'_> {
     /// This transfer, if it has no array, whose element size a `…Parms` would need.
     #[inline]
     pub(crate) fn without_arrays(self) -> Result<Self, TransferError> {
-        self.refuse(|place| place.space == Space::Array, Fault::UnknownElementSize).map(|()| self)
+        self.refuse(|place| place.kind == MemoryKind::Array, Fault::UnknownElementSize)
+            .map(|()| self)
     }
 
     /// What the runtimes count a width in: the elements of an array, or bytes if there is none.
     #[inline]
     pub(super) fn runtime_unit(&self) -> Result<usize, TransferError> {
-        let has_array = self.src.space == Space::Array || self.dst.space == Space::Array;
+        let has_array = self.src.kind == MemoryKind::Array || self.dst.kind == MemoryKind::Array;
         match self.element_size {
             Some(element_size) if has_array => Ok(element_size),
             _ => self.without_arrays().map(|_| 1),
@@ -78,10 +79,10 @@ impl Transfer<'_> {
     /// bytes. It rounds both down and reports success.
     #[inline]
     fn check_hip_alignment(&self, element_size: usize) -> Result<(), TransferError> {
-        let (linear, side): (&Place, _) = match [self.src.space, self.dst.space] {
-            [Space::Array, Space::Array] => return Ok(()),
-            [Space::Array, _] => (&self.dst, Side::Destination),
-            [_, Space::Array] => (&self.src, Side::Source),
+        let (linear, side): (&Place, _) = match [self.src.kind, self.dst.kind] {
+            [MemoryKind::Array, MemoryKind::Array] => return Ok(()),
+            [MemoryKind::Array, _] => (&self.dst, Side::Destination),
+            [_, MemoryKind::Array] => (&self.src, Side::Source),
             _ => return Ok(()),
         };
         let [_, height, depth] = self.extent;

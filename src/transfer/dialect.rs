@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 
 use super::Fault;
-use super::place::{self, Place, Space};
+use super::place::{self, MemoryKind, Place};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -15,13 +15,13 @@ impl Dialect {
     /// One side of a descriptor: fills in zero strides as this vendor does, then applies CUDA's rules.
     pub(super) fn place(
         self,
-        space: Space,
+        kind: MemoryKind,
         address: *mut c_void,
         [pitch, slice_height]: [usize; 2],
         origin: [usize; 3],
         extent: [usize; 3],
     ) -> Result<Place, Fault> {
-        if space == Space::Array {
+        if kind == MemoryKind::Array {
             return Place::array(address, origin, extent);
         }
         let [right, bottom, back] = place::far_corner(origin, extent)?;
@@ -32,6 +32,6 @@ impl Dialect {
         };
         let or = |stride: usize, packed: usize| if stride == 0 { packed } else { stride };
         let strides = [or(pitch, packed_pitch), or(slice_height, packed_height)];
-        Place::linear(space, address, usize::MAX, strides, origin, extent)
+        Place::linear(kind, address, usize::MAX, strides, origin, extent)
     }
 }

@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 use core::ptr::null_mut;
 
-use super::place::{Place, Space};
+use super::place::{MemoryKind, Place};
 use super::{Dialect, Fault, Side, Transfer, TransferError};
 
 /// One side's fields. Those that a descriptor lacks are zero.
@@ -47,14 +47,14 @@ impl DriverStyle {
         (side, names): (DriverSide, [&'static str; 3]),
         extent: [usize; 3],
     ) -> Result<Place, Fault> {
-        let (space, memory) = match side.memory_type {
-            code if code == self.host => (Space::Host, "host memory"),
-            code if code == self.device => (Space::Device, "device memory"),
-            code if code == self.unified => (Space::Unified, "unified memory"),
-            code if code == self.array => (Space::Array, "an array"),
+        let (kind, memory) = match side.memory_type {
+            code if code == self.host => (MemoryKind::Host, "host memory"),
+            code if code == self.device => (MemoryKind::Device, "device memory"),
+            code if code == self.unified => (MemoryKind::Unified, "unified memory"),
+            code if code == self.array => (MemoryKind::Array, "an array"),
             code => return Err(Fault::MemoryType(code)),
         };
-        let (_, field) = self.type_and_field(space);
+        let (_, field) = self.type_and_field(kind);
         let address = side.addresses[field];
         if address.is_null() {
             return Err(Fault::NullField { memory, field: names[field] });
@@ -65,7 +65,7 @@ impl DriverStyle {
         if side.has_reserved_pointer {
             return Err(Fault::ReservedPointer);
         }
-        self.dialect.place(space, address, [side.pitch, side.slice_height], side.origin, extent)
+        self.dialect.place(kind, address, [side.pitch, side.slice_height], side.origin, extent)
     }
 
     #[inline]
@@ -76,13 +76,13 @@ impl DriverStyle {
     #[inline]
     fn write_side(
         &self,
-        &Place { space, address, origin, pitch, slice_height }: &Place,
+        &Place { kind, address, origin, pitch, slice_height }: &Place,
     ) -> DriverSide {
-        let (memory_type, field) = self.type_and_field(space);
+        let (memory_type, field) = self.type_and_field(kind);
         let mut addresses = [null_mut(); 3];
         addresses[field] = address;
         // HIP 6.1 reads the device field of pinned memory, whatever the memory type says.
-        if self.dialect == Dialect::Hip && space == Space::Host {
+        if self.dialect == Dialect::Hip && kind == MemoryKind::Host {
             addresses[1] = address;
         }
         DriverSide {
@@ -98,12 +98,12 @@ impl DriverStyle {
 
     /// The memory type, and which of the `addresses` it selects.
     #[inline]
-    fn type_and_field(&self, space: Space) -> (u32, usize) {
-        match space {
-            Space::Host => (self.host, 0),
-            Space::Device => (self.device, 1),
-            Space::Unified => (self.unified, 1),
-            Space::Array => (self.array, 2),
+    fn type_and_field(&self, kind: MemoryKind) -> (u32, usize) {
+        match kind {
+            MemoryKind::Host => (self.host, 0),
+            MemoryKind::Device => (self.device, 1),
+            MemoryKind::Unified => (self.unified, 1),
+            MemoryKind::Array => (self.array, 2),
         }
     }
 }

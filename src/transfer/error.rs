@@ -44,6 +44,8 @@ pub enum TransferErrorKind {
     Reserved,
     /// The copy is valid, but this descriptor or executor cannot do it.
     Unsupported,
+    /// A batch's operation does not say in which order its source may be read.
+    AccessOrder,
 }
 
 /// Why a copy is invalid, or does not fit a descriptor.
@@ -60,6 +62,8 @@ pub struct TransferError {
 pub(super) enum Fault {
     MemoryType(u32),
     Direction(u32),
+    OperandType(u32),
+    AccessOrder(u32),
     HostArray,
     ArrayAndPointer,
     Null,
@@ -85,6 +89,8 @@ pub(super) enum Fault {
     DepthIn2d(usize),
     ArraySliceIn2d,
     HostInPeer,
+    EmptyInBatch,
+    PitchInElements { pitch: usize, element_size: usize },
     HipPitch(usize),
     HipAlignment { quantity: &'static str, value: usize, unit: usize },
     HipEmptyPeer,
@@ -132,10 +138,13 @@ impl TransferError {
     pub fn kind(&self) -> TransferErrorKind {
         use {Fault as F, TransferErrorKind as Kind};
         match self.fault {
-            F::MemoryType(_) | F::Direction(_) | F::HostArray | F::ArrayAndPointer => {
-                Kind::MemoryType
-            }
+            F::MemoryType(_)
+            | F::Direction(_)
+            | F::OperandType(_)
+            | F::HostArray
+            | F::ArrayAndPointer => Kind::MemoryType,
             F::Null | F::NullField { .. } => Kind::NullAddress,
+            F::AccessOrder(_) => Kind::AccessOrder,
             F::ReadOnly => Kind::ReadOnly,
             F::MissingPitch | F::Pitch { .. } | F::Negative { quantity: Quantity::Pitch, .. } => {
                 Kind::Pitch
@@ -159,6 +168,8 @@ impl TransferError {
             F::DepthIn2d(_)
             | F::ArraySliceIn2d
             | F::HostInPeer
+            | F::EmptyInBatch
+            | F::PitchInElements { .. }
             | F::HipPitch(_)
             | F::HipAlignment { .. }
             | F::HipEmptyPeer
@@ -183,6 +194,19 @@ impl fmt::Display for TransferError {
                 write!(f, "memory type {code} is not host, device, array or unified")
             }
             Fault::Direction(code) => write!(f, "kind {code} is not a direction of copy"),
+            Fault::OperandType(code) => {
+                write!(f, "type {code} is neither a pointer (1) nor an array (2)")
+            }
+            Fault::AccessOrder(code) => {
+                write!(f, "srcAccessOrder is {code}; set it to 1, for the order of the stream")
+            }
+            Fault::EmptyInBatch => {
+                write!(f, "the copy is empty, which a batch refuses; leave it out")
+            }
+            Fault::PitchInElements { pitch, element_size } => write!(
+                f,
+                "pitch {pitch} is not a whole number of the array's {element_size}-byte elements, which a batch cannot say"
+            ),
             Fault::HostArray => write!(f, "is an array, but kind says that it is host memory"),
             Fault::ArrayAndPointer => write!(f, "has both an array and a pointer; set only one"),
             Fault::Null => write!(f, "is null"),

@@ -1,6 +1,8 @@
 //! The vendor-neutral copy: its rules, its errors and its CPU executor.
 
 #[macro_use]
+pub(crate) mod batch_style;
+#[macro_use]
 pub(crate) mod driver_style;
 #[macro_use]
 pub(crate) mod runtime_style;
@@ -17,14 +19,14 @@ pub(crate) use dialect::Dialect;
 use error::{Fault, Quantity};
 pub use error::{Side, TransferError, TransferErrorKind};
 pub use operand::{DeviceAddress, Operand};
+pub use place::MemoryKind;
 use place::Place;
-pub(crate) use place::Space;
 
 /// One checked 2D or 3D copy, for any vendor.
 ///
-/// It converts to each of the nine descriptors, with every stride written out and linear origins
-/// folded into the address, so that CUDA and HIP read it alike. To look inside one, convert it to a
-/// [`CUDA_MEMCPY3D_v2`](crate::CUDA_MEMCPY3D_v2).
+/// It converts to each of the twelve descriptors, with every stride written out and linear origins
+/// folded into the address, so that CUDA and HIP read it alike. Two transfers are equal if
+/// they have the same kinds of memory, first bytes, strides, extent and element size.
 ///
 /// ```
 /// use gpu_memcpy_sys::{Operand, Transfer};
@@ -71,7 +73,7 @@ pub(crate) use place::Space;
 /// let first = target[0];
 /// transfer.unwrap();
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transfer<'a> {
     src: Place,
     dst: Place,
@@ -170,6 +172,39 @@ impl<'a> Transfer<'a> {
         self.extent[0] == 0
     }
 
+    /// The source. Linear memory starts at the region's first byte, ends at its last, and has both
+    /// strides set. An array keeps its origin, and a host source is read-only.
+    #[inline]
+    pub fn src(&self) -> Operand<'a> {
+        Operand::of_place(&self.src, self.extent, self.element_size.unwrap_or(1), Side::Source)
+    }
+
+    /// The destination, in the same form as the [source](Self::src).
+    #[inline]
+    pub fn dst(&self) -> Operand<'a> {
+        Operand::of_place(&self.dst, self.extent, self.element_size.unwrap_or(1), Side::Destination)
+    }
+
+    /// The size of the region in elements, rows and slices. With no element size, the width counts
+    /// bytes. An empty copy has three zeros.
+    #[inline]
+    pub fn extent(&self) -> [usize; 3] {
+        [self.extent[0] / self.element_size.unwrap_or(1), self.extent[1], self.extent[2]]
+    }
+
+    /// The size of the region in bytes, rows and slices.
+    #[inline]
+    pub fn extent_in_bytes(&self) -> [usize; 3] {
+        self.extent
+    }
+
+    /// The bytes in an element. An empty copy has none, and nor has one that was described in bytes,
+    /// by a descriptor or by [`Memcpy3DParams`](crate::Memcpy3DParams).
+    #[inline]
+    pub fn element_size(&self) -> Option<usize> {
+        self.element_size
+    }
+
     /// Does the copy on the CPU, reading every linear address as host memory, whatever its kind.
     ///
     /// Use it as a reference, or to test geometry with no GPU. Where the two regions overlap, the
@@ -184,7 +219,7 @@ impl<'a> Transfer<'a> {
     /// other thread may write those rows or read the destination's, also not through a copy of this
     /// transfer. The bytes written must be valid for the destination's type.
     pub unsafe fn run_on_host(&self) -> Result<(), TransferError> {
-        self.refuse(|place| place.space == Space::Array, Fault::ArrayOnHost)?;
+        self.refuse(|place| place.kind == MemoryKind::Array, Fault::ArrayOnHost)?;
         let [width, height, depth] = self.extent;
         for z in 0..depth {
             for y in 0..height {

@@ -5,8 +5,8 @@ use core::marker::PhantomData;
 use core::ptr;
 
 use super::array::ArrayShape;
-use super::error::{Fault, Quantity};
-use super::place::{self, Place, Space};
+use super::error::{Fault, Quantity, Side};
+use super::place::{self, MemoryKind, Place};
 
 /// One side of a [`Transfer`](crate::Transfer): the memory, its strides, and where the region starts.
 ///
@@ -15,10 +15,10 @@ use super::place::{self, Place, Space};
 /// slice 0 is touched, and the [slice height](Self::slice_height) if z > 0 or depth > 1.
 ///
 /// An operand is `Copy`: to use one buffer several times, or on both sides, make one and copy it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Operand<'a> {
-    space: Space,
+    kind: MemoryKind,
     address: *mut c_void,
     len: usize,
     is_writable: bool,
@@ -29,7 +29,7 @@ pub struct Operand<'a> {
     borrow: PhantomData<&'a ()>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Slice {
     Rows(usize),
     Bytes(usize),
@@ -39,9 +39,9 @@ plain_data!(Operand<'_>);
 
 impl<'a> Operand<'a> {
     #[inline]
-    fn new(space: Space, address: *mut c_void, len: usize) -> Self {
+    fn new(kind: MemoryKind, address: *mut c_void, len: usize) -> Self {
         Self {
-            space,
+            kind,
             address,
             len,
             is_writable: true,
@@ -75,19 +75,19 @@ impl<'a> Operand<'a> {
     /// `len_bytes` of writable host memory, with no borrow.
     #[inline]
     pub fn host_mut_ptr<T>(ptr: *mut T, len_bytes: usize) -> Self {
-        Self::new(Space::Host, ptr.cast(), len_bytes)
+        Self::new(MemoryKind::Host, ptr.cast(), len_bytes)
     }
 
     /// `len_bytes` of device memory.
     #[inline]
     pub fn device(address: impl DeviceAddress, len_bytes: usize) -> Self {
-        Self::new(Space::Device, address.into_pointer(), len_bytes)
+        Self::new(MemoryKind::Device, address.into_pointer(), len_bytes)
     }
 
     /// `len_bytes` of any memory that the driver can identify by its address, such as managed memory.
     #[inline]
     pub fn unified(address: impl DeviceAddress, len_bytes: usize) -> Self {
-        Self::new(Space::Unified, address.into_pointer(), len_bytes)
+        Self::new(MemoryKind::Unified, address.into_pointer(), len_bytes)
     }
 
     /// An array of any of the three APIs, as `handle.cast()`. It ignores strides.
@@ -96,7 +96,7 @@ impl<'a> Operand<'a> {
     /// succeed. Prefer [`array_of`](Self::array_of).
     #[inline]
     pub fn array(handle: *mut c_void) -> Self {
-        Self::new(Space::Array, handle, 0)
+        Self::new(MemoryKind::Array, handle, 0)
     }
 
     /// An array whose elements have `element_size` bytes, and whose `extent` counts elements, rows
@@ -133,9 +133,74 @@ impl<'a> Operand<'a> {
         Self { origin, ..self }
     }
 
+    /// What the memory is said to be.
     #[inline]
-    pub(super) fn is_writable(&self) -> bool {
+    pub fn kind(&self) -> MemoryKind {
+        self.kind
+    }
+
+    /// The start of the memory, or an array's handle. The origin is not added to it.
+    #[inline]
+    pub fn address(&self) -> *mut c_void {
+        self.address
+    }
+
+    /// The length of the memory in bytes, or 0 for an array.
+    #[inline]
+    pub fn len_bytes(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the operand may be a destination.
+    #[inline]
+    pub fn is_writable(&self) -> bool {
         self.is_writable
+    }
+
+    /// Where the region starts, in elements, rows and slices.
+    #[inline]
+    pub fn origin(&self) -> [usize; 3] {
+        self.origin
+    }
+
+    /// The distance between rows in bytes, if one was set.
+    #[inline]
+    pub fn pitch_bytes(&self) -> Option<usize> {
+        self.pitch
+    }
+
+    /// The distance between slices in rows, if it was set, or follows from the two pitches.
+    #[inline]
+    pub fn slice_height_rows(&self) -> Option<usize> {
+        match self.slice? {
+            Slice::Rows(rows) => Some(rows),
+            Slice::Bytes(bytes) if bytes.checked_rem(self.pitch?)? == 0 => {
+                Some(bytes / self.pitch?)
+            }
+            Slice::Bytes(_) => None,
+        }
+    }
+
+    /// The distance between slices in bytes, if it was set, or follows from the pitch and the height.
+    #[inline]
+    pub fn slice_pitch_bytes(&self) -> Option<usize> {
+        match self.slice? {
+            Slice::Rows(rows) => self.pitch?.checked_mul(rows),
+            Slice::Bytes(bytes) => Some(bytes),
+        }
+    }
+
+    /// The operand that is exactly one side of a checked copy. `unit` is the size of an element.
+    #[inline]
+    pub(super) fn of_place(place: &Place, extent: [usize; 3], unit: usize, side: Side) -> Self {
+        let [x, y, z] = place.origin;
+        if place.kind == MemoryKind::Array || extent[0] == 0 {
+            return Self::new(place.kind, place.address, 0).at([x / unit, y, z]);
+        }
+        let is_writable = side == Side::Destination || place.kind != MemoryKind::Host;
+        let whole =
+            Self { is_writable, ..Self::new(place.kind, place.address, place.span(extent)) };
+        whole.pitch(place.pitch).slice_height(place.slice_height)
     }
 
     #[inline]
@@ -157,7 +222,7 @@ impl<'a> Operand<'a> {
         }
         let [x, y, z] = self.origin;
         let origin = [place::in_bytes(Quantity::Origin(0), x, unit)?, y, z];
-        if self.space == Space::Array {
+        if self.kind == MemoryKind::Array {
             let place = Place::array(self.address, origin, extent)?;
             if let (Some(array), Some(element_size)) = (self.array, element_size) {
                 array.check(origin, extent, element_size)?;
@@ -182,7 +247,7 @@ impl<'a> Operand<'a> {
             }
             Some(Slice::Bytes(bytes)) => return Err(Fault::SlicePitch { bytes, pitch }),
         };
-        Place::linear(self.space, self.address, self.len, [pitch, slice_height], origin, extent)
+        Place::linear(self.kind, self.address, self.len, [pitch, slice_height], origin, extent)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whether the two sides of a copy share bytes.
 
 use super::Transfer;
-use super::place::{Place, Space};
+use super::place::{MemoryKind, Place};
 
 impl Transfer<'_> {
     /// Whether a byte may belong to both the source and the destination. It takes constant time.
@@ -23,7 +23,7 @@ impl Transfer<'_> {
     /// ```
     pub fn may_overlap(&self) -> bool {
         let Self { src, dst, extent, .. } = self;
-        match [src, dst].map(|place| place.space == Space::Array) {
+        match [src, dst].map(|place| place.kind == MemoryKind::Array) {
             _ if self.is_empty() => false,
             [false, false] if src.address <= dst.address => rows_may_meet(src, dst, *extent),
             [false, false] => rows_may_meet(dst, src, *extent),

@@ -8,17 +8,23 @@ use super::error::{Fault, Quantity};
 /// No object is larger, and a negative number cast to `usize` lands beyond it.
 const LIMIT: usize = isize::MAX as usize;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Space {
+/// What an [`Operand`](crate::Operand) is said to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MemoryKind {
+    /// Host memory, pageable or pinned.
     Host,
+    /// Device memory.
     Device,
+    /// Any memory that the driver can identify by its address.
     Unified,
+    /// An array.
     Array,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
-    pub space: Space,
+    pub kind: MemoryKind,
     /// The region's first byte, or an array's handle.
     pub address: *mut c_void,
     /// In bytes, rows and slices. Zero for linear memory, whose address includes it.
@@ -32,7 +38,7 @@ pub struct Place {
 impl Place {
     /// A side of an empty copy. It is not null, because the runtimes refuse that even then.
     pub const NOWHERE: Self = Self {
-        space: Space::Device,
+        kind: MemoryKind::Device,
         address: ptr::dangling_mut(),
         origin: [0; 3],
         pitch: 0,
@@ -46,13 +52,13 @@ impl Place {
         extent: [usize; 3],
     ) -> Result<Self, Fault> {
         far_corner(origin, extent)?;
-        Ok(Self { space: Space::Array, address: handle, origin, pitch: 0, slice_height: 0 })
+        Ok(Self { kind: MemoryKind::Array, address: handle, origin, pitch: 0, slice_height: 0 })
     }
 
     /// A non-empty region of the `len` bytes at `base`.
     #[inline]
     pub(super) fn linear(
-        space: Space,
+        kind: MemoryKind,
         base: *mut c_void,
         len: usize,
         [pitch, slice_height]: [usize; 2],
@@ -78,7 +84,7 @@ impl Place {
         }
         let [x, y, z] = origin;
         let address = base.wrapping_byte_add(z * slice_pitch + y * pitch + x);
-        Ok(Self { space, address, origin: [0; 3], pitch, slice_height })
+        Ok(Self { kind, address, origin: [0; 3], pitch, slice_height })
     }
 
     #[inline]

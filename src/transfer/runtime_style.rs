@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 use core::ptr::null_mut;
 
-use super::place::{self, Place, Space};
+use super::place::{self, MemoryKind, Place};
 use super::{Dialect, Fault, Quantity, Side, Transfer, TransferError};
 
 /// `hipMemcpy3D` refuses this pitch and larger ones.
@@ -51,12 +51,12 @@ pub struct RuntimeStyle {
 }
 
 /// What each of `RuntimeStyle::kinds` says about the two sides.
-const DIRECTIONS: [[Space; 2]; 5] = [
-    [Space::Host, Space::Host],
-    [Space::Host, Space::Device],
-    [Space::Device, Space::Host],
-    [Space::Device, Space::Device],
-    [Space::Unified, Space::Unified],
+const DIRECTIONS: [[MemoryKind; 2]; 5] = [
+    [MemoryKind::Host, MemoryKind::Host],
+    [MemoryKind::Host, MemoryKind::Device],
+    [MemoryKind::Device, MemoryKind::Host],
+    [MemoryKind::Device, MemoryKind::Device],
+    [MemoryKind::Unified, MemoryKind::Unified],
 ];
 
 impl RuntimeStyle {
@@ -72,7 +72,7 @@ impl RuntimeStyle {
         if is_empty && self.dialect == Dialect::Cuda {
             return Ok(Transfer::EMPTY);
         }
-        let [src_space, dst_space] = match kind {
+        let [src_memory, dst_memory] = match kind {
             Some(kind) => {
                 DIRECTIONS[self
                     .kinds
@@ -80,7 +80,7 @@ impl RuntimeStyle {
                     .position(|code| *code == kind)
                     .ok_or(Fault::Direction(kind))?]
             }
-            None => [Space::Device; 2],
+            None => [MemoryKind::Device; 2],
         };
         // HIP looks at these fields even if the copy is empty.
         if self.dialect == Dialect::Hip {
@@ -91,11 +91,12 @@ impl RuntimeStyle {
         if is_empty {
             return Ok(Transfer::EMPTY);
         }
-        let src = self.read_side(src, src_space, extent).map_err(|fault| fault.on(Side::Source))?;
+        let src =
+            self.read_side(src, src_memory, extent).map_err(|fault| fault.on(Side::Source))?;
         let dst =
-            self.read_side(dst, dst_space, extent).map_err(|fault| fault.on(Side::Destination))?;
+            self.read_side(dst, dst_memory, extent).map_err(|fault| fault.on(Side::Destination))?;
         // The runtime holds `kind` against a source array, but not against a destination one.
-        if src.space == Space::Array && src_space == Space::Host {
+        if src.kind == MemoryKind::Array && src_memory == MemoryKind::Host {
             return Err(Fault::HostArray.on(Side::Source));
         }
         Ok(Transfer::checked(src, dst, extent, None))
@@ -104,7 +105,7 @@ impl RuntimeStyle {
     fn read_side(
         &self,
         side: RuntimeSide,
-        space: Space,
+        memory: MemoryKind,
         extent: [usize; 3],
     ) -> Result<Place, Fault> {
         let RuntimeSide { array, position, pointer, pitch, ysize, .. } = side;
@@ -119,7 +120,7 @@ impl RuntimeStyle {
         if ysize < height && depth > 1 {
             return Err(Fault::SliceHeight { slice_height: ysize, least: height, of: "height" });
         }
-        self.dialect.place(space, pointer, [pitch, ysize], position, extent)
+        self.dialect.place(memory, pointer, [pitch, ysize], position, extent)
     }
 
     #[inline]
@@ -132,27 +133,31 @@ impl RuntimeStyle {
             transfer.aligned_for_hip()?;
         }
         let [width, height, depth] = transfer.extent;
-        let side = |&Place { space, address, origin: [x, y, z], pitch, slice_height }: &Place,
-                    side| {
-            let xsize = match self.dialect {
-                Dialect::Cuda if space != Space::Array => width,
-                Dialect::Cuda => 0,
-                // With any other `xsize`, HIP refuses a last slice that is not padded to full height.
-                Dialect::Hip => {
-                    check_hip_pitch(pitch).map(|()| 0).map_err(|fault| fault.on(side))?
-                }
+        let side =
+            |&Place { kind: memory, address, origin: [x, y, z], pitch, slice_height }: &Place,
+             side| {
+                let xsize = match self.dialect {
+                    Dialect::Cuda if memory != MemoryKind::Array => width,
+                    Dialect::Cuda => 0,
+                    // With any other `xsize`, HIP refuses a last slice that is not padded to full height.
+                    Dialect::Hip => {
+                        check_hip_pitch(pitch).map(|()| 0).map_err(|fault| fault.on(side))?
+                    }
+                };
+                let (array, pointer) = if memory == MemoryKind::Array {
+                    (address, null_mut())
+                } else {
+                    (null_mut(), address)
+                };
+                Ok::<_, TransferError>(RuntimeSide {
+                    array,
+                    position: [x / unit, y, z],
+                    pointer,
+                    pitch,
+                    xsize,
+                    ysize: slice_height,
+                })
             };
-            let (array, pointer) =
-                if space == Space::Array { (address, null_mut()) } else { (null_mut(), address) };
-            Ok::<_, TransferError>(RuntimeSide {
-                array,
-                position: [x / unit, y, z],
-                pointer,
-                pitch,
-                xsize,
-                ysize: slice_height,
-            })
-        };
         let sides = [side(&transfer.src, Side::Source)?, side(&transfer.dst, Side::Destination)?];
         Ok((sides, [width / unit, height, depth]))
     }
@@ -160,8 +165,8 @@ impl RuntimeStyle {
     /// The direction of `transfer`, or the default kind if a side is unified.
     #[inline]
     pub fn kind(&self, transfer: &Transfer<'_>) -> u32 {
-        let spaces = [transfer.src.space, transfer.dst.space]
-            .map(|space| if space == Space::Array { Space::Device } else { space });
+        let spaces = [transfer.src.kind, transfer.dst.kind]
+            .map(|memory| if memory == MemoryKind::Array { MemoryKind::Device } else { memory });
         let [.., default] = self.kinds;
         // HIP holds any other kind against the dummy addresses of an empty copy.
         if self.dialect == Dialect::Hip && transfer.is_empty() {
@@ -179,7 +184,9 @@ impl RuntimeStyle {
         if self.dialect == Dialect::Hip && transfer.is_empty() {
             return Err(Fault::HipEmptyPeer.into());
         }
-        transfer.refuse(|place| place.space == Space::Host, Fault::HostInPeer).map(|()| transfer)
+        transfer
+            .refuse(|place| place.kind == MemoryKind::Host, Fault::HostInPeer)
+            .map(|()| transfer)
     }
 }
 

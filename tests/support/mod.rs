@@ -30,7 +30,7 @@ pub fn scratch(name: &str) -> PathBuf {
     folder
 }
 
-/// `cc`, told what Cargo would tell it in a build script.
+/// `cc`, told what Cargo would tell it in a build script for the host.
 pub fn c_compiler() -> cc::Build {
     let host = Command::new("rustc").args(["--print", "host-tuple"]).output().unwrap().stdout;
     let host = std::str::from_utf8(&host).unwrap().trim();
@@ -42,19 +42,4 @@ pub fn c_compiler() -> cc::Build {
         .out_dir(env!("CARGO_TARGET_TMPDIR"))
         .cargo_metadata(false);
     build
-}
-
-/// Compiles `tests/c/{source}` into the shared library `path`, whose file name is its SONAME.
-pub fn shared_library(source: &str, path: &Path, configure: impl FnOnce(&mut cc::Build)) {
-    let mut build = c_compiler();
-    configure(&mut build);
-    let mut command = build.get_compiler().to_command();
-    command
-        .args(["-shared", "-Werror", "-Xlinker", "-soname", "-Xlinker"])
-        .arg(path.file_name().unwrap());
-    command
-        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/c").join(source))
-        .arg("-o")
-        .arg(path);
-    assert!(command.status().unwrap().success());
 }

@@ -10,6 +10,9 @@ type Alteration = (&'static str, &'static str, [&'static str; 2], &'static [&'st
 
 const PEER: &str = "typedef struct CUDA_MEMCPY3D_PEER_st";
 const COPY_2D: &str = "typedef struct CUDA_MEMCPY2D_st";
+const OPERAND: &str = "typedef struct CUmemcpy3DOperand_st";
+const ATTRIBUTES: &str = "__device_builtin__ cudaPointerAttributes";
+const BATCH: &str = "CUDARTAPI cudaMemcpy3DBatchAsync(";
 const CUDA: &[Alteration] = &[
     (
         "cuda.h",
@@ -46,6 +49,49 @@ const CUDA: &[Alteration] = &[
         ["int                    srcDevice;", "float srcDevice;"],
         &["cudaMemcpy3DPeerParms", "srcDevice"],
     ),
+    (
+        "cuda.h",
+        OPERAND,
+        ["size_t rowLength;", "swap with size_t layerHeight;"],
+        &["CUmemcpy3DOperand", "rowLength"],
+    ),
+    ("cuda.h", OPERAND, ["} array;", "} array; int third;"], &["CUmemcpy3DOperand", "third"]),
+    ("cuda.h", OPERAND, ["union {", "struct {"], &["CUmemcpy3DOperand"]),
+    (
+        "cuda.h",
+        "typedef struct CUmemLocation_st",
+        ["int id;", "int id; char longer[12];"],
+        &["CUmemLocation"],
+    ),
+    ("cuda.h", "*CUhostFn)", ["void *userData", "int userData"], &["CUhostFn"]),
+    (
+        "driver_types.h",
+        ATTRIBUTES,
+        ["reserved[7]", "reserved[8]"],
+        &["cudaPointerAttributes", "reserved"],
+    ),
+    (
+        "driver_types.h",
+        ATTRIBUTES,
+        ["reserved[7]", "reserved[6]"],
+        &["cudaPointerAttributes", "reserved"],
+    ),
+    (
+        "cuda_runtime_api.h",
+        BATCH,
+        ["*opList,", "*opList, size_t *failIdx,"],
+        &["cudaMemcpy3DBatchAsync"],
+    ),
+];
+/// Each of these is what CUDA 13 has, so only a check that goes by the version can catch it.
+const CUDA_12: &[Alteration] = &[
+    ("cuda_runtime_api.h", BATCH, ["size_t *failIdx,", ""], &["cudaMemcpy3DBatchAsync"]),
+    (
+        "driver_types.h",
+        ATTRIBUTES,
+        ["void *hostPointer;", "void *hostPointer; long reserved[8];"],
+        &["cudaPointerAttributes", "reserved"],
+    ),
 ];
 const HIP: &[Alteration] = &[
     (
@@ -60,6 +106,18 @@ const HIP: &[Alteration] = &[
         ["pCopy", "pCopy, int flags"],
         &["hipDrvMemcpy3D"],
     ),
+    (
+        "hip/driver_types.h",
+        "typedef struct hipMemcpy3DOperand",
+        ["size_t layerHeight;", "int layerHeight;"],
+        &["hipMemcpy3DOperand", "layerHeight"],
+    ),
+    (
+        "hip/hip_runtime_api.h",
+        "hipError_t hipMemcpyHtoD(",
+        ["const void*", "void*"],
+        &["hipMemcpyHtoD"],
+    ),
 ];
 
 fn replace_after(text: &str, anchor: &str, old: &str, new: &str) -> String {
@@ -70,9 +128,11 @@ fn replace_after(text: &str, anchor: &str, old: &str, new: &str) -> String {
 
 fn assert_catches_alterations(feature: &str) {
     let outside = Outside::on_checkout(&format!("--features {feature}")).unwrap();
-    for (name, variable, sdk, alterations) in
-        [("cuda", "CUDA_PATH", sets::cuda_13_5(), CUDA), ("hip", "HIP_PATH", sets::hip_7_1(), HIP)]
-    {
+    for (name, variable, sdk, alterations) in [
+        ("cuda", "CUDA_PATH", sets::cuda_13_5(), CUDA),
+        ("cuda", "CUDA_PATH", sets::cuda_12_9(), CUDA_12),
+        ("hip", "HIP_PATH", sets::hip_7_1(), HIP),
+    ] {
         let copy = tempfile::Builder::new().prefix("sdk with \"odd\" $name ").tempdir().unwrap();
         let include = copy.path().join("include");
         shell::copy_folder(&sdk.unwrap().join("include"), &include).unwrap();
@@ -133,6 +193,10 @@ fn a_wrong_variable_is_an_error_and_never_a_fallback() {
         ("verify-abi", "CUDA_PATH", "/sdk\ncargo::rustc-cfg=x", "must be a single line"),
         ("verify-abi", "ROCM_PATH", "/no/such/sdk", "ROCM_PATH is wrong"),
         ("verify-abi", "GPU_MEMCPY_SYS_SDKS", "cuda,metal", "names `metal`"),
+        ("verify-abi", "CC", "true", "`true` does not refuse a false assertion"),
+        ("verify-abi", "CFLAGS", "-E", "does not refuse a false assertion"),
+        ("verify-abi", "CFLAGS", "-D_Static_assert(a,b)=", "does not refuse a false assertion"),
+        ("verify-abi", "CFLAGS", "-o /dev/null", "does not print the preprocessed headers"),
         ("link-cuda", "CUDA_PATH", "/no/such/sdk", "CUDA_PATH is wrong"),
         ("link-hip", "HIP_PATH", "/no/such/sdk", "HIP_PATH is wrong: there is no libamdhip64.so"),
     ] {

@@ -2,8 +2,10 @@
 
 #![allow(dead_code, reason = "the build script uses the rest of these files")]
 
-#[path = "../../build/catalog.rs"]
+#[path = "../../build/catalog/mod.rs"]
 mod catalog;
+#[path = "../../build/exceptions.rs"]
+mod exceptions;
 #[path = "../../build/generate.rs"]
 mod generate;
 #[path = "../../build/model.rs"]

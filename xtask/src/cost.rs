@@ -34,8 +34,7 @@ pub fn run() -> Result {
 
     let folder = shell::empty_folder(shell::target("cost"))?;
     let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-DSTATUS=0", "-DVERSION=13000"])
-        .arg(shell::root().join("tests/c/impostor.c"));
+    cc.args(["-shared", "-fPIC"]).arg(shell::root().join("tests/c/impostor.c"));
     capture(cc.arg("-o").arg(folder.join("libcuda.so")))?;
     std::fs::copy(folder.join("libcuda.so"), folder.join("libcuda.so.1"))?;
     let instructions = |way: &str| -> Result<f64> {

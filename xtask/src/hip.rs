@@ -17,6 +17,7 @@ pub const VERSIONS: [(&str, Fetch); 5] = [
     ("7.2", sets::hip_7_2),
 ];
 
+const LOADER: &str = "ld-linux-x86-64.so.2";
 const SOURCES: [&str; 5] = ["agents.c", "images.c", "kernels.c", "memory.c", "queues.c"];
 
 pub fn run(version: &str, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
@@ -43,11 +44,10 @@ impl StandIn {
         let (major, minor) = version.split_once('.').ok_or("the version has no minor part")?;
 
         // HIP binds every import when it loads, so those that are not imitated must exist too.
-        let mut nm = Command::new("nm");
-        nm.args(["--dynamic", "--undefined-only", "--just-symbols", "--without-symbol-versions"]);
-        let imports = shell::capture(nm.arg(libraries.join(format!("libamdhip64.so.{major}"))))?;
+        let hip = libraries.join(format!("libamdhip64.so.{major}"));
+        let imports = shell::dynamic_symbols(&hip, "--undefined-only")?;
         let mut missing = String::from("#include <stdio.h>\n#include <stdlib.h>\n");
-        for name in imports.lines().filter(|name| name.starts_with("hsa_")) {
+        for name in imports.iter().filter(|name| name.starts_with("hsa_")) {
             missing += &format!(
                 "__attribute__((weak)) void {name}(void) {{ \
                  fputs(\"HSA stand-in: {name} is not imitated\\n\", stderr); abort(); }}\n"
@@ -87,5 +87,3 @@ impl StandIn {
         Ok(command)
     }
 }
-
-const LOADER: &str = "ld-linux-x86-64.so.2";

@@ -91,3 +91,19 @@ pub fn copy_folder(from: &Path, to: &Path) -> Result {
     }
     Ok(())
 }
+
+/// Says how many tests passed in Cargo's `output`, and fails if none did.
+pub fn tests_passed(output: &str) -> Result<String> {
+    let counts = output.lines().filter_map(|line| line.strip_prefix("test result: ok. "));
+    match counts.filter_map(|rest| rest.split(' ').next()?.parse::<usize>().ok()).sum() {
+        0_usize => Err(format!("no test ran:\n{output}").into()),
+        count => Ok(format!("{count} tests")),
+    }
+}
+
+/// The names that a shared library exports (`--defined-only`) or imports (`--undefined-only`).
+pub fn dynamic_symbols(library: &Path, which: &str) -> Result<Vec<String>> {
+    let mut nm = Command::new("nm");
+    nm.args(["--dynamic", which, "--just-symbols", "--without-symbol-versions"]).arg(library);
+    Ok(capture(&mut nm)?.lines().map(String::from).collect())
+}

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::Matrix;
+use super::{Matrix, Need};
 use crate::outside::Outside;
 use crate::{Result, sets, shell};
 
@@ -27,26 +27,27 @@ pub fn expect_match(command: &mut Command, sdks: &[(&str, &PathBuf)]) -> Result<
 }
 
 pub fn check(matrix: &mut Matrix) {
-    let sdks = [
-        ("CUDA 11.8", sets::cuda_11_8()),
-        ("CUDA 12.9", sets::cuda_12_9()),
-        ("CUDA 13.0", sets::cuda_13_0()),
-        ("CUDA 13.5", sets::cuda_13_5()),
-        ("HIP 6.4", sets::hip_6_4_headers()),
-        ("HIP 7.1", sets::hip_7_1()),
+    let sdks: [(&str, Need); 8] = [
+        ("CUDA 11.8", sets::cuda_11_8),
+        ("CUDA 12.8", sets::cuda_12_8),
+        ("CUDA 12.9", sets::cuda_12_9),
+        ("CUDA 13.0", sets::cuda_13_0),
+        ("CUDA 13.5", sets::cuda_13_5),
+        ("HIP 6.4", sets::hip_6_4_headers),
+        ("HIP 7.1", sets::hip_7_1),
+        ("HIP 7.2", sets::hip_7_2_headers),
     ];
-    let hip_5 = sets::hip_5_2();
     for feature in ["verify-abi", "bindgen"] {
         let outside = Outside::on_checkout(&format!("--features {feature}"));
         let cargo_check = || -> Result<Command> {
             Ok(outside.as_ref().map_err(ToString::to_string)?.cargo("check"))
         };
-        for (name, sdk) in &sdks {
+        for (name, sdk) in sdks {
             matrix.row(feature, name, [sdk], |[root]| {
                 expect_match(&mut cargo_check()?, &[(name, root)])
             });
         }
-        for [(cuda, cuda_sdk), (hip, hip_sdk)] in [[&sdks[0], &sdks[4]], [&sdks[3], &sdks[5]]] {
+        for [(cuda, cuda_sdk), (hip, hip_sdk)] in [[sdks[0], sdks[5]], [sdks[4], sdks[6]]] {
             matrix.row(
                 feature,
                 &format!("{cuda} and {hip}"),
@@ -56,7 +57,7 @@ pub fn check(matrix: &mut Matrix) {
                 },
             );
         }
-        matrix.row(feature, "HIP 5.2", [&hip_5], |[root]| {
+        matrix.row(feature, "HIP 5.2", [sets::hip_5_2], |[root]| {
             let error = shell::capture(select(&mut cargo_check()?, &[("HIP", root)]))
                 .err()
                 .ok_or("it was accepted")?;
@@ -64,7 +65,7 @@ pub fn check(matrix: &mut Matrix) {
             Ok("refused".into())
         });
     }
-    matrix.row("the engine's PTX assembles", "CUDA 11.8", [&sdks[0].1], |[root]| {
+    matrix.row("the engine's PTX assembles", "CUDA 11.8", [sets::cuda_11_8], |[root]| {
         let mut ptxas = Command::new(root.join("bin/ptxas"));
         ptxas
             .args(["-arch=sm_50", "-o", "/dev/null"])

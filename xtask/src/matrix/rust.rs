@@ -3,29 +3,38 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::Matrix;
 use super::headers::{expect_match, select};
+use super::{Matrix, Need};
 use crate::shell::{self, capture, other_cargo};
 use crate::{Result, sets};
 
-const TARGETS: [&str; 3] =
-    ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc"];
+const LINUX: &str = "x86_64-unknown-linux-gnu";
+pub const AARCH64: &str = "aarch64-unknown-linux-gnu";
+pub const WINDOWS: &str = "x86_64-pc-windows-msvc";
 const FEATURES: [&str; 7] =
     ["", "load", "link-cuda", "link-cudart", "link-hip", "verify-abi", "bindgen"];
 
 pub fn check(matrix: &mut Matrix) {
-    let (rust, cuda, hip) = (sets::rust_1_85(), sets::cuda_13_5(), sets::hip_7_1());
-    let c_library = stand_in_c_library();
-    for target in TARGETS {
-        matrix.row("both crates type-check, Rust 1.85", target, [&rust], |[rust]| {
+    let [rust, cuda, hip]: [Need; 3] = [sets::rust_1_85, sets::cuda_13_5, sets::hip_7_1];
+    for target in [LINUX, AARCH64, WINDOWS] {
+        matrix.row("both crates type-check, Rust 1.85", target, [rust], |[rust]| {
             let arguments =
                 format!("check --locked -p gpu-memcpy-sys -p gpu-memcpy --target {target}");
             capture(&mut other_cargo(rust, &arguments)?).map(|_| String::new())
         });
+    }
+    // Each target gets NVIDIA's headers for that target. AMD's are the same for all.
+    for (target, name, cuda) in [
+        (LINUX, "CUDA 13.5", cuda),
+        (AARCH64, "CUDA 13.5", sets::cuda_13_5_aarch64),
+        (WINDOWS, "CUDA 13.5", sets::cuda_13_5_windows),
+        (WINDOWS, "CUDA 12.9", sets::cuda_12_9_windows),
+        (WINDOWS, "CUDA 11.8", sets::cuda_11_8_windows),
+    ] {
         matrix.row(
-            "verify-abi by clang, CUDA 13.5 and HIP 7.1",
+            &format!("verify-abi by clang, {name} and HIP 7.1"),
             target,
-            [&rust, &cuda, &hip, &c_library],
+            [rust, cuda, hip, stand_in_c_library],
             |[rust, cuda, hip, c_library]| {
                 let mut command = other_cargo(
                     rust,
@@ -35,11 +44,11 @@ pub fn check(matrix: &mut Matrix) {
                     .env("CC", "clang")
                     .env("CFLAGS", "-ffreestanding -nostdlibinc")
                     .env("C_INCLUDE_PATH", c_library);
-                expect_match(&mut command, &[("CUDA 13.5", cuda), ("HIP 7.1", hip)])
+                expect_match(&mut command, &[(name, cuda), ("HIP 7.1", hip)])
             },
         );
     }
-    matrix.row("a 32-bit target", "wasm32-unknown-unknown", [&rust], |[rust]| {
+    matrix.row("a 32-bit target", "wasm32-unknown-unknown", [rust], |[rust]| {
         let mut command = other_cargo(
             rust,
             "check --locked --no-default-features --target wasm32-unknown-unknown",
@@ -51,14 +60,6 @@ pub fn check(matrix: &mut Matrix) {
         Ok("refused".into())
     });
 
-    // `link-hip` wants a library and the header checks want headers, so one SDK must have both.
-    let whole_hip = sets::hip_6_3().and_then(|library| {
-        let root = shell::empty_folder(shell::target("whole-hip"))?;
-        fs::create_dir(root.join("lib"))?;
-        fs::copy(library.join("lib/libamdhip64.so.6"), root.join("lib/libamdhip64.so.6"))?;
-        shell::copy_folder(&sets::hip_7_1()?.join("include"), &root.join("include"))?;
-        Ok(root)
-    });
     for features in FEATURES.map(String::from).into_iter().chain([FEATURES[1..].join(",")]) {
         let name = if features.is_empty() {
             "none"
@@ -70,7 +71,7 @@ pub fn check(matrix: &mut Matrix) {
         matrix.row(
             "feature, Rust 1.85 and clippy",
             name,
-            [&rust, &cuda, &whole_hip],
+            [rust, cuda, whole_hip],
             |[rust, cuda, hip]| {
                 let options = format!("--locked --no-default-features --features={features}");
                 for mut command in [
@@ -93,4 +94,14 @@ fn stand_in_c_library() -> Result<PathBuf> {
         fs::write(folder.join(name), text)?;
     }
     Ok(folder)
+}
+
+/// `link-hip` wants a library and the header checks want headers, so one SDK must have both.
+fn whole_hip() -> Result<PathBuf> {
+    let root = shell::empty_folder(shell::target("whole-hip"))?;
+    let library = "lib/libamdhip64.so.6";
+    fs::create_dir(root.join("lib"))?;
+    fs::copy(sets::hip_6_3()?.join(library), root.join(library))?;
+    shell::copy_folder(&sets::hip_7_1()?.join("include"), &root.join("include"))?;
+    Ok(root)
 }

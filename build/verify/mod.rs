@@ -1,13 +1,16 @@
 //! Holds the bindings against real headers with C static assertions. Nothing compiled is ever run.
 
-use std::fs;
+mod compiler;
+
 use std::path::Path;
 
 use super::Result;
 use super::describe::{self, Layout};
+use super::exceptions::{SPARE_WORDS, as_declared};
 use super::model::{Field, Item, Kind, Module};
-use super::preprocessed::Preprocessed;
+use super::preprocessed::{Member, Preprocessed};
 use super::sdk::Headers;
+use compiler::{Check, Compiler};
 
 /// Checks the modules of the headers' vendor, and returns the names that an older SDK lacks.
 pub fn verify(
@@ -18,7 +21,11 @@ pub fn verify(
 ) -> Result<Vec<String>> {
     let modules: Vec<_> =
         modules.iter().filter(|module| module.api.vendor() == headers.vendor).collect();
-    let items: Vec<_> = modules.iter().flat_map(|module| &module.items).collect();
+    let declared = |module: &Module| -> Vec<_> {
+        module.items.iter().filter_map(|item| as_declared(item, headers.version)).collect()
+    };
+    let items: Vec<_> = modules.iter().flat_map(|module| declared(module)).collect();
+    let layouts: Vec<_> = modules.iter().flat_map(|module| describe::layouts(module.api)).collect();
     build.include(&headers.include).std("c11").warnings(false).cargo_warnings(false);
     let compiler = Compiler { tool: build.try_get_compiler()?, headers, scratch };
 
@@ -28,14 +35,13 @@ pub fn verify(
     let mut checks = Checks {
         header: &Preprocessed::new(&expanded),
         items: &items,
+        layouts: &layouts,
         list: Vec::new(),
         absent: Vec::new(),
     };
     for module in modules {
-        let layouts = describe::layouts(module.api);
-        for item in &module.items {
-            let layout = layouts.iter().find(|layout| layout.name == item.name);
-            checks.item(item, layout, headers.version < module.version);
+        for item in declared(module) {
+            checks.item(&item, headers.version < module.version);
         }
     }
     let failures = compiler.failures(&checks.list)?;
@@ -43,8 +49,8 @@ pub fn verify(
 }
 
 /// C text that makes the macros we care about visible in the preprocessor's output.
-fn probes(items: &[&Item]) -> String {
-    let probe = |Item { name, kind }: &&Item| match kind {
+fn probes(items: &[Item]) -> String {
+    let probe = |Item { name, kind }: &Item| match kind {
         Kind::Constant { .. } => format!("#ifdef {name}\nmacro_{name} {name};\n#endif\n"),
         Kind::Function { .. } => {
             // C programs call the unversioned name, which a macro turns into the exported one.
@@ -56,21 +62,20 @@ fn probes(items: &[&Item]) -> String {
     items.iter().map(probe).collect()
 }
 
-/// A constant C expression that must be true, and what it means if it is not.
-struct Check {
-    condition: String,
-    failure: String,
-}
-
 struct Checks<'a> {
     header: &'a Preprocessed<'a>,
-    items: &'a [&'a Item],
+    items: &'a [Item],
+    layouts: &'a [Layout],
     list: Vec<Check>,
     absent: Vec<String>,
 }
 
-impl Checks<'_> {
-    fn item(&mut self, Item { name, kind }: &Item, layout: Option<&Layout>, sdk_is_older: bool) {
+impl<'a> Checks<'a> {
+    fn item(&mut self, Item { name, kind }: &Item, sdk_is_older: bool) {
+        // A type that has no name in C is checked through the field that holds it.
+        if self.items.iter().any(|owner| owner.has_field_of_unnamed_type(name)) {
+            return;
+        }
         if let [symbol] = self.header.statement_after(&format!("symbol_{name}")) {
             if symbol != name {
                 return self.fail(symbol, format!("{name} is exported as {symbol}"));
@@ -90,7 +95,8 @@ impl Checks<'_> {
         }
 
         let c_name = self.c_type(name);
-        if let Some(Layout { size, alignment, .. }) = layout {
+        if let Some(layout @ Layout { alignment, .. }) = self.layout(name) {
+            let size = self.size(kind, layout);
             self.require(
                 name,
                 format!("sizeof({c_name}) == {size}"),
@@ -105,10 +111,10 @@ impl Checks<'_> {
         match kind {
             Kind::Opaque => {}
             Kind::Alias { target } => {
-                let target = self.c_type(target);
+                let pointer = self.c_pointer_to(target);
                 self.require(
                     name,
-                    has_type(&format!("({name} *)0"), &format!("{target} *")),
+                    has_type(&format!("({name} *)0"), &pointer),
                     format!("{name} is not `{target}`"),
                 );
             }
@@ -126,10 +132,25 @@ impl Checks<'_> {
                 );
             }
             Kind::Enum { constants, .. } => self.enum_constants(name, constants),
-            Kind::Struct { tag, fields } => {
-                self.fields(name, tag, fields, layout.map_or(&[], |layout| &layout.fields))
+            Kind::Struct { tag, .. } => self.fields(name, name, "", 0, &self.header.members(tag)),
+            Kind::Function { parameters, output, .. } => self.function(name, parameters, output),
+        }
+    }
+
+    fn layout(&self, name: &str) -> Option<&'a Layout> {
+        self.layouts.iter().find(|layout| layout.name == name)
+    }
+
+    /// The size in C. It is an expression if it depends on the target, as the host's rustc cannot tell.
+    fn size(&self, kind: &Kind, layout: &Layout) -> String {
+        let Kind::Struct { fields, .. } = kind else { return layout.size.to_string() };
+        match (fields.last().and_then(Field::array), &layout.fields[fields.len() - 1..]) {
+            (Some((word, len)), [(offset, _)]) => {
+                format!("{offset} + {len} * sizeof({})", self.c_type(word))
             }
-            Kind::Function { parameters, output } => self.function(name, parameters, output),
+            // This SDK's struct ends before one of our fields.
+            (_, [_, (offset, _), ..]) => offset.to_string(),
+            _ => layout.size.to_string(),
         }
     }
 
@@ -148,37 +169,72 @@ impl Checks<'_> {
         }
     }
 
-    fn fields(&mut self, name: &str, tag: &str, fields: &[Field], places: &[(usize, usize)]) {
+    /// Checks the fields of the type `owner`, which lies at `path` and offset `base` within `root`.
+    fn fields(&mut self, root: &str, owner: &str, path: &str, base: usize, members: &[Member<'_>]) {
+        let item = self.items.iter().find(|item| item.name == owner);
+        let (Some(item @ Item { kind: kind @ Kind::Struct { fields, .. }, .. }), Some(layout)) =
+            (item, self.layout(owner))
+        else {
+            return self.fail(root, format!("{owner} is not a struct of the bindings"));
+        };
         // A new field can hide in padding, where it moves nothing.
-        let members = self.header.members(tag);
-        for member in
-            members.iter().filter(|member| !fields.iter().any(|field| field.c_name == **member))
-        {
-            self.fail(name, format!("{name}.{member} is not in the bindings"));
+        let is_ours = |name: &str| fields.iter().any(|field| field.c_name == name);
+        for member in members {
+            match (member.name, member.members.first().and_then(|first| first.name)) {
+                (None, Some(first)) if is_ours(first) || is_ours(SPARE_WORDS) => {}
+                (Some(name), _) | (None, Some(name)) if !is_ours(name) => {
+                    self.fail(root, format!("{root}.{path}{name} is not in the bindings"))
+                }
+                _ => {}
+            }
         }
-        let c_struct = self.c_type(name);
-        for (Field { c_name, ty }, (offset, size)) in fields.iter().zip(places) {
-            let (field, ty) = (format!("{name}.{c_name}"), self.c_type(ty));
-            if !members.contains(&c_name.as_str()) {
-                self.fail(name, format!("{field} is not in the header"));
+
+        let c_root = self.c_type(root);
+        for (field @ Field { c_name, ty }, &(offset, size)) in fields.iter().zip(&layout.fields) {
+            let (path, offset) = (format!("{path}{c_name}"), base + offset);
+            let mut candidates = members.iter().flat_map(|member| match member.name {
+                Some(_) => std::slice::from_ref(member),
+                None => &member.members,
+            });
+            let Some(member) = candidates.find(|member| member.name == Some(c_name)) else {
+                self.fail(root, format!("{root}.{path} is not in the header"));
+                continue;
+            };
+            let (place, start) =
+                (format!("(({c_root} *)0)->{path}"), format!("offsetof({c_root}, {path})"));
+            let require = |this: &mut Self, condition: String, failure: String| {
+                this.require(root, condition, format!("{root}.{path} {failure}"));
+            };
+            if let Some((word, _)) = field.array() {
+                // A union may have taken the array's first word, so only its end is fixed.
+                let end = self.size(kind, layout);
+                require(
+                    self,
+                    format!("{start} + sizeof({place}) == {end}"),
+                    format!("does not end at offset {end}"),
+                );
+                require(
+                    self,
+                    has_type(&format!("&{place}[0]"), &self.c_pointer_to(word)),
+                    format!("is not an array of `{}`", self.c_type(word)),
+                );
                 continue;
             }
-            let place = format!("(({c_struct} *)0)->{c_name}");
-            self.require(
-                name,
-                format!("offsetof({c_struct}, {c_name}) == {offset}"),
-                format!("{field} is not at offset {offset}"),
-            );
-            self.require(
-                name,
+            require(self, format!("{start} == {offset}"), format!("is not at offset {offset}"));
+            require(
+                self,
                 format!("sizeof({place}) == {size}"),
-                format!("{field} is not {size} bytes long"),
+                format!("is not {size} bytes long"),
             );
-            self.require(
-                name,
-                has_type(&format!("&{place}"), &format!("{ty} *")),
-                format!("{field} is not a `{ty}`"),
-            );
+            if item.has_field_of_unnamed_type(ty) {
+                self.fields(root, ty, &format!("{path}."), offset, &member.members);
+            } else {
+                require(
+                    self,
+                    has_type(&format!("&{place}"), &self.c_pointer_to(ty)),
+                    format!("is not a `{}`", self.c_type(ty)),
+                );
+            }
         }
     }
 
@@ -193,6 +249,14 @@ impl Checks<'_> {
         );
         if self.header.statement_after(name).iter().any(|token| token.trim_matches('_') == "asm") {
             self.fail(name, format!("{name} is exported under another name"));
+        }
+    }
+
+    /// Translates a pointer to a Rust type, which may be a nullable function of one parameter.
+    fn c_pointer_to(&self, ty: &str) -> String {
+        match ty.split_once('(').and_then(|(_, rest)| rest.split_once(')')) {
+            Some((parameter, _)) => format!("void (**)({})", self.c_type(parameter.trim())),
+            None => format!("{} *", self.c_type(ty)),
         }
     }
 
@@ -211,7 +275,8 @@ impl Checks<'_> {
             (Some(Kind::Enum { tag, .. }), _) if tag == ty => format!("enum {ty}"),
             (_, "usize") => "size_t".into(),
             (_, "u64") => "unsigned long long".into(),
-            (_, "c_uint") => "unsigned int".into(),
+            (_, "f32") => "float".into(),
+            (_, "c_uchar" | "c_ushort" | "c_uint") => ty.replace("c_u", "unsigned "),
             _ => ty.trim_start_matches("c_").into(),
         }
     }
@@ -229,80 +294,4 @@ impl Checks<'_> {
 
 fn has_type(expression: &str, ty: &str) -> String {
     format!("_Generic({expression}, {ty}: 1, default: 0)")
-}
-
-struct Compiler<'a> {
-    tool: cc::Tool,
-    headers: &'a Headers,
-    scratch: &'a Path,
-}
-
-impl Compiler<'_> {
-    /// Fails unless the compiler refuses a false assertion, since `CC=true` would accept anything.
-    fn expect_to_judge(&self) -> Result<()> {
-        let checks =
-            ["1", "0"].map(|value| Check { condition: value.into(), failure: value.into() });
-        if self.failures(&checks)? == ["0"] {
-            return Ok(());
-        }
-        Err(self.misconfigured("does not refuse a false assertion"))
-    }
-
-    fn preprocess(&self, body: &str) -> Result<String> {
-        const LAST_WORD: &str = "end_of_gpu_memcpy_sys";
-        match self.run("-E", &format!("{body}{LAST_WORD}\n"))? {
-            Ok(text) if text.contains(LAST_WORD) => Ok(text),
-            Ok(_) => Err(self.misconfigured("does not print the preprocessed headers")),
-            Err(diagnostics) => Err(self.broken(&diagnostics)),
-        }
-    }
-
-    /// What each check that is false means.
-    fn failures(&self, checks: &[Check]) -> Result<Vec<String>> {
-        // Every compiler quotes the file name of an error, so each check gets a name of its own.
-        let label = |index: usize| format!("check-{index}-of-gpu-memcpy-sys");
-        let assertion = |(index, check): (usize, &Check)| {
-            format!("#line 1 \"{}\"\n_Static_assert({}, \"\");\n", label(index), check.condition)
-        };
-        let body: String = checks.iter().enumerate().map(assertion).collect();
-        let Err(diagnostics) =
-            self.run(if self.tool.is_like_msvc() { "-Zs" } else { "-fsyntax-only" }, &body)?
-        else {
-            return Ok(Vec::new());
-        };
-        let failed =
-            checks.iter().enumerate().filter(|(index, _)| diagnostics.contains(&label(*index)));
-        let failures: Vec<_> = failed.map(|(_, check)| check.failure.clone()).collect();
-        if failures.is_empty() { Err(self.broken(&diagnostics)) } else { Ok(failures) }
-    }
-
-    /// The compiler's output for the headers followed by `body`, or its complaints.
-    fn run(&self, mode: &str, body: &str) -> Result<std::result::Result<String, String>> {
-        let path = self.scratch.join(format!("verify-{}.c", self.headers.vendor));
-        fs::write(&path, format!("#include <stddef.h>\n{}{body}", self.headers.prelude()))?;
-        let output = self.tool.to_command().args(["-w", mode]).arg(&path).output();
-        let output = output.map_err(|error| {
-            format!("cannot run the C compiler {}: {error}", self.tool.path().display())
-        })?;
-        let [stdout, stderr] = [&output.stdout, &output.stderr]
-            .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        Ok(match output.status.success() {
-            true => Ok(stdout),
-            false if mode == "-E" => Err(stderr),
-            // MSVC reports to standard output.
-            false => Err(stderr + &stdout),
-        })
-    }
-
-    fn misconfigured(&self, symptom: &str) -> Box<dyn std::error::Error> {
-        let compiler = self.tool.path().display();
-        format!(
-            "the C compiler `{compiler}` {symptom}, so it can verify nothing; check CC and CFLAGS"
-        )
-        .into()
-    }
-
-    fn broken(&self, diagnostics: &str) -> Box<dyn std::error::Error> {
-        format!("the C compiler cannot read {}:\n{diagnostics}", self.headers).into()
-    }
 }

@@ -1,0 +1,43 @@
+//! Every place where an SDK's headers rightly differ from the bindings, with the reason.
+
+use super::model::{Item, Kind, Version};
+
+/// `item` as the headers of this version should declare it, or `None` if they cannot show it.
+pub fn as_declared(item: &Item, version: Version) -> Option<Item> {
+    let mut item = item.clone();
+    match (item.name.as_str(), &mut item.kind) {
+        // One symbol has a form for each range of versions, and the headers have only their own.
+        (_, Kind::Function { form: Some((symbol, versions)), .. }) => {
+            versions.contains(&version.cuda_code()).then(|| item.name = symbol.clone())?
+        }
+        // The driver still exports these, but from 13.0 each name is a macro for its `_v2`.
+        ("cuEventElapsedTime" | "cuMemcpyBatchAsync" | "cuMemcpy3DBatchAsync", _)
+            if version >= Version(13, 0) =>
+        {
+            return None;
+        }
+        // Before that, the names that programs call lead to the first forms.
+        ("cuMemcpyBatchAsync_v2" | "cuMemcpy3DBatchAsync_v2", _) if version < Version(13, 0) => {
+            return None;
+        }
+        // An older runtime writes only the start of the struct.
+        ("cudaPointerAttributes", Kind::Struct { fields, .. }) if version < Version(13, 0) => {
+            fields.retain(|field| field.c_name != SPARE_WORDS)
+        }
+        // The source became const in HIP 7, which does not change the ABI.
+        ("hipMemcpyHtoD" | "hipMemcpyHtoDAsync", Kind::Function { parameters, .. })
+            if version < Version(7, 0) =>
+        {
+            parameters[1] = "*mut c_void".into()
+        }
+        _ => {}
+    }
+    Some(item)
+}
+
+/// The name of an array that ends a struct and keeps room for later fields.
+///
+/// NVIDIA adds fields without moving anything, by way of unnamed unions. One may take the first
+/// word of this array, which is then bound at its first length. One may also take the place of a
+/// field, such as a location's `id`, which is then bound as that field alone.
+pub const SPARE_WORDS: &str = "reserved";

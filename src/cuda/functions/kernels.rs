@@ -1,0 +1,47 @@
+c_functions! {
+    /// Kernels.
+    impl Driver as kernels;
+
+    /// Loads compiled kernels, or compiles PTX, into the current context.
+    ///
+    /// # Safety
+    /// `module` must be valid for a write. `image` must point to a whole cubin or fatbin, or to PTX
+    /// that ends with a zero byte.
+    pub fn cuModuleLoadData(module: *mut CUmodule, image: *const c_void) -> CUresult;
+
+    /// Unloads a module.
+    ///
+    /// # Safety
+    /// `hmod` must be live, and no pending work, graph or later call may use its kernels.
+    pub fn cuModuleUnload(hmod: CUmodule) -> CUresult;
+
+    /// Finds a kernel in a module.
+    ///
+    /// # Safety
+    /// `hfunc` must be valid for a write, `hmod` live, and `name` a C string.
+    pub fn cuModuleGetFunction(
+        hfunc: *mut CUfunction,
+        hmod: CUmodule,
+        name: *const c_char,
+    ) -> CUresult;
+
+    /// Enqueues a kernel. Its parameters are read before the call returns.
+    ///
+    /// # Safety
+    /// `f` must be live, and the stream live or a default one. `kernelParams` must have one pointer
+    /// to a value for each parameter of the kernel, and `extra` be null, unless it holds the
+    /// parameters instead. The kernel must be sound to run with them, at this size.
+    pub fn cuLaunchKernel(
+        f: CUfunction,
+        gridDimX: c_uint,
+        gridDimY: c_uint,
+        gridDimZ: c_uint,
+        blockDimX: c_uint,
+        blockDimY: c_uint,
+        blockDimZ: c_uint,
+        sharedMemBytes: c_uint,
+        hStream: CUstream,
+        kernelParams: *mut *mut c_void,
+        extra: *mut *mut c_void,
+    ) -> CUresult, twin "_ptsz";
+}

@@ -1,0 +1,92 @@
+c_functions! {
+    /// Streams and events.
+    impl Driver as streams;
+
+    /// Creates a stream. `Flags` is the value of a [`CUstream_flags`].
+    ///
+    /// # Safety
+    /// `phStream` must be valid for a write.
+    pub fn cuStreamCreate(phStream: *mut CUstream, Flags: c_uint) -> CUresult;
+
+    /// Waits for all work on a stream.
+    ///
+    /// # Safety
+    /// `hStream` must be live or a default stream.
+    pub fn cuStreamSynchronize(hStream: CUstream) -> CUresult, twin "_ptsz";
+
+    /// Destroys a stream. Its pending work still runs.
+    ///
+    /// # Safety
+    /// `hStream` must be live, and nothing may use it afterwards.
+    pub fn cuStreamDestroy_v2(hStream: CUstream) -> CUresult;
+
+    /// Creates an event.
+    ///
+    /// # Safety
+    /// `phEvent` must be valid for a write.
+    pub fn cuEventCreate(phEvent: *mut CUevent, Flags: c_uint) -> CUresult;
+
+    /// Makes an event stand for all the work that is on a stream so far.
+    ///
+    /// # Safety
+    /// `hEvent` must be live. `hStream` must be live or a default stream.
+    pub fn cuEventRecord(hEvent: CUevent, hStream: CUstream) -> CUresult, twin "_ptsz";
+
+    /// Succeeds if an event's work has ended. "Not ready" (600) is an answer, not a failure.
+    ///
+    /// # Safety
+    /// `hEvent` must be live.
+    pub fn cuEventQuery(hEvent: CUevent) -> CUresult;
+
+    /// Waits for an event's work.
+    ///
+    /// # Safety
+    /// `hEvent` must be live.
+    pub fn cuEventSynchronize(hEvent: CUevent) -> CUresult;
+
+    /// Gets the milliseconds between two events that have ended. Both must keep time.
+    ///
+    /// # Safety
+    /// `pMilliseconds` must be valid for a write. `hStart` and `hEnd` must be live.
+    pub fn cuEventElapsedTime(pMilliseconds: *mut f32, hStart: CUevent, hEnd: CUevent) -> CUresult;
+
+    /// Destroys an event.
+    ///
+    /// # Safety
+    /// `hEvent` must be live, and nothing may use it afterwards.
+    pub fn cuEventDestroy_v2(hEvent: CUevent) -> CUresult;
+
+    /// Makes a stream's later work wait for an event. The flags are 0 for a plain wait.
+    ///
+    /// # Safety
+    /// `hEvent` must be live. `hStream` must be live or a default stream.
+    pub fn cuStreamWaitEvent(
+        hStream: CUstream,
+        hEvent: CUevent,
+        Flags: c_uint,
+    ) -> CUresult, twin "_ptsz";
+
+    /// Succeeds if a stream's work has ended. "Not ready" (600) is an answer, not a failure.
+    ///
+    /// # Safety
+    /// `hStream` must be live or a default stream.
+    pub fn cuStreamQuery(hStream: CUstream) -> CUresult, twin "_ptsz";
+
+    /// Gets the context of a stream. For a default stream, that is the current one.
+    ///
+    /// # Safety
+    /// `pctx` must be valid for a write. `hStream` must be live or a default stream.
+    pub fn cuStreamGetCtx(hStream: CUstream, pctx: *mut CUcontext) -> CUresult, twin "_ptsz";
+
+    /// Enqueues a call of `function(userData)` on one of the library's threads. The stream waits
+    /// for it.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one. The function must be sound to call with `userData`
+    /// on another thread, once for each run, and must not call the library.
+    pub fn cuLaunchHostFunc(
+        hStream: CUstream,
+        function: CUhostFn,
+        userData: *mut c_void,
+    ) -> CUresult, twin "_ptsz";
+}

@@ -1,0 +1,25 @@
+//! The runtime's functions, in families.
+
+use super::*;
+
+functions! {
+    /// The CUDA runtime (`libcudart.so.13`, `.12` or `.11.0`, `cudart64_*.dll`), loaded at run time.
+    ///
+    /// Of several runtimes, `load` takes the first that the driver can run. If there is no such one
+    /// it takes the first, whose calls then return `cudaErrorInsufficientDriver`. A runtime on top
+    /// of the driver's stub is refused, as is a library without `cudaMemcpy3DPeer`.
+    ///
+    /// Every copy and fill has a [per-thread](Self::per_thread) twin, and so has every function
+    /// that puts work on a stream or asks about one, **except `cudaMemcpyPeer` and
+    /// `cudaMemcpyPeerAsync`**. Give the latter [`cudaStreamPerThread`] instead.
+    pub struct Runtime from super::library::VENDOR;
+
+    mod strided;
+    mod flat;
+    mod batches;
+    mod fills;
+    mod graphs;
+    mod streams;
+    mod memory;
+    mod devices;
+}

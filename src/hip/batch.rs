@@ -1,0 +1,24 @@
+//! The same way to send a batch as CUDA's tables have.
+
+use super::{Runtime, hipError_t, hipMemcpy3DBatchOp, hipStream_t};
+
+/// Batches on any version.
+impl Runtime {
+    /// Enqueues 3D copies, which run in any order. It needs HIP 7.1, unless `ops` is empty.
+    ///
+    /// A failure leaves the earlier copies enqueued, and capture misses them all.
+    ///
+    /// # Safety
+    #[doc = safety!(batch)]
+    pub unsafe fn memcpy_3d_batch(
+        &self,
+        ops: &mut [hipMemcpy3DBatchOp],
+        stream: hipStream_t,
+    ) -> hipError_t {
+        if ops.is_empty() {
+            return hipError_t::hipSuccess;
+        }
+        // SAFETY: the caller's promise is the same, and the index has a place to go.
+        unsafe { self.hipMemcpy3DBatchAsync(ops.len(), ops.as_mut_ptr(), &mut 0, 0, stream) }
+    }
+}

@@ -1,0 +1,98 @@
+c_functions! {
+    /// Streams and events.
+    impl Runtime as streams;
+
+    /// Creates a stream.
+    ///
+    /// # Safety
+    /// `stream` must be valid for a write.
+    pub fn hipStreamCreate(stream: *mut hipStream_t) -> hipError_t;
+
+    /// Creates a stream with [`hipStreamDefault`] or [`hipStreamNonBlocking`].
+    ///
+    /// # Safety
+    /// `stream` must be valid for a write.
+    pub fn hipStreamCreateWithFlags(stream: *mut hipStream_t, flags: c_uint) -> hipError_t;
+
+    /// Waits for all work on a stream.
+    ///
+    /// # Safety
+    /// `stream` must be live or a default stream.
+    pub fn hipStreamSynchronize(stream: hipStream_t) -> hipError_t, twin "_spt";
+
+    /// Destroys a stream.
+    ///
+    /// # Safety
+    /// `stream` must be live, and nothing may use it afterwards.
+    pub fn hipStreamDestroy(stream: hipStream_t) -> hipError_t;
+
+    /// Creates an event.
+    ///
+    /// # Safety
+    /// `event` must be valid for a write.
+    pub fn hipEventCreate(event: *mut hipEvent_t) -> hipError_t;
+
+    /// Creates an event.
+    ///
+    /// # Safety
+    /// `event` must be valid for a write.
+    pub fn hipEventCreateWithFlags(event: *mut hipEvent_t, flags: c_uint) -> hipError_t;
+
+    /// Makes an event stand for all the work that is on a stream so far.
+    ///
+    /// # Safety
+    /// `event` must be live. `stream` must be live or a default stream.
+    pub fn hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> hipError_t, twin "_spt";
+
+    /// Succeeds if an event's work has ended. "Not ready" (600) is an answer, not a failure.
+    ///
+    /// # Safety
+    /// `event` must be live.
+    pub fn hipEventQuery(event: hipEvent_t) -> hipError_t;
+
+    /// Waits for an event's work.
+    ///
+    /// # Safety
+    /// `event` must be live.
+    pub fn hipEventSynchronize(event: hipEvent_t) -> hipError_t;
+
+    /// Gets the milliseconds between two events that have ended. Both must keep time.
+    ///
+    /// # Safety
+    /// `ms` must be valid for a write. `start` and `stop` must be live.
+    pub fn hipEventElapsedTime(ms: *mut f32, start: hipEvent_t, stop: hipEvent_t) -> hipError_t;
+
+    /// Destroys an event.
+    ///
+    /// # Safety
+    /// `event` must be live, and nothing may use it afterwards.
+    pub fn hipEventDestroy(event: hipEvent_t) -> hipError_t;
+
+    /// Makes a stream's later work wait for an event. The flags are 0 for a plain wait.
+    ///
+    /// # Safety
+    /// `event` must be live. `stream` must be live or a default stream.
+    pub fn hipStreamWaitEvent(
+        stream: hipStream_t,
+        event: hipEvent_t,
+        flags: c_uint,
+    ) -> hipError_t, twin "_spt";
+
+    /// Succeeds if a stream's work has ended. "Not ready" (600) is an answer, not a failure.
+    ///
+    /// # Safety
+    /// `stream` must be live or a default stream.
+    pub fn hipStreamQuery(stream: hipStream_t) -> hipError_t, twin "_spt";
+
+    /// Enqueues a call of `function(userData)` on one of the library's threads. The stream waits
+    /// for it.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one. The function must be sound to call with `userData`
+    /// on another thread, once for each run, and must not call the library.
+    pub fn hipLaunchHostFunc(
+        stream: hipStream_t,
+        function: hipHostFn_t,
+        userData: *mut c_void,
+    ) -> hipError_t, twin "_spt";
+}
