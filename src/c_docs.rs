@@ -14,9 +14,9 @@ macro_rules! notes {
     };
     (hip_rows) => {
         "Opposite an array, HIP rounds a pitch down to whole elements, and an address down to the \
-         element or to 4 bytes, and still succeeds. HIP 6.0 also copies from the wrong place if an \
-         address is not the start of its allocation, and is either opposite an array, or is pinned \
-         memory that was given as unified or with `hipMemcpyDefault`."
+         element or to 4 bytes, and still succeeds. HIP 6.0 also copies from the wrong place if a \
+         region does not begin at the start of its allocation, and is either opposite an array, or is \
+         pinned memory that was given as unified or with `hipMemcpyDefault`."
     };
 }
 

@@ -29,6 +29,7 @@ macro_rules! c_functions {
         )*}
 
         #[cfg(feature = "load")]
+        #[allow(clippy::enum_variant_names, reason = "C names")]
         enum Index { $($name,)* }
 
         #[cfg(feature = "load")]

@@ -1,4 +1,4 @@
-//! The 2D and 3D copy descriptors of the CUDA driver, the CUDA runtime and HIP.
+//! The copy descriptors and copy functions of the CUDA driver, the CUDA runtime and HIP.
 //!
 //! | Module | API | Loaded at run time |
 //! |---|---|---|
@@ -84,6 +84,7 @@ pub use transfer::{
 #[cfg(all(doctest, feature = "load"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/abi.md")]
+#[doc = include_str!("../docs/functions.md")]
 #[doc = include_str!("../docs/geometry.md")]
 #[doc = include_str!("../docs/loading.md")]
 struct Manual;

@@ -30,25 +30,7 @@ mod names {
 }
 
 use names::{CUDART, HIP, SDK_FOLDERS};
-
-/// Makes a library that reports `version`, and whose functions return `status`.
-fn impostor(folder: &Path, name: &str, version: u32, status: u32) -> PathBuf {
-    fs::create_dir_all(folder).unwrap();
-    let path = folder.join(name);
-    let mut bytes = if cfg!(windows) {
-        fs::read(support::sdk("IMPOSTORS").join("plain.dll")).unwrap()
-    } else {
-        let mut compiler = Command::new(env::var_os("TEST_CC").unwrap_or("cc".into()));
-        compiler.args(["-shared", "-fPIC", "-Werror", &format!("-Wl,-soname,{name}"), "-o"]);
-        compiler.arg(&path).arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/impostor.c"));
-        assert!(compiler.status().unwrap().success());
-        fs::read(&path).unwrap()
-    };
-    let answers = bytes.windows(16).position(|word| word == b"impostor answers").unwrap() + 16;
-    bytes[answers..][..8].copy_from_slice([version, status].map(u32::to_ne_bytes).as_flattened());
-    fs::write(&path, bytes).unwrap();
-    path
-}
+use support::impostor;
 
 /// In the parent, reruns this test in a child and returns `None`. In the child, returns the folder
 /// that is first on its library path, whose subfolder `sdk` is its `CUDA_PATH` and `HIP_PATH`.

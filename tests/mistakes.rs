@@ -1,13 +1,14 @@
 //! Mistakes that people make with pitched copies, and inputs that only look like mistakes.
 
+mod support;
+
 use std::ptr::{self, null_mut};
 
 use gpu_memcpy_sys::cuda::*;
 use gpu_memcpy_sys::cudart::*;
 use gpu_memcpy_sys::hip::*;
-use gpu_memcpy_sys::{
-    Memcpy3DParams, Operand, Side, Transfer, TransferError, TransferErrorKind as Kind,
-};
+use gpu_memcpy_sys::{Memcpy3DParams, Operand, Transfer, TransferError, TransferErrorKind as Kind};
+use support::assert_refused;
 
 const BASE: u64 = 0x7000_0000_0000;
 
@@ -21,17 +22,6 @@ fn array() -> Operand<'static> {
 
 fn normal_form(transfer: Result<Transfer<'_>, TransferError>) -> CUDA_MEMCPY3D_v2 {
     transfer.unwrap().into()
-}
-
-#[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: Result<T, TransferError>, kind: Kind, text: &str) {
-    let error = result.unwrap_err();
-    assert_eq!(error.kind(), kind, "{error}");
-    assert!(error.to_string().starts_with(text), "{error}");
-    let side = [Side::Source, Side::Destination]
-        .into_iter()
-        .find(|side| text.starts_with(&side.to_string()));
-    assert_eq!(error.side(), side);
 }
 
 #[test]
@@ -224,7 +214,7 @@ fn sizes_past_32_bits() {
     assert_refused(
         hipMemcpy3DParms::try_from(wide),
         Kind::Unsupported,
-        "source pitch 2147483648 is 2 GiB or more",
+        "source pitch 2147483648 is 2 GiB - 1 or more",
     );
 }
 
@@ -249,6 +239,18 @@ fn zero_strides_mean_what_each_api_says() {
         "source slice height 2 is less",
     );
     assert_eq!(HIP_MEMCPY3D { srcY: 1, Depth: 1, ..hip }.validate(), Ok(()));
+
+    assert_refused(
+        HIP_MEMCPY3D { srcHeight: 3, ..hip }.validate(),
+        Kind::Pitch,
+        "source pitch is 0, which makes HIP",
+    );
+    let mut row =
+        hipMemcpy3DParms::try_from(Transfer::of::<u8>(device(), device(), [4, 1, 1]).unwrap())
+            .unwrap();
+    row.dstPtr.pitch = 0;
+    assert_refused(row.validate(), Kind::Pitch, "destination pitch 0 is less than x + width = 4");
+    assert_refused(hipMemcpy3DParms::default().validate(), Kind::NullAddress, "source is null");
 
     let mut runtime = cudaMemcpy3DParms::try_from(transfer).unwrap();
     runtime.dstPtr.pitch = 0;

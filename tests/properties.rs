@@ -49,8 +49,8 @@ fn apply<'a>(mut operand: Operand<'a>, (pitch, slice, origin): Settings) -> Oper
     origin.map_or(operand, |origin| operand.at(origin))
 }
 
-/// `transfer` through each of the nine descriptors and back. The 2D ones are last, after the runtimes' peers.
-fn round_trips(transfer: Transfer<'_>) -> [Result<Transfer<'_>, TransferError>; 9] {
+/// `transfer` through each of the twelve descriptors and back. The tests go by the positions.
+fn round_trips(transfer: Transfer<'_>) -> [Result<Transfer<'_>, TransferError>; 12] {
     [
         Transfer::try_from(&CUDA_MEMCPY3D::from(transfer)),
         Transfer::try_from(&HIP_MEMCPY3D::from(transfer)),
@@ -62,6 +62,9 @@ fn round_trips(transfer: Transfer<'_>) -> [Result<Transfer<'_>, TransferError>; 
         hipMemcpy3DPeerParms::from_transfer(transfer, 0, 0).and_then(|d| Transfer::try_from(&d)),
         CUDA_MEMCPY2D::try_from(transfer).and_then(|d| Transfer::try_from(&d)),
         hip_Memcpy2D::try_from(transfer).and_then(|d| Transfer::try_from(&d)),
+        CUDA_MEMCPY3D_BATCH_OP::try_from(transfer).and_then(|d| Transfer::try_from(&d)),
+        cudaMemcpy3DBatchOp::try_from(transfer).and_then(|d| Transfer::try_from(&d)),
+        hipMemcpy3DBatchOp::try_from(transfer).and_then(|d| Transfer::try_from(&d)),
     ]
 }
 
@@ -69,7 +72,17 @@ fn round_trips(transfer: Transfer<'_>) -> [Result<Transfer<'_>, TransferError>; 
 fn assert_sane(result: Result<Transfer<'_>, TransferError>) {
     match result {
         Ok(transfer) => {
-            assert!(round_trips(transfer)[..3].iter().all(Result::is_ok), "{transfer:?}")
+            let [cuda, hip, peer, ..] = round_trips(transfer);
+            let fits_hip = HIP_MEMCPY3D::from_transfer(transfer).is_ok();
+            assert!(cuda.is_ok() && peer.is_ok() && (hip.is_ok() || !fits_hip), "{transfer:?}");
+            let unit = transfer.element_size().unwrap_or(1);
+            let rebuilt =
+                Transfer::new(transfer.src(), transfer.dst(), transfer.extent(), unit).unwrap();
+            assert!(rebuilt == transfer || transfer.element_size().is_none(), "{transfer:?}");
+            assert_eq!(
+                (rebuilt.dst(), rebuilt.may_overlap()),
+                (transfer.dst(), transfer.may_overlap())
+            );
         }
         Err(error) => assert!(error.to_string().len() > 10),
     }
@@ -94,6 +107,8 @@ proptest! {
 
         let params = Memcpy3DParams::new(strides[0], strides[1], extent[0], extent[1], extent[2], strides[2], strides[3]);
         assert_sane(params.between(src, dst));
+        let unbounded = Operand::device(64_u64, usize::MAX);
+        prop_assert_eq!(params.validate().is_ok(), params.between(unbounded, unbounded).is_ok_and(|copy| !copy.is_empty()));
         prop_assert!(params.validate().is_err() || params.src_byte_extent().min(params.dst_byte_extent()) >= params.width);
     }
 
@@ -143,7 +158,7 @@ proptest! {
         let mut expected = vec![0xFF; shape.len(shape.dst)];
         copy_bytes(&source, shape.geometry(shape.src), &mut expected, shape.geometry(shape.dst), shape.bytes());
 
-        for index in 0..9 {
+        for index in 0..12 {
             let mut target = vec![0xFF; expected.len()];
             let operand = |kind, buffer: &mut [u8]| match kind {
                 0 => Operand::host_mut_ptr(buffer.as_mut_ptr(), buffer.len()),
@@ -166,4 +181,41 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn may_overlap_misses_nothing_and_is_exact_for_like_strides() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut outcomes = std::collections::BTreeSet::new();
+    for _ in 0..50_000 {
+        let extent @ [width, height, depth] = [(); 3].map(|()| rng.usize(1..4));
+        let sides =
+            [(); 2].map(|()| [rng.usize(1..90), width + rng.usize(..5), height + rng.usize(..3)]);
+        let [src, dst] = sides.map(|[start, pitch, rows]| {
+            Operand::device(start as u64, 1000).pitch(pitch).slice_height(rows)
+        });
+        let [from, to] = sides.map(|[start, pitch, rows]| -> Vec<_> {
+            let rows =
+                (0..depth).flat_map(|z| (0..height).map(move |y| start + (z * rows + y) * pitch));
+            rows.flat_map(|row| row..row + width).collect()
+        });
+        let shares_a_byte = from.iter().any(|byte| to.contains(byte));
+        let has_like_strides = from.iter().zip(&to).all(|(a, b)| a + to[0] == b + from[0]);
+        let spans_meet = from[0] <= to[to.len() - 1] && to[0] <= from[from.len() - 1];
+        let answer = Transfer::of::<u8>(src, dst, extent).unwrap().may_overlap();
+        assert_eq!(
+            answer,
+            if has_like_strides { shares_a_byte } else { spans_meet },
+            "{extent:?} {sides:?}"
+        );
+        outcomes.insert((has_like_strides, spans_meet, answer));
+    }
+    assert_eq!(outcomes.len(), 5);
+
+    let array = |handle: usize, x| Operand::array(handle as _).at([x, 0, 0]);
+    let overlaps = |dst| Transfer::of::<u32>(array(8, 0), dst, [4, 4, 1]).unwrap().may_overlap();
+    assert_eq!(
+        [array(8, 3), array(8, 4), array(16, 0), Operand::device(8_u64, 64)].map(overlaps),
+        [true, false, false, false]
+    );
 }

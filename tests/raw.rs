@@ -100,6 +100,9 @@ fn params_refuse_bad_geometry_and_saturate() {
         Memcpy3DParams { src_height: 3, ..good },
         Memcpy3DParams { dst_height: 3, ..good },
         Memcpy3DParams { dst_height: usize::MAX, ..good },
+        Memcpy3DParams { depth: 1, dst_height: usize::MAX, ..good },
+        Memcpy3DParams { height: 1, depth: 1, src_pitch: 1 << 63, ..good },
+        Memcpy3DParams { height: 1, depth: 1, src_pitch: -8_isize as usize, ..good },
         huge,
         empty,
     ] {
@@ -109,5 +112,4 @@ fn params_refuse_bad_geometry_and_saturate() {
         [huge.src_slice_stride(), huge.src_byte_extent(), empty.src_byte_extent()],
         [usize::MAX, usize::MAX, 0]
     );
-    assert_eq!(Memcpy3DParams { depth: 1, dst_height: usize::MAX, ..good }.validate(), Ok(()));
 }

@@ -34,7 +34,7 @@ pub fn field_doc(owner: &str, field: &str) -> Option<String> {
         }
         "Pitch" => "distance between rows, in bytes; 0 means x + width. Ignored for an array.",
         "Height" if is_hip => {
-            "distance between slices, in rows; 0 means `Height`. Ignored for an array."
+            "distance between slices, in rows; 0 means `Height`. Ignored for an array, or if the pitch is 0."
         }
         "Height" => "distance between slices, in rows; 0 means y + `Height`. Ignored for an array.",
         _ => return None,

@@ -535,7 +535,7 @@ c_types! {
             pub srcArray: hipArray_t,
             /// Source distance between rows, in bytes; 0 means the width. Ignored for an array.
             pub srcPitch: usize,
-            /// Source distance between slices, in rows; 0 means `Height`. Ignored for an array.
+            /// Source distance between slices, in rows; 0 means `Height`. Ignored for an array, or if the pitch is 0.
             pub srcHeight: usize,
             /// Destination origin within a row, in bytes.
             pub dstXInBytes: usize,
@@ -555,7 +555,7 @@ c_types! {
             pub dstArray: hipArray_t,
             /// Destination distance between rows, in bytes; 0 means the width. Ignored for an array.
             pub dstPitch: usize,
-            /// Destination distance between slices, in rows; 0 means `Height`. Ignored for an array.
+            /// Destination distance between slices, in rows; 0 means `Height`. Ignored for an array, or if the pitch is 0.
             pub dstHeight: usize,
             /// Width of the region, in bytes.
             pub WidthInBytes: usize,

@@ -70,7 +70,9 @@ impl Dialect {
                 return Err(Fault::PitchInElements { pitch, element_size: unit });
             }
             self.check_batch_pitch(pitch)?;
-            Ok(BatchSide::Pointer { address, row_length: pitch / unit, layer_height: slice_height })
+            // HIP wants a whole slice to fit the allocation, so an unused height is kept least.
+            let layer_height = if depth == 1 { height } else { slice_height };
+            Ok(BatchSide::Pointer { address, row_length: pitch / unit, layer_height })
         };
         let src = write(&transfer.src).map_err(|fault| fault.on(Side::Source))?;
         let dst = write(&transfer.dst).map_err(|fault| fault.on(Side::Destination))?;

@@ -30,6 +30,10 @@ impl Dialect {
             // Within slice 0 the slice height is never used, so HIP's default does no harm there.
             Self::Hip => [extent[0], if back == 1 { bottom } else { extent[1] }],
         };
+        // With a pitch of 0, HIP takes the slices for packed too, whatever their height is said to be.
+        if self == Self::Hip && pitch == 0 && back > 1 && ![0, extent[1]].contains(&slice_height) {
+            return Err(Fault::HipSliceHeightWithoutPitch(slice_height));
+        }
         let or = |stride: usize, packed: usize| if stride == 0 { packed } else { stride };
         let strides = [or(pitch, packed_pitch), or(slice_height, packed_height)];
         Place::linear(kind, address, usize::MAX, strides, origin, extent)

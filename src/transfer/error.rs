@@ -94,6 +94,7 @@ pub(super) enum Fault {
     HipPitch(usize),
     HipAlignment { quantity: &'static str, value: usize, unit: usize },
     HipEmptyPeer,
+    HipSliceHeightWithoutPitch(usize),
     ArrayOnHost,
 }
 
@@ -146,9 +147,10 @@ impl TransferError {
             F::Null | F::NullField { .. } => Kind::NullAddress,
             F::AccessOrder(_) => Kind::AccessOrder,
             F::ReadOnly => Kind::ReadOnly,
-            F::MissingPitch | F::Pitch { .. } | F::Negative { quantity: Quantity::Pitch, .. } => {
-                Kind::Pitch
-            }
+            F::MissingPitch
+            | F::HipSliceHeightWithoutPitch(_)
+            | F::Pitch { .. }
+            | F::Negative { quantity: Quantity::Pitch, .. } => Kind::Pitch,
             F::MissingSliceHeight
             | F::SliceHeight { .. }
             | F::SlicePitch { .. }
@@ -291,6 +293,10 @@ impl fmt::Display for TransferError {
             Fault::HipAlignment { quantity, value, unit } => write!(
                 f,
                 "{quantity} {value} is not a multiple of {unit}; opposite an array, HIP would round it down"
+            ),
+            Fault::HipSliceHeightWithoutPitch(rows) => write!(
+                f,
+                "pitch is 0, which makes HIP ignore the slice height of {rows} rows; set the pitch"
             ),
             Fault::HipEmptyPeer => {
                 write!(f, "the copy is empty, which HIP's peer copy refuses; skip it")

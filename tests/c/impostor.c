@@ -33,3 +33,7 @@ EXPORT int cuDriverGetVersion(int *out) { return answer(out, answers.version); }
 EXPORT int cudaRuntimeGetVersion(int *out) { return answer(out, answers.version); }
 EXPORT int cudaDriverGetVersion(int *out) { return answer(out, 12040); }
 EXPORT int hipRuntimeGetVersion(int *out) { return answer(out, answers.version); }
+
+/* With these, the example takes this HIP for a GPU. Nothing ever reads the address. */
+EXPORT int hipGetDeviceCount(int *out) { return answer(out, 1); }
+EXPORT int hipMalloc(void **out) { return *out = (void *)4096, answers.status; }

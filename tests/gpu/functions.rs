@@ -1,4 +1,4 @@
-//! Every CUDA function, loaded and linked; the copies on every pair of memories and on streams.
+//! The strided copies, loaded and linked, on every pair of memories and on streams.
 
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
@@ -84,9 +84,6 @@ fn on_gpu_linked_functions_copy_between_all_memories() {
         cuDevicePrimaryCtxRetain, cuCtxSetCurrent, cuCtxSynchronize, cuStreamCreate, cuMemAlloc_v2,
         cuMemAllocHost_v2, cuArray3DCreate_v2, cuMemAllocManaged, cudaRuntimeGetVersion
     };
-    unsafe extern "C" {
-        fn cuMemAllocManaged(address: *mut CUdeviceptr, bytes: usize, flags: u32) -> CUresult;
-    }
     let (driver, runtime) =
         unsafe { (Driver::from_resolver(linked), Runtime::from_resolver(linked)) };
     copy_between_all_memories(Rig::new(driver.unwrap(), runtime.unwrap()));

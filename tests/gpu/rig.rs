@@ -1,6 +1,6 @@
 //! A context, a stream, and a buffer of each kind of memory.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, OsString, c_void};
 use std::ptr::null_mut;
 
 use gpu_memcpy_sys::cuda::*;
@@ -120,12 +120,11 @@ impl Rig {
                 }
                 Memory::Pinned => self.driver.cuMemAllocHost_v2(out, LEN),
                 Memory::Device => self.driver.cuMemAlloc_v2(out.cast(), LEN),
-                Memory::Unified => {
-                    const ATTACH_GLOBAL: u32 = 1;
-                    let allocate: extern "C" fn(*mut *mut c_void, usize, u32) -> CUresult =
-                        std::mem::transmute(self.driver.symbol(c"cuMemAllocManaged").unwrap());
-                    allocate(out, LEN, ATTACH_GLOBAL)
-                }
+                Memory::Unified => self.driver.cuMemAllocManaged(
+                    out.cast(),
+                    LEN,
+                    CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL.0,
+                ),
                 Memory::Array(element_size) => {
                     let (format, channels) = match element_size {
                         1 | 2 => (CUarray_format::CU_AD_FORMAT_UNSIGNED_INT8, element_size),
@@ -200,4 +199,21 @@ impl Rig {
             })
         }
     }
+}
+
+/// Runs this test again in a process of its own for each setting of a variable, since captures and
+/// blocked streams affect a whole process. In those processes it does nothing and returns false.
+pub fn rerun_alone(settings: &[Option<(&str, OsString)>]) -> bool {
+    if std::env::var_os("TEST_IS_ALONE").is_some() {
+        return false;
+    }
+    for setting in settings {
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child.args(["--ignored", "--nocapture", "--exact", std::thread::current().name().unwrap()]);
+        let output = child.env("TEST_IS_ALONE", "1").envs(setting.clone()).output().unwrap();
+        let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        println!("{setting:?}: {report}");
+        assert!(report.contains("1 passed"));
+    }
+    true
 }

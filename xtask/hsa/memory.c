@@ -2,40 +2,36 @@
 
 #include "stand_in.h"
 #include <pthread.h>
+#include <search.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-typedef struct Range {
-    struct Range *next;
+typedef struct {
     char *start;
     size_t bytes;
-    hsa_amd_pointer_type_t type;
     hsa_amd_memory_pool_t pool;
 } Range;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Range *ranges;
 
-static hsa_status_t remember(void *start, size_t bytes, hsa_amd_pointer_type_t type, hsa_amd_memory_pool_t pool) {
-    Range *range = malloc(sizeof *range);
-    pthread_mutex_lock(&lock);
-    *range = (Range){ranges, start, bytes, type, pool};
-    ranges = range;
-    pthread_mutex_unlock(&lock);
-    return HSA_STATUS_SUCCESS;
+/* A search tree of the pools' allocations. Registered memory needs no record, as HIP keeps its own. */
+static void *allocations;
+
+/* Ranges that overlap compare as equal, so a range of one byte finds the allocation that holds it. */
+static int compare(const void *first, const void *second) {
+    const Range *a = first, *b = second;
+    return (a->start >= b->start + b->bytes) - (b->start >= a->start + a->bytes);
 }
 
-/* Returns the size of the range that started there, or 0 if there was none. */
-static size_t forget(void *start, hsa_amd_pointer_type_t type) {
+/* The allocation that holds `address`, or an empty range. */
+static Range find(const void *address, bool is_removed) {
+    Range key = {(char *)address, 1}, found = {0};
     pthread_mutex_lock(&lock);
-    Range **link = &ranges;
-    while (*link && ((*link)->start != start || (*link)->type != type)) link = &(*link)->next;
-    Range *range = *link;
-    size_t bytes = range ? range->bytes : 0;
-    if (range) *link = range->next;
+    Range **entry = tfind(&key, &allocations, compare), *range = entry ? *entry : NULL;
+    if (range) found = *range;
+    if (range && is_removed) tdelete(&key, &allocations, compare), free(range);
     pthread_mutex_unlock(&lock);
-    free(range);
-    return bytes;
+    return found;
 }
 
 static hsa_status_t map_pages(void **start, size_t bytes, int protection, int flags) {
@@ -46,36 +42,37 @@ static hsa_status_t map_pages(void **start, size_t bytes, int protection, int fl
 hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t bytes, uint32_t flags, void **start) {
     *start = NULL;
     hsa_status_t status = map_pages(start, bytes, PROT_READ | PROT_WRITE, 0);
-    return status != HSA_STATUS_SUCCESS ? status : remember(*start, bytes, HSA_EXT_POINTER_TYPE_HSA, pool);
+    if (status != HSA_STATUS_SUCCESS) return status;
+    Range *range = malloc(sizeof *range);
+    *range = (Range){*start, bytes, pool};
+    pthread_mutex_lock(&lock);
+    tsearch(range, &allocations, compare);
+    pthread_mutex_unlock(&lock);
+    return HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t hsa_amd_memory_pool_free(void *start) {
-    return hsa_amd_vmem_address_free(start, forget(start, HSA_EXT_POINTER_TYPE_HSA));
+    return start ? hsa_amd_vmem_address_free(start, find(start, true).bytes) : HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t hsa_amd_memory_lock_to_pool(void *start, size_t bytes, hsa_agent_t *agents, int count,
-                                         hsa_amd_memory_pool_t pool, uint32_t flags, void **on_gpu) {
-    return remember(*on_gpu = start, bytes, HSA_EXT_POINTER_TYPE_LOCKED, pool);
+                                         hsa_amd_memory_pool_t pool, uint32_t flags, void **value) {
+    ANSWER(void *, start);
 }
 
-hsa_status_t hsa_amd_memory_unlock(void *start) {
-    return forget(start, HSA_EXT_POINTER_TYPE_LOCKED) ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
-}
+NO_WORK(hsa_amd_memory_unlock, void *start)
 
 hsa_status_t hsa_amd_pointer_info(const void *address, hsa_amd_pointer_info_t *info, void *(*allocate)(size_t),
                                   uint32_t *agent_count, hsa_agent_t **agents) {
     hsa_amd_pointer_info_t found = {.size = info->size < sizeof found ? info->size : sizeof found};
-    pthread_mutex_lock(&lock);
-    Range *range = ranges;
-    while (range && (uintptr_t)address - (uintptr_t)range->start >= range->bytes) range = range->next;
-    if (range) {
-        found.type = range->type;
-        found.agentBaseAddress = found.hostBaseAddress = range->start;
-        found.sizeInBytes = range->bytes;
-        found.agentOwner.handle = range->pool.handle / POOL_KINDS;
-        hsa_amd_memory_pool_get_info(range->pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &found.global_flags);
+    Range range = find(address, false);
+    if (range.bytes) {
+        found.type = HSA_EXT_POINTER_TYPE_HSA;
+        found.agentBaseAddress = found.hostBaseAddress = range.start;
+        found.sizeInBytes = range.bytes;
+        found.agentOwner.handle = range.pool.handle / POOL_KINDS;
+        hsa_amd_memory_pool_get_info(range.pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &found.global_flags);
     }
-    pthread_mutex_unlock(&lock);
     memcpy(info, &found, found.size);
     if (agent_count && agents) *agent_count = 0, *agents = NULL;
     return HSA_STATUS_SUCCESS;

@@ -36,7 +36,8 @@ static Queue *queues;
 static Copy *copies;
 static Handler *handlers;
 
-#define VALUE(signal) (((amd_signal_t *)(signal).handle)->value)
+#define SIGNAL(signal) ((amd_signal_t *)(signal).handle)
+#define VALUE(signal) (SIGNAL(signal)->value)
 
 #define APPEND(list, item) do { \
     __typeof__(item) *end = &list; \
@@ -51,7 +52,9 @@ static bool are_done(const hsa_signal_t *signals, uint32_t count) {
 }
 
 static void complete(hsa_signal_t signal) {
-    if (signal.handle) VALUE(signal)--;
+    if (!signal.handle) return;
+    SIGNAL(signal)->start_ts = SIGNAL(signal)->end_ts = clock();
+    VALUE(signal)--;
 }
 
 static bool run_next_packet(amd_queue_t *queue) {
@@ -133,7 +136,8 @@ static bool holds(hsa_signal_value_t now, hsa_signal_condition_t condition, hsa_
 hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_condition_t condition,
                                              hsa_signal_value_t value, uint64_t timeout, hsa_wait_state_t state) {
     pthread_mutex_lock(&lock);
-    while (!holds(VALUE(signal), condition, value)) pthread_cond_wait(&changed, &lock);
+    /* A wait may end early, so any timeout but the endless one is cut to nothing. */
+    while (timeout == UINT64_MAX && !holds(VALUE(signal), condition, value)) pthread_cond_wait(&changed, &lock);
     hsa_signal_value_t now = VALUE(signal);
     pthread_mutex_unlock(&lock);
     return now;
@@ -208,15 +212,15 @@ NO_WORK(hsa_amd_queue_set_priority, hsa_queue_t *queue, hsa_amd_queue_priority_t
 NO_WORK(hsa_amd_profiling_set_profiler_enabled, hsa_queue_t *queue, int is_on)
 NO_WORK(hsa_amd_profiling_async_copy_enable, bool is_on)
 
-/* No work is timed. HIP asks soon after it ends, so that moment stands for both its start and its end. */
+/* Work takes no time here: it starts and ends when its signal is lowered. */
 
 hsa_status_t hsa_amd_profiling_get_dispatch_time(hsa_agent_t agent, hsa_signal_t signal,
                                                  hsa_amd_profiling_dispatch_time_t *value) {
-    ANSWER(hsa_amd_profiling_dispatch_time_t, clock(), clock());
+    ANSWER(hsa_amd_profiling_dispatch_time_t, SIGNAL(signal)->start_ts, SIGNAL(signal)->end_ts);
 }
 
 hsa_status_t hsa_amd_profiling_get_async_copy_time(hsa_signal_t signal, hsa_amd_profiling_async_copy_time_t *value) {
-    ANSWER(hsa_amd_profiling_async_copy_time_t, clock(), clock());
+    ANSWER(hsa_amd_profiling_async_copy_time_t, SIGNAL(signal)->start_ts, SIGNAL(signal)->end_ts);
 }
 
 /* Copy engines */

@@ -29,7 +29,7 @@ usage: cargo xtask <command>
   matrix [--skip TEXT | --only TEXT]...
                   check every supported SDK, target, feature and vendor library; a flag leaves
                   out, or picks, the cells whose names contain its text
-  api [--update]  hold the public API against its snapshot; with --update, record additions
+  api             hold the public API against that of the last release
   package         package both crates and use them from outside
   cost            measure build time and call overhead beside cudarc";
 
@@ -48,8 +48,7 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         ["generate"] => generate(),
         ["hip", version, _, ..] => return hip::run(version, &arguments[2], &arguments[3..]),
         ["matrix", ref flags @ ..] => matrix::run(flags),
-        ["api"] => api::run(false),
-        ["api", "--update"] => api::run(true),
+        ["api"] => api::run(),
         ["package"] => package::run(),
         ["cost"] => cost::run(),
         _ => Err(USAGE.into()),

@@ -18,10 +18,15 @@ pub fn run(with_gpu: bool) -> Result {
     shell::run(&mut cargo("test --release --test properties"))?;
 
     let sdks = [("CUDA_PATH", sets::cuda_13_5()?), ("HIP_PATH", sets::hip_7_1()?)];
-    shell::run(cargo("test --workspace --tests -- --ignored --skip on_gpu").envs(sdks))?;
+    shell::run(
+        cargo("test --workspace --tests -- --ignored --skip on_gpu --skip on_hip").envs(sdks),
+    )?;
 
+    println!("not run: the tests on AMD's HIP library; `cargo xtask matrix` runs them");
     if with_gpu {
-        shell::run(&mut cargo("test --workspace --release --tests -- --ignored on_gpu"))?;
+        let older_runtime = sets::cuda_12_9()?.join("lib/libcudart.so.12");
+        let mut tests = cargo("test --workspace --release --tests -- --ignored on_gpu");
+        shell::run(tests.env("OTHER_CUDA_RUNTIMES", older_runtime))?;
         shell::run(&mut cargo(
             "test --release --features link-cuda,link-cudart --test gpu -- --ignored on_gpu",
         ))

@@ -25,7 +25,9 @@ c_functions! {
     /// Enqueues 3D copies, which run in any order. `flags` must be 0.
     ///
     /// From HIP 7.1. It is a loop of single copies, so a failure leaves the earlier ones enqueued,
-    /// and capture misses it. `failIdx` gets the copy at fault.
+    /// and capture misses it. `failIdx` gets the copy at fault. Between two buffers, HIP returns
+    /// error 1 unless the whole slices that fit in each allocation hold at least as many bytes as
+    /// the copy, so pad the last row and slice.
     ///
     /// # Safety
     #[doc = safety!(batch)]

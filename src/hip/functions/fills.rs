@@ -140,7 +140,8 @@ c_functions! {
     /// Sets rows of 16-bit elements to one value. Both the address and the pitch must be multiples
     /// of 2.
     ///
-    /// From HIP 7.1. **The width counts bytes**, where CUDA's counts elements.
+    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but other versions of AMD's
+    /// source take it for bytes.
     ///
     /// # Safety
     #[doc = safety!(fill)]
@@ -155,8 +156,8 @@ c_functions! {
     /// Sets rows of 16-bit elements to one value, in the order of a stream. Both the address and
     /// the pitch must be multiples of 2.
     ///
-    /// From HIP 7.1. **The width counts bytes**, where CUDA's counts elements. Under capture, AMD's
-    /// source fills single bytes instead.
+    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but other versions of AMD's
+    /// source take it for bytes. Under capture, AMD's source fills single bytes instead.
     ///
     /// # Safety
     #[doc = safety!(fill, stream)]
@@ -191,7 +192,8 @@ c_functions! {
     /// Sets rows of 32-bit elements to one value. Both the address and the pitch must be multiples
     /// of 4.
     ///
-    /// From HIP 7.1. **The width counts bytes**, where CUDA's counts elements.
+    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but other versions of AMD's
+    /// source take it for bytes.
     ///
     /// # Safety
     #[doc = safety!(fill)]
@@ -206,8 +208,8 @@ c_functions! {
     /// Sets rows of 32-bit elements to one value, in the order of a stream. Both the address and
     /// the pitch must be multiples of 4.
     ///
-    /// From HIP 7.1. **The width counts bytes**, where CUDA's counts elements. Under capture, AMD's
-    /// source fills single bytes instead.
+    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but other versions of AMD's
+    /// source take it for bytes. Under capture, AMD's source fills single bytes instead.
     ///
     /// # Safety
     #[doc = safety!(fill, stream)]

@@ -62,7 +62,8 @@ c_functions! {
     /// Adds a node that does a 3D copy after its dependencies.
     ///
     /// In a graph, a copy between two pageable buffers ignores the pitches, and pageable memory
-    /// opposite an array crashes with `hipMemcpyDefault`.
+    /// opposite an array crashes with `hipMemcpyDefault`. On HIP 7.2, a graph that copies within
+    /// another GPU than the current one crashed in our tests.
     ///
     /// # Safety
     #[doc = safety!(add_node)]
@@ -76,8 +77,9 @@ c_functions! {
 
     /// Adds a node that does a 3D copy after its dependencies.
     ///
-    /// From HIP 6.1. The context must not be null, and only HIP's deprecated calls give one, so
-    /// prefer [`hipGraphAddMemcpyNode`].
+    /// A copy between two pageable buffers ignores the pitches. HIP 6.1 has it but refuses most
+    /// copies, so use it from 6.3. The context must not be null, and only HIP's deprecated calls
+    /// give one, so prefer [`hipGraphAddMemcpyNode`].
     ///
     /// # Safety
     #[doc = safety!(add_node)]
@@ -185,6 +187,8 @@ c_functions! {
     ) -> hipError_t;
 
     /// Replaces the descriptor of a node that does a fill. Executable graphs keep the old one.
+    ///
+    /// HIP refuses more than one row in memory from [`hipMalloc`].
     ///
     /// # Safety
     #[doc = safety!(set_node)]

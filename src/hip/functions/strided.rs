@@ -47,7 +47,7 @@ c_functions! {
     /// Does a 3D copy.
     ///
     /// HIP 6.1 reads a pinned destination's address from `dstDevice`, so put a host address in both
-    /// fields, as a `Transfer` does.
+    /// fields, as a `Transfer` does. With a pitch of 0, HIP ignores the slice height too.
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -65,7 +65,8 @@ c_functions! {
     /// **Capture misses this call**: it copies at once, and the graph gets no node.
     /// [`hipMemcpy3DAsync`] is captured. Before HIP 6.3, [`hipStreamLegacy`] is an error here, so
     /// pass null. HIP 6.1 reads a pinned destination's address from `dstDevice`, so put a host
-    /// address in both fields, as a `Transfer` does.
+    /// address in both fields, as a `Transfer` does. With a pitch of 0, HIP ignores the slice
+    /// height too.
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -101,7 +102,8 @@ c_functions! {
     /// 2³¹ − 1 and at least x + width, even for one row. Leave `xsize` 0, or HIP wants the last
     /// slice padded to its full height. An empty copy is checked too, and with dummy addresses
     /// needs `hipMemcpyDefault`. In a graph, a copy between two pageable buffers ignores the
-    /// pitches, and pageable memory opposite an array crashes with `hipMemcpyDefault`.
+    /// pitches, and pageable memory opposite an array crashes with `hipMemcpyDefault`. On HIP 7.2,
+    /// a graph that copies within another GPU than the current one crashed in our tests.
     ///
     #[doc = notes!(hip_rows)]
     ///

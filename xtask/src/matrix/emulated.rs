@@ -29,7 +29,7 @@ pub fn check(matrix: &mut Matrix) {
             [sets::rust_1_85, tools],
             |[rust, tools]| {
                 let tests =
-                    "--test load --test mistakes --test properties --test raw --test verdicts";
+                    "--test arrays_and_batches --test load --test mistakes --test properties --test raw --test tables --test verdicts";
                 let mut command = cargo(rust, tools, &format!("test {tests}"))?;
                 shell::tests_passed(&capture(command.args(["--", "--include-ignored"]))?)
             },

@@ -2,6 +2,7 @@
 
 mod emulated;
 mod headers;
+mod hip_copies;
 mod libraries;
 mod rust;
 
@@ -77,6 +78,7 @@ pub fn run(flags: &[&str]) -> Result {
     headers::check(&mut matrix);
     rust::check(&mut matrix);
     libraries::check(&mut matrix);
+    hip_copies::check(&mut matrix);
     emulated::check(&mut matrix);
     matrix.finish()
 }

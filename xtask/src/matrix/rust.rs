@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::headers::{expect_match, select};
 use super::{Matrix, Need};
+use crate::outside::Outside;
 use crate::shell::{self, capture, other_cargo};
 use crate::{Result, sets};
 
@@ -13,6 +14,12 @@ pub const AARCH64: &str = "aarch64-unknown-linux-gnu";
 pub const WINDOWS: &str = "x86_64-pc-windows-msvc";
 const FEATURES: [&str; 7] =
     ["", "load", "link-cuda", "link-cudart", "link-hip", "verify-abi", "bindgen"];
+
+const LOADS_THE_C_LIBRARY: &str = r#"fn main() {
+    for path in ["libc.so.6", "absent.so"] {
+        println!("{:?}", unsafe { gpu_memcpy_sys::cuda::Driver::load_from(path) });
+    }
+}"#;
 
 pub fn check(matrix: &mut Matrix) {
     let [rust, cuda, hip]: [Need; 3] = [sets::rust_1_85, sets::cuda_13_5, sets::hip_7_1];
@@ -48,6 +55,18 @@ pub fn check(matrix: &mut Matrix) {
             },
         );
     }
+    matrix.row("the loader, on each libloading", LINUX, [], |[]| {
+        for version in ["0.8.9", "0.9.1"] {
+            let outside = Outside::new(LOADS_THE_C_LIBRARY)?;
+            capture(outside.cargo("add gpu-memcpy-sys --path").arg(shell::root()))?;
+            capture(outside.cargo("update libloading --precise").arg(version))?;
+            shell::expect(
+                &capture(&mut outside.cargo("run"))?,
+                &["it has no cuMemcpy2D_v2", "No such file"],
+            )?;
+        }
+        Ok("0.8 and 0.9".into())
+    });
     matrix.row("a 32-bit target", "wasm32-unknown-unknown", [rust], |[rust]| {
         let mut command = other_cargo(
             rust,
