@@ -59,7 +59,7 @@ macro_rules! c_functions {
                     Some(address) => unsafe {
                         core::mem::transmute::<fn(), unsafe extern "C" fn($($ty),*) -> $output>(address)($($parameter),*)
                     },
-                    None => crate::load::Unsupported::UNSUPPORTED,
+                    None => crate::load::unsupported(),
                 }
             }
         )*}

@@ -20,3 +20,10 @@ pub trait Unsupported {
 impl Unsupported for *const c_char {
     const UNSUPPORTED: Self = c"not supported by the loaded library".as_ptr();
 }
+
+/// Being cold keeps this out of the way of the calls that find their function.
+#[cold]
+#[inline(never)]
+pub fn unsupported<T: Unsupported>() -> T {
+    T::UNSUPPORTED
+}

@@ -37,3 +37,8 @@ void mainCRTStartup(void) {
 __asm__(".globl __chkstk\n__chkstk:\n"
         "mov %rsp, %r10\n mov %rsp, %r11\n sub %rax, %r11\n"
         "1: sub $4096, %r10\n testb $0, (%r10)\n cmp %r11, %r10\n ja 1b\n ret");
+
+/* Rust seeds its hash maps through ProcessPrng, whose DLL Wine 8 lacks. This older call does the same. */
+unsigned char SystemFunction036(void *bytes, unsigned long len);
+static int random_bytes(void *bytes, unsigned long long len) { return SystemFunction036(bytes, len); }
+int (*const __imp_ProcessPrng)(void *, unsigned long long) = random_bytes;

@@ -83,6 +83,10 @@ c_functions! {
     ///
     /// # Safety
     #[doc = safety!(add_node)]
+    ///
+    /// AMD may write through `copyParams` despite its type. For the extern it must come from a
+    /// `*mut` that nothing else uses; the method of `Runtime` passes a private copy, so a `&` will
+    /// do there.
     pub fn hipDrvGraphAddMemcpyNode(
         phGraphNode: *mut hipGraphNode_t,
         hGraph: hipGraph_t,
@@ -90,7 +94,7 @@ c_functions! {
         numDependencies: usize,
         copyParams: *const HIP_MEMCPY3D,
         ctx: hipCtx_t,
-    ) -> hipError_t;
+    ) -> hipError_t, overwrites copyParams;
 
     /// Gets the descriptor of a node that does a 3D copy.
     ///
@@ -131,10 +135,14 @@ c_functions! {
     /// # Safety
     #[doc = safety!(set_node)]
     /// The node must come from [`hipDrvGraphAddMemcpyNode`], which HIP does not check.
+    ///
+    /// AMD may write through `nodeParams` despite its type. For the extern it must come from a
+    /// `*mut` that nothing else uses; the method of `Runtime` passes a private copy, so a `&` will
+    /// do there.
     pub fn hipDrvGraphMemcpyNodeSetParams(
         hNode: hipGraphNode_t,
         nodeParams: *const HIP_MEMCPY3D,
-    ) -> hipError_t;
+    ) -> hipError_t, overwrites nodeParams;
 
     /// Replaces the descriptor of a node that does a 3D copy, in one executable graph. The node
     /// must still be in the graph that it came from.
@@ -158,12 +166,16 @@ c_functions! {
     /// # Safety
     #[doc = safety!(set_node)]
     /// The node must come from [`hipDrvGraphAddMemcpyNode`], which HIP does not check.
+    ///
+    /// AMD may write through `copyParams` despite its type. For the extern it must come from a
+    /// `*mut` that nothing else uses; the method of `Runtime` passes a private copy, so a `&` will
+    /// do there.
     pub fn hipDrvGraphExecMemcpyNodeSetParams(
         hGraphExec: hipGraphExec_t,
         hNode: hipGraphNode_t,
         copyParams: *const HIP_MEMCPY3D,
         ctx: hipCtx_t,
-    ) -> hipError_t;
+    ) -> hipError_t, overwrites copyParams;
 
     /// Adds a node that does a fill after its dependencies.
     ///

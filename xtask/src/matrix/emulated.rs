@@ -72,7 +72,7 @@ fn under_wine(rust: &Path, tools: &Path, subcommand: &str) -> Result<Command> {
     let mut command = other_cargo(rust, &format!("{subcommand} --locked --target {WINDOWS}"))?;
     let variable = |name| format!("CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_{name}");
     command.env(variable("LINKER"), "lld-link").env(variable("RUNNER"), "wine");
-    let flags = ["/lldmingw", "startup.obj", "imports.lib"];
+    let flags = ["/lldmingw", "startup.obj", "imports.lib", "advapi32.lib"];
     command.env(variable("RUSTFLAGS"), flags.map(|flag| format!("-Clink-arg={flag}")).join(" "));
     command.env("LIB", tools).env("IMPOSTORS", tools);
     command.env("WINEPREFIX", shell::target("wine")).env("WINEDEBUG", "-all");
