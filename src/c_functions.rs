@@ -38,6 +38,12 @@ macro_rules! c_functions {
                 name: stringify!($name),
                 twin_suffix: concat!($($twin)?),
                 form: &[$(($symbol, $since, i32::MAX $(& $until)?))?],
+                stand_in: {
+                    extern "C" fn unsupported($(_: $ty),*) -> $output {
+                        <$output as crate::load::Unsupported>::UNSUPPORTED
+                    }
+                    crate::load::Address(unsupported as *const c_void)
+                },
             },
         )*];
 
@@ -53,13 +59,11 @@ macro_rules! c_functions {
                     let mut private = unsafe { $overwritten.as_ref() }.copied();
                     let $overwritten = private.as_mut().map_or(core::ptr::null_mut(), core::ptr::from_mut);
                 )?
-                match self.$family[Index::$name as usize] {
-                    // SAFETY: whoever loads a table vouches that its symbols are the vendor's, the
-                    // library stays loaded, and the caller keeps this function's contract.
-                    Some(address) => unsafe {
-                        core::mem::transmute::<fn(), unsafe extern "C" fn($($ty),*) -> $output>(address)($($parameter),*)
-                    },
-                    None => crate::load::unsupported(),
+                let address = self.$family[Index::$name as usize].0;
+                // SAFETY: whoever loads a table vouches that its symbols are the vendor's, the library
+                // stays loaded, and the caller keeps this function's contract.
+                unsafe {
+                    core::mem::transmute::<*const c_void, unsafe extern "C" fn($($ty),*) -> $output>(address)($($parameter),*)
                 }
             }
         )*}
@@ -71,7 +75,7 @@ macro_rules! c_functions {
 macro_rules! functions {
     ($(#[$meta:meta])* pub struct $table:ident from $vendor:path; $(mod $family:ident;)*) => {
         #[cfg(feature = "load")]
-        use crate::load::{Function, Library, LoadError};
+        use crate::load::{Address, Function, Library, LoadError};
 
         $(#[$meta])*
         ///
@@ -80,8 +84,7 @@ macro_rules! functions {
         #[cfg(feature = "load")]
         #[derive(Clone)]
         pub struct $table {
-            // The addresses are cast to their real types when they are called.
-            $($family: [Option<fn()>; $family::FUNCTIONS.len()],)*
+            $($family: [Address; $family::FUNCTIONS.len()],)*
             library: Library,
         }
 
@@ -144,7 +147,8 @@ macro_rules! functions {
 
             /// Whether `name` is a function of this table that the library has.
             pub fn has(&self, name: &str) -> bool {
-                false $(|| Function::is_among($family::FUNCTIONS, &self.$family, name))*
+                let mut functions = Self::FAMILIES.iter().copied().flatten();
+                functions.any(|function| function.goes_by(name) && self.library.find(function).is_some())
             }
 
             /// The address of anything that the library exports, in this table or not.
@@ -152,11 +156,10 @@ macro_rules! functions {
                 self.library.symbol(name)
             }
 
-            #[allow(dead_code, reason = "only the driver looks its functions up by name")]
             pub(super) const FAMILIES: &[&[Function]] = &[$($family::FUNCTIONS),*];
 
             pub(super) fn new(library: Library) -> Self {
-                let mut table = Self { $($family: [None; $family::FUNCTIONS.len()],)* library };
+                let mut table = Self { $($family: [Address(core::ptr::null()); $family::FUNCTIONS.len()],)* library };
                 $(table.library.resolve($family::FUNCTIONS, &mut table.$family);)*
                 table
             }

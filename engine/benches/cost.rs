@@ -3,7 +3,7 @@
 //! With a way of calling and a count, it makes that many calls for callgrind. With neither, it
 //! measures a `Transfer` against an enqueue.
 
-#[path = "../tests/gpu/rig.rs"]
+#[path = "../tests/support/rig.rs"]
 mod rig;
 
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -5,14 +5,12 @@ use std::fmt;
 use gpu_memcpy_sys::cuda::{CUstream, Driver};
 use gpu_memcpy_sys::{CudaResult, Transfer};
 
-use crate::batch;
-use crate::call::{Call, Engine};
-use crate::driver::Gpu;
-use crate::error::{BatchError, InitError};
-use crate::kernel::Kernels;
+use crate::error::{BatchError, CopyError, InitError};
+use crate::gpu::Gpu;
 use crate::options::Options;
-use crate::route::{Reason, Route};
-use crate::staging::Staging;
+use crate::route::Route;
+use crate::run::{Call, Engine, Failure};
+use crate::view::{View, ViewCopy};
 
 /// Runs copies in one CUDA context, each by the fastest route that is sure to be right.
 ///
@@ -45,20 +43,17 @@ impl Copier {
     /// # Safety
     /// As for [`new`](Self::new).
     pub unsafe fn with_options(driver: &Driver, options: Options) -> Result<Self, InitError> {
-        let gpu = Gpu::current(driver)?;
-        let kernels = if options.kernels {
-            Kernels::load(&gpu).map_err(Reason::JitFailed)
-        } else {
-            Err(Reason::KernelsOff)
-        };
-        Ok(Self(Engine { gpu, kernels, staging: Staging::new(&options) }))
+        Ok(Self(Engine::new(Gpu::current(driver)?, &options)))
     }
 
     /// Enqueues a copy on `stream`, in place of `cuMemcpy3DAsync_v2`.
     ///
     /// Unless the stream is being captured, a pageable source has been read when this returns, and
-    /// a pageable destination is complete. Where the two regions share bytes, the result there is
-    /// unspecified; regions that only interleave are fine.
+    /// a pageable destination is complete. Regions that only interleave are fine.
+    ///
+    /// If two regions of device memory are proven to share bytes, the result is as if the whole
+    /// source had been read first. That takes a temporary buffer. Under capture, if no buffer can be
+    /// had, and for other memory, the shared bytes are unspecified.
     ///
     /// # Errors
     /// The driver's own status, such as 1 for a region that leaves its allocation.
@@ -71,7 +66,8 @@ impl Copier {
     /// that. The bytes written must be valid for the destination's type.
     pub unsafe fn copy(&self, transfer: &Transfer<'_>, stream: CUstream) -> CudaResult<()> {
         // SAFETY: the caller's promise is the same.
-        unsafe { Call::new(&self.0, stream, 1).copy(transfer) }
+        unsafe { Call::new(&self.0, stream).copy_transfer(transfer) }
+            .map_err(|failure| failure.status)
     }
 
     /// Enqueues independent copies on `stream`. They run in any order, and small ones share launches.
@@ -87,7 +83,8 @@ impl Copier {
         stream: CUstream,
     ) -> Result<(), BatchError> {
         // SAFETY: the caller's promise is the same.
-        unsafe { batch::copy(&self.0, transfers, stream) }
+        unsafe { Call::new(&self.0, stream).copy_batch(transfers) }
+            .map_err(|Failure { index, status, .. }| BatchError { index, status })
     }
 
     /// The way that [`copy`](Self::copy) would go now, and why. It copies nothing.
@@ -96,15 +93,66 @@ impl Copier {
     /// The stream must be live or a default one.
     pub unsafe fn route(&self, transfer: &Transfer<'_>, stream: CUstream) -> Route {
         // SAFETY: the caller's promise is the same.
-        unsafe { Call::new(&self.0, stream, 1) }.route(transfer)
+        unsafe { Call::new(&self.0, stream) }.route_transfer(transfer)
     }
-}
 
-impl Drop for Copier {
-    fn drop(&mut self) {
-        if let Some(staging) = &mut self.0.staging {
-            staging.free(&self.0.gpu);
-        }
+    /// Enqueues a copy of one view to another on `stream`.
+    ///
+    /// A pageable source has been read when this returns, and a pageable destination is complete.
+    /// If the sides [may overlap](ViewCopy::may_overlap), the copy goes through a temporary buffer
+    /// on the GPU, so the result is as if the whole source had been read first.
+    ///
+    /// # Errors
+    /// The driver fails or refuses the copy. Or nothing is written, because the temporary buffer
+    /// cannot be allocated, or because the stream is being captured and the copy has a pageable
+    /// side or needs that buffer.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one. Pageable memory must be readable, or as the
+    /// destination writable, at every element. Until the copy ends, which for a captured one is after
+    /// every replay, both sides must stay allocated, and nothing else may write the source's elements
+    /// or use the destination's. The views' borrows do not see to that. The bytes written must be
+    /// valid for the destination's type.
+    pub unsafe fn copy_view(&self, copy: &ViewCopy<'_>, stream: CUstream) -> Result<(), CopyError> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Call::new(&self.0, stream).copy_view(copy) }
+    }
+
+    /// The way that [`copy_view`](Self::copy_view) would go now, and why. It copies nothing.
+    ///
+    /// # Errors
+    /// The stream is being captured, and the copy cannot be.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one.
+    pub unsafe fn route_view(
+        &self,
+        copy: &ViewCopy<'_>,
+        stream: CUstream,
+    ) -> Result<Route, CopyError> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { Call::new(&self.0, stream) }.route_view(copy)
+    }
+
+    /// Enqueues a fill on `stream`, which sets every element of `dst` to the bytes of `element`.
+    ///
+    /// Where no kernel can do that, as in pageable memory, this waits for the stream.
+    ///
+    /// # Errors
+    /// `element` is not one element of the view or has more than 256 bytes, the view is read-only or
+    /// may repeat an element, or the driver fails. Under capture, a fill with no kernel is an error.
+    ///
+    /// # Safety
+    /// As for the destination of [`copy_view`](Self::copy_view).
+    pub unsafe fn fill(
+        &self,
+        dst: &View<'_>,
+        element: &[u8],
+        stream: CUstream,
+    ) -> Result<(), CopyError> {
+        let target = ViewCopy::for_fill(dst, element)?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { Call::new(&self.0, stream).fill(&target, element) }
     }
 }
 

@@ -1,6 +1,11 @@
 use std::fmt;
 
+use gpu_memcpy_sys::Side;
 use gpu_memcpy_sys::cuda::CUresult;
+
+use crate::route::{Reason, Route};
+use crate::run::Failure;
+use crate::view::ViewError;
 
 /// Why a [`Copier`](crate::Copier) could not be made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,3 +51,72 @@ impl fmt::Display for BatchError {
 }
 
 impl std::error::Error for BatchError {}
+
+/// Why a copy or a fill of a view failed. It displays a sentence that names the cause.
+#[derive(Clone, PartialEq, Eq)]
+pub struct CopyError(Cause);
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Enqueue(CUresult, Route),
+    Query(CUresult),
+    NoTemporary { bytes: usize, status: CUresult },
+    OverlapUnderCapture,
+    PageableUnderCapture(Side),
+    FillUnderCapture(Reason),
+    View(ViewError),
+}
+
+impl CopyError {
+    /// The driver's status, if a call of the driver failed.
+    pub fn status(&self) -> Option<CUresult> {
+        match self.0 {
+            Cause::Enqueue(status, _)
+            | Cause::Query(status)
+            | Cause::NoTemporary { status, .. } => Some(status),
+            _ => None,
+        }
+    }
+}
+
+impl From<Cause> for CopyError {
+    fn from(cause: Cause) -> Self {
+        Self(cause)
+    }
+}
+
+impl From<Failure> for CopyError {
+    fn from(failure: Failure) -> Self {
+        Self(Cause::Enqueue(failure.status, failure.route))
+    }
+}
+
+impl From<ViewError> for CopyError {
+    fn from(error: ViewError) -> Self {
+        Self(Cause::View(error))
+    }
+}
+
+impl fmt::Display for CopyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Cause::Enqueue(status, Route::Driver(reason)) => write!(f, "the driver returned {status}; it was given the copy because {reason}"),
+            Cause::Enqueue(status, Route::Kernel) => write!(f, "a kernel could not be enqueued: {status}"),
+            Cause::Enqueue(status, Route::Staging) => write!(f, "staging the pageable side failed: {status}"),
+            Cause::Query(status) => write!(f, "the driver could not tell whether the stream is being captured, or what the memory is: {status}"),
+            Cause::NoTemporary { bytes, status } => write!(f, "the sides may overlap, and a temporary buffer of {bytes} bytes could not be allocated: {status}"),
+            Cause::OverlapUnderCapture => f.write_str("the sides may overlap, which needs a temporary buffer, but the stream is being captured"),
+            Cause::PageableUnderCapture(side) => write!(f, "the {side} is pageable memory, which a captured copy cannot use; pin it"),
+            Cause::FillUnderCapture(reason) => write!(f, "a captured fill needs a kernel, but {reason}"),
+            Cause::View(error) => error.fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for CopyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CopyError({self})")
+    }
+}
+
+impl std::error::Error for CopyError {}

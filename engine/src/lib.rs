@@ -1,20 +1,20 @@
 #![doc = include_str!("../README.md")]
 #![warn(missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 
-mod batch;
-mod call;
 mod copier;
-mod driver;
 mod error;
-mod kernel;
+mod gpu;
+mod memory;
 mod options;
 mod plan;
-mod pointers;
-mod region;
 mod route;
-mod staging;
+mod run;
+mod shape;
+mod short_list;
+mod view;
 
 pub use copier::Copier;
-pub use error::{BatchError, InitError};
+pub use error::{BatchError, CopyError, InitError};
 pub use options::Options;
 pub use route::{Reason, Route};
+pub use view::{Layout, Transfers, View, ViewCopy, ViewError, ViewErrorKind};

@@ -26,13 +26,13 @@ pub enum Reason {
     Array,
     /// Both sides are host memory.
     HostToHost,
-    /// A side is managed memory.
+    /// A side is managed memory. A view takes a kernel all the same, if its own context made it.
     Managed,
     /// The thread, the stream or a side belongs to another context or device.
     OtherContext,
     /// A side is not the kind of memory that it was declared to be.
     WrongType,
-    /// A side is not within one mapping that allows the access.
+    /// A side is not wholly within one allocation, mapped to allow the access.
     Inaccessible,
     /// A question to the driver failed with this status.
     QueryFailed(CUresult),
@@ -72,7 +72,7 @@ impl fmt::Display for Reason {
             Self::Managed => "a side is managed memory",
             Self::OtherContext => "the thread, the stream or a side has another context or device",
             Self::WrongType => "a side is not the kind of memory that was declared",
-            Self::Inaccessible => "a side is not within one mapping that allows the access",
+            Self::Inaccessible => "a side is not within one allocation that allows the access",
             Self::QueryFailed(status) => return write!(f, "a query failed with {status}"),
             Self::KernelsOff => "kernels are turned off",
             Self::JitFailed(status) => {

@@ -5,6 +5,12 @@ use std::format;
 
 use super::Library;
 
+/// A function's address, which is cast to its real type when it is called.
+#[derive(Clone, Copy)]
+pub struct Address(pub *const c_void);
+
+plain_data!(Address);
+
 /// What `c_functions!` records of a signature.
 pub struct Function {
     pub name: &'static str,
@@ -13,6 +19,9 @@ pub struct Function {
     /// Empty, unless the function is one form of a symbol whose ABI has changed. Then it has that
     /// symbol, the first version with this form, and the first without it.
     pub form: &'static [(&'static str, i32, i32)],
+    /// Has the same signature, and takes the place of a function that the library lacks, so that no
+    /// call has to check.
+    pub stand_in: Address,
 }
 
 impl Function {
@@ -20,28 +29,24 @@ impl Function {
         self.form.first().map_or(self.name, |form| form.0)
     }
 
-    /// Whether one of `functions` has an address, and goes by `name` or is a form of it.
-    pub fn is_among(functions: &[Self], addresses: &[Option<fn()>], name: &str) -> bool {
-        functions.iter().zip(addresses).any(|(function, address)| {
-            address.is_some() && (function.name == name || function.symbol() == name)
-        })
+    /// Whether the function has this name, or is a form of the symbol that has.
+    pub fn goes_by(&self, name: &str) -> bool {
+        self.name == name || self.symbol() == name
     }
 }
 
 impl Library {
-    /// Fills in the address of each function that this library has.
-    pub fn resolve(&self, functions: &[Function], addresses: &mut [Option<fn()>]) {
+    pub fn find(&self, function: &Function) -> Option<Address> {
+        let suffix = if self.is_per_thread { function.twin_suffix } else { "" };
+        let found = self.function(&format!("{}{suffix}", function.symbol()))?;
+        let has_form =
+            function.form.iter().all(|&(_, since, until)| (since..until).contains(&self.version));
+        has_form.then_some(Address(found.as_ptr()))
+    }
+
+    pub fn resolve(&self, functions: &[Function], addresses: &mut [Address]) {
         for (function, address) in functions.iter().zip(addresses) {
-            let suffix = if self.is_per_thread { function.twin_suffix } else { "" };
-            let Some(found) = self.function(&format!("{}{suffix}", function.symbol())) else {
-                continue;
-            };
-            if function.form.iter().all(|&(_, since, until)| (since..until).contains(&self.version))
-            {
-                // SAFETY: the address is not null, and is cast to its real type before any call.
-                *address =
-                    Some(unsafe { core::mem::transmute::<*mut c_void, fn()>(found.as_ptr()) });
-            }
+            *address = self.find(function).unwrap_or(function.stand_in);
         }
     }
 }

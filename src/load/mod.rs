@@ -8,7 +8,7 @@ mod search;
 use core::ffi::c_char;
 
 pub use error::LoadError;
-pub use function::Function;
+pub use function::{Address, Function};
 pub use library::Library;
 pub use search::{Vendor, Verdict};
 
@@ -19,11 +19,4 @@ pub trait Unsupported {
 
 impl Unsupported for *const c_char {
     const UNSUPPORTED: Self = c"not supported by the loaded library".as_ptr();
-}
-
-/// Being cold keeps this out of the way of the calls that find their function.
-#[cold]
-#[inline(never)]
-pub fn unsupported<T: Unsupported>() -> T {
-    T::UNSUPPORTED
 }

@@ -62,6 +62,9 @@ pub fn instantiate(graph: Graph) -> GraphExec {
 
 pub fn launch(executable: GraphExec, stream: Stream) {
     call!(GraphLaunch(executable, stream));
+    // HIP 6.4 lets go of a launched graph on its callback thread, and can crash if that frees the
+    // graph while another is being built. A later host function shows that the thread has passed it.
+    drop(block(stream));
     call!(StreamSynchronize(stream));
 }
 

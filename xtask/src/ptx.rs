@@ -21,7 +21,12 @@ type GetText = unsafe extern "C" fn(Program, *mut u8) -> c_int;
 
 /// The path and the due contents of the PTX file.
 pub fn regenerate() -> Result<(String, String)> {
-    let source = CString::new(fs::read(shell::root().join("engine/src/kernel/copy.cu"))?)?;
+    let mut source = String::new();
+    for file in ["common.cu", "rows.cu", "tiles.cu"] {
+        let text = fs::read_to_string(shell::root().join("engine/src/kernels").join(file))?;
+        source += &format!("#line 1 \"{file}\"\n{text}");
+    }
+    let source = CString::new(source)?;
     let folder = sets::nvrtc_11_8()?.join("lib");
     // SAFETY: the pinned libraries are NVIDIA's, and the signatures are those of `nvrtc.h`.
     let ptx = unsafe {
@@ -32,7 +37,7 @@ pub fn regenerate() -> Result<(String, String)> {
         nvrtc.get::<Create>(b"nvrtcCreateProgram")?(
             &mut program,
             source.as_ptr(),
-            c"copy.cu".as_ptr(),
+            c"all.cu".as_ptr(),
             0,
             ptr::null(),
             ptr::null(),
@@ -47,13 +52,14 @@ pub fn regenerate() -> Result<(String, String)> {
         let options = [c"--gpu-architecture=compute_50".as_ptr(), c"--std=c++17".as_ptr()];
         if nvrtc.get::<Compile>(b"nvrtcCompileProgram")?(program, 2, options.as_ptr()) != 0 {
             return Err(
-                format!("copy.cu does not compile:\n{}", text("nvrtcGetProgramLog")?).into()
+                format!("the kernels do not compile:\n{}", text("nvrtcGetProgramLog")?).into()
             );
         }
         text("nvrtcGetPTX")?
     };
     let body =
         ptx.find(".version").map(|start| ptx[start..].trim_end()).ok_or("NVRTC gave no PTX")?;
-    let notice = "// Compiled from copy.cu by NVRTC 11.8. Do not edit: run `cargo xtask generate`.";
-    Ok(("engine/src/kernel/copy.ptx".into(), format!("{notice}\n\n{body}\n")))
+    let notice =
+        "// Compiled from the .cu files by NVRTC 11.8. Do not edit: run `cargo xtask generate`.";
+    Ok(("engine/src/kernels/all.ptx".into(), format!("{notice}\n\n{body}\n")))
 }

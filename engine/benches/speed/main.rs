@@ -1,197 +1,154 @@
-//! The driver, a flat copy, the engine and PyTorch, side by side. `docs/speed.md` has the method.
-//!
-//! `cargo bench -p gpu-memcpy --bench speed [-- CHART.svg]`
+//! Measures the engine beside the driver, a flat copy, PyTorch and XLA. `docs/speed.md` has the method.
 
 #[macro_use]
-#[path = "../../tests/gpu/rig.rs"]
+#[path = "../../tests/support/rig.rs"]
 mod rig;
+#[path = "../../tests/support/sample.rs"]
+mod sample;
 
 mod report;
 mod shapes;
 mod timer;
+mod transfers;
+mod view_report;
+mod views;
 
 use std::ffi::CStr;
 use std::process::Command;
+use std::str::FromStr;
 
-use gpu_memcpy::{Copier, Route};
+use gpu_memcpy::Layout;
 use gpu_memcpy_sys::cuda::Driver;
 
-use rig::{Buffer, Memory, Rig};
-use shapes::Shape;
-use timer::{Clock, Timer};
+use rig::Rig;
 
-const SWEEP_SHAPES: usize = 200;
-const POISON: u8 = 0xFF;
+const USAGE: &str = "\
+usage: cargo bench -p gpu-memcpy --bench speed -- [FLAG]... SUITE...
+A flag holds for the suites after it.
+  views, shapes                  the listed cases
+  random-views, random-shapes    seeded random cases
+  FILE                           a CSV file in the form of views.csv or of shapes.csv
+  costs                          making a copier, and planning a view
+  --seed N, --count N            for the random cases; 1 and 100 by default
+  --host                         copy the views to and from the host instead
+  --torch, --xla                 also time that peer, with python3
+  --chart FILE                   draw the views as an SVG chart";
 
-const DIRECTIONS: [(&str, [Memory; 2]); 5] = [
-    ("device", [Memory::Device, Memory::Device]),
-    ("pinned, up", [Memory::Pinned, Memory::Device]),
-    ("pinned, down", [Memory::Device, Memory::Pinned]),
-    ("pageable, up", [Memory::Pageable, Memory::Device]),
-    ("pageable, down", [Memory::Device, Memory::Pageable]),
-];
-
-/// One shape in one direction, in microseconds.
-pub struct Row {
-    direction: &'static str,
-    shape: String,
-    route: Option<Route>,
-    driver: f64,
-    flat: f64,
-    engine: f64,
-    torch: Option<f64>,
-}
-
-struct Bench<'a> {
-    rig: &'a Rig,
-    timer: Timer<'a>,
-    copier: Copier,
-    /// A source, all with the same random bytes, and a destination in each kind of memory.
-    arenas: [[Buffer; 2]; 3],
-    /// Pinned, to read results into.
-    readback: Buffer,
+#[derive(Default)]
+struct Settings {
+    seed: Option<u64>,
+    count: Option<usize>,
+    is_on_host: bool,
+    with_torch: bool,
+    with_xla: bool,
+    chart: Option<String>,
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let rig = &Rig::new(unsafe { Driver::load() }?)?;
-    let mut rng = fastrand::Rng::with_seed(1);
-    let (listed, sweep) =
-        (shapes::listed(), (0..SWEEP_SHAPES).map(|_| shapes::random(&mut rng)).collect::<Vec<_>>());
-    let lens = listed.iter().chain(&sweep).map(|shape| shape.len(0).max(shape.len(1)));
-    let capacity = lens.max().unwrap_or(0).next_multiple_of(8);
-    let mut torch = torch_times(capacity, listed.iter().chain(&sweep)).into_iter();
-
-    let source = rig::random_bytes(1, capacity);
-    let arenas = [Memory::Device, Memory::Pinned, Memory::Pageable]
-        .map(|memory| [rig.holding(memory, &source), rig.allocate(memory, capacity)]);
-    let bench = Bench {
-        rig,
-        timer: Timer::new(rig),
-        copier: rig.copier(|_| ()),
-        arenas,
-        readback: rig.allocate(Memory::Pinned, capacity),
-    };
-    let [listed, sweep] = [listed, sweep].map(|shapes| {
-        shapes.iter().flat_map(|shape| bench.measure(shape, torch.next())).collect::<Vec<_>>()
-    });
-
-    let mut name = [0; 128];
+    let mut words: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if words.is_empty() {
+        words = ["--torch", "views", "shapes"].map(String::from).into();
+    }
+    let (rig, mut name) = (&Rig::new(unsafe { Driver::load() }?)?, [0; 128]);
     unsafe { rig.driver.cuDeviceGetName(name.as_mut_ptr(), 128, 0) }.result()?;
     let card = unsafe { CStr::from_ptr(name.as_ptr()) }.to_string_lossy();
     println!("{card}\n");
-    for (direction, _) in DIRECTIONS {
-        report::table(direction, listed.iter().filter(|row| row.direction == direction));
-    }
-    report::sweep(&DIRECTIONS.map(|(direction, _)| direction), &sweep);
-    if let Some(path) = std::env::args_os().skip(1).find(|argument| argument != "--bench") {
-        std::fs::write(path, report::chart(&card, &listed))?;
+
+    let (mut words, mut settings) = (words.into_iter(), Settings::default());
+    while let Some(word) = words.next() {
+        let mut value = || words.next().ok_or(USAGE);
+        match word.as_str() {
+            "--seed" => settings.seed = Some(value()?.parse()?),
+            "--count" => settings.count = Some(value()?.parse()?),
+            "--chart" => settings.chart = Some(value()?),
+            "--host" => settings.is_on_host = true,
+            "--torch" => settings.with_torch = true,
+            "--xla" => settings.with_xla = true,
+            "costs" => views::costs(rig),
+            suite => run(rig, &card, suite, &settings)?,
+        }
     }
     Ok(())
 }
 
-impl Bench<'_> {
-    fn measure(&self, shape: &Shape, torch: Option<f64>) -> [Row; 5] {
-        let Self { rig, copier, .. } = self;
-        let buffers = |sides: [Memory; 2]| {
-            [0, 1].map(|side| {
-                self.arenas.iter().find(|pair| pair[0].memory == sides[side]).unwrap()[side]
-            })
-        };
-        let source = buffers([Memory::Pageable; 2])[0];
-        let mut expected = vec![POISON; shape.len(1)];
-        let reference =
-            Buffer { address: expected.as_mut_ptr() as usize, len: expected.len(), ..source };
-        shape
-            .transfers([source, reference])
-            .iter()
-            .for_each(|transfer| unsafe { transfer.run_on_host() }.unwrap());
-
-        DIRECTIONS.map(|(direction, sides)| {
-            let [src, dst] = buffers(sides);
-            let transfers = shape.transfers([src, dst]);
-            let descriptors: Vec<_> = transfers.iter().map(|&transfer| transfer.into()).collect();
-            let driver = || {
-                descriptors.iter().for_each(|copy| {
-                    unsafe { rig.driver.cuMemcpy3DAsync_v2(copy, rig.stream) }.result().unwrap()
-                })
-            };
-            let flat = || rig.flat_copy(src.address, dst.address, shape.bytes());
-            let engine = || match &transfers[..] {
-                [one] => unsafe { copier.copy(one, rig.stream) }.unwrap(),
-                batch => unsafe { copier.copy_batch(batch, rig.stream) }.unwrap(),
-            };
-            self.check(&driver, dst, &expected, shape);
-            self.check(&flat, dst, bytes(source.part(0, shape.bytes())), shape);
-            self.check(&engine, dst, &expected, shape);
-
-            let is_single = shape.copies == 1;
-            let clock =
-                if is_single && sides == [Memory::Device; 2] { Clock::Events } else { Clock::Wall };
-            let [driver, flat, engine] = self.timer.medians(clock, [&driver, &flat, &engine]);
-            let route = is_single.then(|| unsafe { copier.route(&transfers[0], rig.stream) });
-            Row {
-                direction,
-                shape: shape.name.clone(),
-                route,
-                driver,
-                flat,
-                engine,
-                torch: torch.filter(|_| clock == Clock::Events),
-            }
-        })
-    }
-
-    /// Runs a contender on a poisoned destination, and compares all of it, gaps too.
-    fn check(&self, contender: &dyn Fn(), dst: Buffer, expected: &[u8], shape: &Shape) {
-        let (rig, len) = (self.rig, expected.len());
-        let result = if dst.memory == Memory::Device {
-            call!(rig.driver, cuMemsetD8Async(dst.address, POISON, len, rig.stream));
-            contender();
-            rig.flat_copy(dst.address, self.readback.address, len);
-            self.readback
-        } else {
-            unsafe { (dst.address as *mut u8).write_bytes(POISON, len) };
-            contender();
-            dst
-        };
-        rig.synchronize();
-        assert!(bytes(result.part(0, len)) == expected, "wrong bytes for {shape:?} in {dst:?}");
-    }
-}
-
-/// The contents of host memory that nothing is writing.
-fn bytes(buffer: Buffer) -> &'static [u8] {
-    unsafe { std::slice::from_raw_parts(buffer.address as *const u8, buffer.len) }
-}
-
-/// PyTorch's time for each shape, or none at all if it cannot run.
-fn torch_times<'a>(capacity: usize, shapes: impl Iterator<Item = &'a Shape>) -> Vec<f64> {
-    let argument = |shape: &Shape| {
-        let numbers = [
-            &shape.extent[..],
-            shape.strides.as_flattened(),
-            &[shape.src_offset, shape.element_bytes],
-        ]
-        .concat();
-        numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(",")
+fn run(
+    rig: &Rig,
+    card: &str,
+    suite: &str,
+    settings: &Settings,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let (mut rng, count) =
+        (fastrand::Rng::with_seed(settings.seed.unwrap_or(1)), 0..settings.count.unwrap_or(100));
+    let text = match suite {
+        "views" => include_str!("views.csv").into(),
+        "shapes" => include_str!("shapes.csv").into(),
+        "random-views" | "random-shapes" => String::new(),
+        path => {
+            std::fs::read_to_string(path).map_err(|error| format!("{path}: {error}\n{USAGE}"))?
+        }
     };
-    let mut python = Command::new("python3");
-    match python
-        .args(["-c", include_str!("torch_copy.py"), &capacity.to_string()])
-        .args(shapes.map(argument))
-        .output()
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    if suite == "random-views" || lines.next().is_some_and(|header| header.contains("src_strides"))
     {
-        Ok(output) if output.status.success() => String::from_utf8_lossy(&output.stdout)
-            .lines()
-            .map(|line| line.parse().unwrap())
-            .collect(),
-        failure => {
-            let reason = failure.map_or_else(
-                |error| error.to_string(),
-                |output| String::from_utf8_lossy(&output.stderr).into(),
-            );
-            println!("not run: PyTorch: {}\n", reason.trim().lines().last().unwrap_or_default());
-            Vec::new()
+        let cases = if text.is_empty() {
+            count.map(|_| views::random(&mut rng)).collect()
+        } else {
+            views::parse(lines)?
+        };
+        if settings.is_on_host {
+            view_report::host_table(&cases, &views::measure_on_host(rig, &cases));
+            return Ok(());
+        }
+        let rows = views::measure(rig, &cases, [settings.with_torch, settings.with_xla]);
+        view_report::table(&rows);
+        settings
+            .chart
+            .iter()
+            .try_for_each(|path| std::fs::write(path, view_report::chart(card, &rows)))?;
+    } else if text.is_empty() {
+        let shapes: Vec<_> = count.map(|_| shapes::random(&mut rng)).collect();
+        let rows = transfers::measure(rig, &shapes, settings.with_torch);
+        report::sweep(&transfers::DIRECTIONS.map(|(direction, _)| direction), &rows);
+    } else {
+        let rows = transfers::measure(rig, &shapes::parse(lines)?, settings.with_torch);
+        for (direction, _) in transfers::DIRECTIONS {
+            report::table(direction, rows.iter().filter(|row| row.direction == direction));
         }
     }
+    Ok(())
+}
+
+fn numbers<T: FromStr>(text: &str, separator: char) -> Result<Vec<T>, String> {
+    let words = text.split(separator).map(str::trim).filter(|word| !word.is_empty());
+    words
+        .map(|word| word.parse().map_err(|_| format!("`{word}` in `{text}` is not a number")))
+        .collect()
+}
+
+/// A peer's microseconds for each case, which is an element size and two layouts. If the peer
+/// cannot run, this says so and returns none.
+fn peer_times(peer: &str, cases: impl Iterator<Item = (usize, [Layout; 2])>) -> Vec<f64> {
+    let side = |layout: &Layout| format!("[{:?}, {}]", layout.strides(), layout.offset());
+    let cases: Vec<_> = cases
+        .map(|(size, [src, dst])| {
+            format!("[{size}, {:?}, {}, {}]", src.shape(), side(&src), side(&dst))
+        })
+        .collect();
+    if cases.is_empty() {
+        return Vec::new();
+    }
+    let mut python = Command::new("python3");
+    python.args(["-c", include_str!("peers.py"), peer]).args(cases);
+    let output =
+        python.env("XLA_PYTHON_CLIENT_PREALLOCATE", "false").env("JAX_ENABLE_X64", "1").output();
+    let times = output.map_err(|error| error.to_string()).and_then(|output| {
+        match output.status.success() {
+            true => numbers(&String::from_utf8_lossy(&output.stdout), '\n'),
+            false => Err(String::from_utf8_lossy(&output.stderr).into()),
+        }
+    });
+    times.unwrap_or_else(|reason| {
+        println!("not run: {peer}: {}\n", reason.trim().lines().last().unwrap_or_default());
+        Vec::new()
+    })
 }

@@ -1,8 +1,8 @@
-//! Markdown tables and an SVG chart of the results.
+//! Markdown tables of the transfers' results.
 
 use gpu_memcpy::Route;
 
-use crate::Row;
+use crate::transfers::Row;
 
 impl Row {
     fn speedup(&self) -> f64 {
@@ -19,7 +19,7 @@ impl Row {
     }
 }
 
-fn figure(value: f64) -> String {
+pub fn figure(value: f64) -> String {
     format!("{value:.*}", usize::from(value < 100.0))
 }
 
@@ -83,37 +83,4 @@ pub fn sweep(directions: &[&str], rows: &[Row]) {
             table(&format!("behind: {direction}"), behind);
         }
     }
-}
-
-/// The device speed-ups as bars on a logarithmic axis.
-pub fn chart(card: &str, rows: &[Row]) -> String {
-    let mut rows: Vec<_> = rows.iter().filter(|row| row.direction == "device").collect();
-    rows.sort_by(|a, b| b.speedup().total_cmp(&a.speedup()));
-    let x = |speedup: f64| 150.0 + 190.0 * speedup.log10();
-    let bottom = 44 + 20 * rows.len();
-    let mut svg = format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='660' height='{}' font-family='sans-serif' font-size='12'>\n\
-         <rect width='100%' height='100%' fill='white'/>\n\
-         <text x='12' y='24' font-size='14'>Device to device: speed-up over cuMemcpy3DAsync_v2 ({card})</text>\n",
-        bottom + 28
-    );
-    for tick in [1.0, 10.0, 100.0] {
-        svg += &format!(
-            "<path d='M{0} 40V{bottom}' stroke='#ccc'/><text x='{0}' y='{1}' text-anchor='middle'>{tick}×</text>\n",
-            x(tick),
-            bottom + 16
-        );
-    }
-    for (index, row) in rows.iter().enumerate() {
-        let (y, start, end) = (54 + 20 * index, x(1.0), x(row.speedup()));
-        svg += &format!(
-            "<text x='130' y='{baseline}' text-anchor='end'>{}</text><path d='M{start} {y}H{end:.0}' stroke='#2b6cb0' stroke-width='14'/>\
-             <text x='{:.0}' y='{baseline}'>{}×</text>\n",
-            row.shape,
-            end.max(start) + 6.0,
-            figure(row.speedup()),
-            baseline = y + 4
-        );
-    }
-    svg + "</svg>\n"
 }

@@ -1,6 +1,7 @@
 //! The listed shapes, and random ones.
 
 use fastrand::Rng;
+use gpu_memcpy::Layout;
 use gpu_memcpy_sys::Transfer;
 
 use crate::rig::Buffer;
@@ -18,23 +19,37 @@ pub struct Shape {
     pub copies: usize,
 }
 
-pub fn listed() -> Vec<Shape> {
-    let parse = |line: &str| {
-        let (name, numbers) = line.split_once(',').unwrap();
-        let n: Vec<usize> = numbers.split(',').map(|number| number.parse().unwrap()).collect();
-        Shape {
-            name: name.into(),
-            extent: [n[0], n[1], n[2]],
-            strides: [[n[3], n[4]], [n[5], n[6]]],
-            src_offset: n[7],
-            element_bytes: n[8],
-            copies: 1,
-        }
-    };
-    let mut shapes: Vec<_> = include_str!("shapes.csv").lines().skip(1).map(parse).collect();
-    let tile = shapes.iter().find(|shape| shape.name == "tile").unwrap();
-    shapes.push(Shape { name: "tile × 1024".into(), copies: 1024, ..tile.clone() });
-    shapes
+/// The shapes in the lines of a CSV file. One that is named `tile` also gives a batch of 1,024.
+pub fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<Shape>, String> {
+    let mut shapes = Vec::new();
+    for line in lines {
+        let (name, numbers) = line.split_once(',').unwrap_or((line, ""));
+        let [
+            width,
+            height,
+            depth,
+            src_pitch,
+            src_rows,
+            dst_pitch,
+            dst_rows,
+            src_offset,
+            element_bytes,
+        ] = crate::numbers(numbers, ',')?[..]
+        else {
+            return Err(format!("`{line}` does not have a name and nine numbers"));
+        };
+        let (extent, strides) =
+            ([width, height, depth], [[src_pitch, src_rows], [dst_pitch, dst_rows]]);
+        let shape =
+            Shape { name: name.into(), extent, strides, src_offset, element_bytes, copies: 1 };
+        let batch = (name == "tile").then(|| Shape {
+            name: "tile × 1024".into(),
+            copies: 1024,
+            ..shape.clone()
+        });
+        shapes.extend([shape].into_iter().chain(batch));
+    }
+    Ok(shapes)
 }
 
 /// Log-uniform sizes and gaps, with each buffer up to 128 MiB.
@@ -75,6 +90,17 @@ impl Shape {
     pub fn len(&self, side: usize) -> usize {
         let ([width, height, depth], [pitch, rows]) = (self.extent, self.strides[side]);
         self.offsets(self.copies - 1)[side] + ((depth - 1) * rows + height - 1) * pitch + width
+    }
+
+    /// The two sides of one copy, in elements.
+    pub fn layouts(&self) -> [Layout; 2] {
+        let ([width, height, depth], size) = (self.extent, self.element_bytes);
+        [0, 1].map(|side| {
+            let [pitch, rows] = self.strides[side];
+            let strides = [pitch * rows / size, pitch / size, 1].map(|stride| stride as isize);
+            Layout::strided(&[depth, height, width / size], &strides, self.offsets(0)[side] / size)
+                .unwrap()
+        })
     }
 
     fn offsets(&self, copy: usize) -> [usize; 2] {

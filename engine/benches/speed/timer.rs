@@ -1,13 +1,17 @@
 //! Times GPU work from a cold L2 cache.
 
-use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use crate::rig::{Buffer, Memory, NO_HANDLE, Rig};
+use gpu_memcpy_sys::cuda::{CUevent, CUfunction};
+
+use crate::rig::{Buffer, Memory, Rig};
 
 /// Many times the L2, and slow enough to read that the timed work is enqueued meanwhile.
 const EVICTION_BYTES: usize = 512 << 20;
+
+/// After this long, five runs of each contender are enough.
+const PATIENCE: Duration = Duration::from_millis(40);
 
 /// Only reads, so that the cache is left with nothing to write back during the timed work.
 const EVICT: &str = "
@@ -36,19 +40,17 @@ pub enum Clock {
 
 pub struct Timer<'a> {
     rig: &'a Rig,
-    evict: *mut c_void,
+    evict: CUfunction,
     buffer: Buffer,
-    events: [*mut c_void; 2],
+    events: [CUevent; 2],
 }
 
 impl<'a> Timer<'a> {
     pub fn new(rig: &'a Rig) -> Self {
-        let (mut module, mut evict, mut events) = (NO_HANDLE, NO_HANDLE, [NO_HANDLE; 2]);
-        call!(rig.driver, cuModuleLoadData(&raw mut module, EVICT.as_ptr()));
+        let (mut module, mut evict, mut events) = (null_mut(), null_mut(), [null_mut(); 2]);
+        call!(rig.driver, cuModuleLoadData(&raw mut module, EVICT.as_ptr().cast()));
         call!(rig.driver, cuModuleGetFunction(&raw mut evict, module, c"evict".as_ptr()));
-        events
-            .iter_mut()
-            .for_each(|event| call!(rig.driver, cuEventCreate(&raw mut *event, 0_u32)));
+        events.iter_mut().for_each(|event| call!(rig.driver, cuEventCreate(&raw mut *event, 0)));
         Self { rig, evict, buffer: rig.allocate(Memory::Device, EVICTION_BYTES), events }
     }
 
@@ -58,7 +60,7 @@ impl<'a> Timer<'a> {
         let (mut samples, start) = ([(); N].map(|()| Vec::new()), Instant::now());
         let (mut order, mut rng) =
             (std::array::from_fn::<_, N, _>(|index| index), fastrand::Rng::with_seed(1));
-        while samples[0].len() < 5 || (samples[0].len() < 41 && start.elapsed().as_millis() < 150) {
+        while samples[0].len() < 5 || (samples[0].len() < 41 && start.elapsed() < PATIENCE) {
             rng.shuffle(&mut order);
             for index in order {
                 samples[index].push(self.time(clock, contenders[index]));
@@ -72,22 +74,22 @@ impl<'a> Timer<'a> {
 
     fn time(&self, clock: Clock, work: &dyn Fn()) -> f64 {
         let (Rig { driver, stream, .. }, [before, after]) = (self.rig, self.events);
-        let (blocks, parameters) =
-            ((EVICTION_BYTES / 4096) as u32, [&raw const self.buffer.address]);
+        let (blocks, mut parameters) =
+            ((EVICTION_BYTES / 4096) as u32, [(&raw const self.buffer.address).cast_mut().cast()]);
         call!(
             driver,
             cuLaunchKernel(
                 self.evict,
                 blocks,
-                1_u32,
-                1_u32,
-                256_u32,
-                1_u32,
-                1_u32,
-                0_u32,
+                1,
+                1,
+                256,
+                1,
+                1,
+                0,
                 *stream,
-                parameters.as_ptr(),
-                null_mut::<c_void>()
+                parameters.as_mut_ptr(),
+                null_mut()
             )
         );
         if clock == Clock::Wall {

@@ -96,7 +96,7 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
     assert_eq!(RECORD.take().driver_copies[0].Depth, 64);
 
     let (mut context, mut stream): (CUcontext, _) = (null_mut(), null_mut());
-    call!(rig.driver, cuCtxCreate_v2(&raw mut context, 0_u32, 0_i32));
+    call_unbound!(rig.driver, cuCtxCreate_v2(&raw mut context, 0_u32, 0_i32));
     unsafe { rig.driver.cuStreamCreate(&mut stream, 0) }.result().unwrap();
     let foreign = rig.allocate(Device, 1 << 16);
     left_to_driver(&copier, plain, null_mut(), Reason::OtherContext).unwrap();
@@ -188,7 +188,12 @@ fn on_gpu_rule_2_holes_and_protections_are_the_drivers_error() {
         spy::copy(&copier, &copy(pages(4), pages(0), 1), rig.stream),
         (Route::Kernel, Ok(()))
     );
-    left_to_driver(&copier, copy(pages(2), plain, 2), rig.stream, Reason::Inaccessible).unwrap();
+    // Adjoining mappings are proven one by one, so the read-only one can be read but not written.
+    assert_eq!(spy::copy(&copier, &copy(pages(2), plain, 3), rig.stream), (Route::Kernel, Ok(())));
+    assert_eq!(
+        unsafe { copier.route(&copy(plain, pages(2), 3), rig.stream) },
+        Route::Driver(Reason::Inaccessible)
+    );
     assert_context_works(&rig, &copier);
 }
 
@@ -202,11 +207,11 @@ fn on_gpu_rule_3_an_address_is_judged_anew_in_each_call() {
     assert_eq!(spy::copy(&copier, &upload, rig.stream), (Route::Kernel, Ok(())));
     rig.write(device, &[0; 4 * ROWS]);
 
-    call!(rig.driver, cuMemHostUnregister(host.address));
+    call!(rig.driver, cuMemHostUnregister(host.address as _));
     assert_eq!(spy::copy(&copier, &upload, rig.stream), (Route::Staging, Ok(())));
     assert!(rig.read(device) == every_other_word(&source));
 
-    call!(rig.driver, cuMemUnmap(device.address, PAGE));
+    call_unbound!(rig.driver, cuMemUnmap(device.address, PAGE));
     assert_eq!(spy::copy(&copier, &upload, rig.stream).1, Err(CudaError::InvalidValue));
     assert_context_works(&rig, &copier);
 }

@@ -9,7 +9,7 @@ use gpu_memcpy::{Copier, Reason, Route};
 use gpu_memcpy_sys::Transfer;
 use gpu_memcpy_sys::cuda::{CU_STREAM_LEGACY, CU_STREAM_PER_THREAD};
 
-use crate::rig::{Buffer, Memory, Memory::*, NO_HANDLE, Rig, random_bytes};
+use crate::rig::{Buffer, Memory, Memory::*, Rig, random_bytes};
 use crate::spy;
 
 /// Holds a stream still until it is opened, or for `patience`.
@@ -17,13 +17,18 @@ struct Gate(mpsc::SyncSender<()>);
 
 impl Gate {
     fn close(rig: &Rig, patience: Duration) -> Self {
-        extern "C" fn wait(state: Box<(mpsc::Receiver<()>, Duration)>) {
+        unsafe extern "C" fn wait(state: *mut std::ffi::c_void) {
+            let state = unsafe { Box::<(mpsc::Receiver<()>, Duration)>::from_raw(state.cast()) };
             let _ = state.0.recv_timeout(state.1);
         }
-        let (sender, receiver) = mpsc::sync_channel(1);
+        let (sender, receiver) = mpsc::sync_channel::<()>(1);
         call!(
             rig.driver,
-            cuLaunchHostFunc(rig.stream, wait as extern "C" fn(_), Box::new((receiver, patience)))
+            cuLaunchHostFunc(
+                rig.stream,
+                Some(wait),
+                Box::into_raw(Box::new((receiver, patience))).cast()
+            )
         );
         Self(sender)
     }
@@ -136,16 +141,6 @@ fn on_gpu_rule_5_pageable_memory_is_done_with_on_return() {
     );
 }
 
-/// Captures `body` in the strictest mode, and returns a way to replay it.
-fn capture<'a>(rig: &'a Rig, body: &dyn Fn()) -> impl Fn() + use<'a> {
-    let (mut graph, mut executable) = (NO_HANDLE, NO_HANDLE);
-    call!(rig.driver, cuStreamBeginCapture_v2(rig.stream, 0_u32));
-    body();
-    call!(rig.driver, cuStreamEndCapture(rig.stream, &raw mut graph));
-    call!(rig.driver, cuGraphInstantiateWithFlags(&raw mut executable, graph, 0_u64));
-    move || call!(rig.driver, cuGraphLaunch(executable, rig.stream))
-}
-
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
 fn on_gpu_rule_6_a_graph_replays_with_new_data_after_the_copier_is_gone() {
@@ -157,7 +152,7 @@ fn on_gpu_rule_6_a_graph_replays_with_new_data_after_the_copier_is_gone() {
     let columns = || singles.iter().chain(&batch);
     columns().for_each(|column| rig.write(column.src, &vec![0; column.src.len]));
 
-    let replay = capture(&rig, &|| {
+    let replay = rig.capture(|| {
         for (column, (_, route)) in singles.iter().zip(ROUTES) {
             column.copy(
                 &rig,
@@ -187,7 +182,7 @@ fn on_gpu_rule_6_staging_leaves_another_threads_capture_alone() {
     let [captured, up, down] = [[Device, Device], [Pageable, Device], [Device, Pageable]]
         .map(|sides| Column::new(&rig, sides, 20 << 20));
     let (driver, context) = (&rig.driver, rig.context as usize);
-    let replay = capture(&rig, &|| {
+    let replay = rig.capture(|| {
         captured.copy(&rig, &copier, Route::Kernel);
         let whole_life = || {
             unsafe { driver.cuCtxSetCurrent(context as _) }.result().unwrap();
@@ -207,7 +202,7 @@ fn on_gpu_rule_6_staging_leaves_another_threads_capture_alone() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
-fn on_gpu_rule_7_slots_are_bounded_and_a_busy_ring_means_the_driver() {
+fn on_gpu_rule_7_slots_are_bounded_and_busy_slots_mean_the_driver() {
     let (rig, _turn) = spy::exclusive_rig();
     let columns =
         [4, 8, 12, 16, 20].map(|extra| Column::new(&rig, [Pageable, Device], (64 << 10) + extra));

@@ -69,7 +69,7 @@ pub fn check(matrix: &mut Matrix) {
         let mut ptxas = Command::new(root.join("bin/ptxas"));
         ptxas
             .args(["-arch=sm_50", "-o", "/dev/null"])
-            .arg(shell::root().join("engine/src/kernel/copy.ptx"));
+            .arg(shell::root().join("engine/src/kernels/all.ptx"));
         shell::capture(&mut ptxas).map(|_| String::new())
     });
 }

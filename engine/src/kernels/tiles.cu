@@ -1,0 +1,214 @@
+// Kernels that reorder elements on their way through shared memory.
+//
+// A block copies one tile, which is a box of the view. It loads the tile's source as runs of
+// aligned 16-byte chunks, just as they lie. Then each thread picks the elements of one 4-byte word
+// from shared memory and stores it, for one segment of the destination after another. An element's
+// place in shared memory is the sum of an offset for its position in the segment, which the thread
+// keeps in a register, and an offset for the segment. So a pick costs little in any order of axes.
+
+const u32 LOADS = 5;
+
+// This is exact while n times the divisor is below 2^31.
+struct SmallDivisor {
+    u32 value, magic;
+};
+
+INLINE u32 divide(u32 n, SmallDivisor by) { return __umulhi(2 * n, by.magic); }
+
+struct Digit {
+    SmallDivisor count;
+    u16 step, last;
+    int shared;
+    i64 global;
+};
+
+struct Digits {
+    u32 len, total;
+    Digit digits[8];
+};
+
+struct GridAxis {
+    Divisor count;
+    u32 step, last;
+    i64 src, dst;
+};
+
+struct Tiles {
+    u64 src, dst, span_start, span_end;
+    SmallDivisor chunks_per_run, words_per_segment;
+    u32 run_bytes, element_origin, tile_bytes, unused;
+    u32 swizzle_shift, swizzle_mask, element_size, grid_len;
+    Digits runs, positions, segments;
+    GridAxis grid[20];
+};
+
+extern __shared__ Chunk shared_memory[];
+
+// The tests' emulator defines this to check each access.
+#ifndef SHARED_OFFSET
+#define SHARED_OFFSET(offset) offset
+#endif
+
+template <typename T> INLINE T &shared(u32 offset) { return *(T *)((char *)shared_memory + SHARED_OFFSET(offset)); }
+
+// Spreads the words of shared memory over its banks, in the way that suits this tile's strides.
+INLINE u32 swizzled(const Tiles &job, u32 offset) { return offset ^ (offset >> job.swizzle_shift & job.swizzle_mask); }
+
+struct Offsets {
+    int shared;
+    i64 global;
+};
+
+// Splits each index into digits, and adds up what they stand for. With `HAS_STEPS`, a digit counts
+// steps, of which the last is moved back so that it ends with the axis.
+template <bool HAS_STEPS, u32 N> INLINE void locate(const Digits &list, u32 (&indices)[N], Offsets (&offsets)[N]) {
+#pragma unroll 1
+    for (u32 d = 0; d < list.len; d++) {
+        Digit digit = list.digits[d];
+#pragma unroll
+        for (u32 k = 0; k < N; k++) {
+            u32 next = divide(indices[k], digit.count), value = indices[k] - next * digit.count.value;
+            if (HAS_STEPS) value = min(value * digit.step, (u32)digit.last);
+            offsets[k].shared += value * digit.shared;
+            offsets[k].global += value * digit.global;
+            indices[k] = next;
+        }
+    }
+}
+
+// Behind the tile, shared memory holds each segment's address, each segment's offset, and each
+// position's offset.
+INLINE u32 segment_offsets(const Tiles &job) { return job.tile_bytes + 8 * job.segments.total; }
+INLINE u32 position_offsets(const Tiles &job) { return job.tile_bytes + 12 * job.segments.total; }
+
+INLINE void load_tile(const Tiles &job, Move move) {
+    u64 src = job.src + move.src, dst = job.dst + move.dst;
+    u32 rest = blockIdx.x;
+#pragma unroll 1
+    for (u32 axis = 0; axis < job.grid_len; axis++) {
+        GridAxis grid = job.grid[axis];
+        u32 next = divide(rest, grid.count), start = min((rest - next * grid.count.value) * grid.step, grid.last);
+        src += start * grid.src;
+        dst += start * grid.dst;
+        rest = next;
+    }
+
+    u32 runs[LOADS], columns[LOADS];
+    Offsets offsets[LOADS];
+#pragma unroll
+    for (u32 k = 0; k < LOADS; k++) {
+        u32 index = k * BLOCK_THREADS + threadIdx.x;
+        runs[k] = divide(index, job.chunks_per_run);
+        // A column beyond any run marks a load that the tile does not need.
+        columns[k] = runs[k] < job.runs.total ? 16 * (index - runs[k] * job.chunks_per_run.value) : ~0u;
+        offsets[k] = {(int)(src % 16), (i64)src};
+    }
+    locate<false>(job.runs, runs, offsets);
+
+    // A run has the same alignment in both memories, so its chunks are aligned in both.
+    Chunk chunks[LOADS];
+    int targets[LOADS];
+    u64 span_start = job.span_start + move.src, span_end = job.span_end + move.src;
+#pragma unroll
+    for (u32 k = 0; k < LOADS; k++) {
+        u32 skip = offsets[k].shared & 15;
+        u64 address = (offsets[k].global & ~15ll) + columns[k];
+        targets[k] = columns[k] < skip + job.run_bytes ? offsets[k].shared - skip + columns[k] : -1;
+        if (targets[k] < 0) continue;
+        if (address >= span_start && address + 16 <= span_end) chunks[k] = global<Chunk>(address);
+        else chunks[k] = load_between(address, span_start, span_end);
+    }
+
+    // The tables are made while the loads are in flight.
+#pragma unroll 1
+    for (u32 segment = threadIdx.x; segment < job.segments.total; segment += BLOCK_THREADS) {
+        u32 index[1] = {segment};
+        Offsets offset[1] = {{(int)(job.element_origin + src % 16), (i64)dst}};
+        locate<true>(job.segments, index, offset);
+        shared<u64>(job.tile_bytes + 8 * segment) = offset[0].global;
+        shared<int>(segment_offsets(job) + 4 * segment) = offset[0].shared;
+    }
+#pragma unroll 1
+    for (u32 position = threadIdx.x; position < job.positions.total; position += BLOCK_THREADS) {
+        u32 index[1] = {position};
+        Offsets offset[1] = {};
+        locate<false>(job.positions, index, offset);
+        shared<int>(position_offsets(job) + 4 * position) = offset[0].shared;
+    }
+
+#pragma unroll
+    for (u32 k = 0; k < LOADS; k++) {
+        if (targets[k] < 0) continue;
+        u32 target = swizzled(job, targets[k]);
+#pragma unroll
+        for (u32 i = 0; i < 4; i++) shared<u32>(target ^ 4 * i) = chunks[k].words[i];
+    }
+}
+
+// With `IS_ALIGNED`, every segment is whole aligned words. Otherwise a segment may start anywhere
+// in its first word, so a thread also keeps the offsets of the elements just before its own.
+template <typename Element, bool IS_ALIGNED, bool IS_SWIZZLED> INLINE void store_words(const Tiles &job) {
+    const int PICKS = 4 / sizeof(Element), EARLIER = IS_ALIGNED ? 0 : PICKS - 1;
+    u32 first = divide(threadIdx.x, job.words_per_segment), word = threadIdx.x - first * job.words_per_segment.value;
+    u32 at_once = divide(BLOCK_THREADS, job.words_per_segment);
+    if (first >= at_once) return;
+    int kept[EARLIER + PICKS];
+#pragma unroll
+    for (int k = 0; k < EARLIER + PICKS; k++) {
+        u32 position = min(word * PICKS + k - EARLIER, job.positions.total - 1);
+        kept[k] = shared<int>(position_offsets(job) + 4 * position);
+    }
+
+#pragma unroll 4
+    for (u32 segment = first; segment < job.segments.total; segment += at_once) {
+        u64 start = shared<u64>(job.tile_bytes + 8 * segment);
+        u32 base = shared<u32>(segment_offsets(job) + 4 * segment);
+        u32 late = IS_ALIGNED ? 0 : (u32)start % 4 / sizeof(Element);
+        int offsets[EARLIER + PICKS];
+#pragma unroll
+        for (int k = 0; k < EARLIER + PICKS; k++) offsets[k] = kept[k];
+#pragma unroll
+        for (int by = (EARLIER + 1) / 2; by > 0; by /= 2)
+#pragma unroll
+            for (int k = EARLIER + PICKS - 1; k >= by; k--) offsets[k] = late & by ? offsets[k - by] : offsets[k];
+
+        u32 elements[PICKS], value = 0;
+#pragma unroll
+        for (int k = 0; k < PICKS; k++) {
+            u32 offset = base + offsets[EARLIER + k];
+            elements[k] = shared<Element>(IS_SWIZZLED ? swizzled(job, offset) : offset);
+            value += elements[k] << 8 * sizeof(Element) * k;
+        }
+        u64 address = (IS_ALIGNED ? start : start & ~3ull) + 4 * word;
+        u32 position = word * PICKS - late;
+        if (IS_ALIGNED || position <= job.positions.total - PICKS) {
+            global<u32>(address) = value;
+        } else {
+#pragma unroll
+            for (int k = 0; k < PICKS; k++)
+                if (position + k < job.positions.total) global<Element>(address + k * sizeof(Element)) = elements[k];
+        }
+    }
+}
+
+// Small elements take many picks, so it pays to leave out a swizzle that does nothing.
+template <typename Element, bool IS_ALIGNED> INLINE void copy_tile(const Tiles &job) {
+    load_tile(job, {});
+    __syncthreads();
+    if (sizeof(Element) == 1 && job.swizzle_mask == 0) store_words<Element, IS_ALIGNED, false>(job);
+    else store_words<Element, IS_ALIGNED, true>(job);
+}
+
+KERNEL(5) tiles_1(Tiles job) { copy_tile<u8, true>(job); }
+KERNEL(5) tiles_2(Tiles job) { copy_tile<u16, true>(job); }
+KERNEL(5) tiles_4(Tiles job) { copy_tile<u32, true>(job); }
+KERNEL(5) tiles_1_unaligned(Tiles job) { copy_tile<u8, false>(job); }
+KERNEL(5) tiles_2_unaligned(Tiles job) { copy_tile<u16, false>(job); }
+
+KERNEL(5) tiles_at_places(Tiles job, Places places) {
+    load_tile(job, in_bytes(places.offsets[blockIdx.y], places.shift));
+    __syncthreads();
+    if (job.element_size == 1) store_words<u8, false, true>(job);
+    else if (job.element_size == 2) store_words<u16, false, true>(job);
+    else store_words<u32, true, true>(job);
+}

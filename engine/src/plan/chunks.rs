@@ -1,0 +1,39 @@
+//! Cuts a copy that has a pageable side into chunks that each fit a pinned slot.
+
+use crate::shape::{Offset, Region};
+use crate::short_list::MOST_AXES;
+
+/// A piece of a region, at some of the region's offsets.
+pub struct Chunk<'a> {
+    piece: Region,
+    offsets: &'a [Offset],
+    host_side: usize,
+}
+
+/// In a slot, each copy starts at a multiple of this, so that a kernel can take whole words.
+const ALIGNMENT: usize = 16;
+
+/// Chunks of at most `limit` bytes, which must be a multiple of 16, in the order of the host's side.
+pub fn chunks<'a>(
+    region: &'a Region,
+    offsets: &'a [Offset],
+    host_side: usize,
+    limit: usize,
+) -> impl Iterator<Item = Chunk<'a>> + Clone {
+    let in_each = (limit / region.bytes().next_multiple_of(ALIGNMENT)).max(1);
+    offsets.chunks(in_each).flat_map(move |offsets| {
+        region.pieces(limit, MOST_AXES, host_side).map(move |piece| Chunk {
+            piece,
+            offsets,
+            host_side,
+        })
+    })
+}
+
+impl Chunk<'_> {
+    /// The step into the slot at `address`, and the step out of it.
+    pub fn steps(&self, address: usize) -> [(Region, Vec<Offset>); 2] {
+        let spacing = self.piece.bytes().next_multiple_of(ALIGNMENT);
+        self.piece.through_each(self.offsets, address, spacing, self.host_side)
+    }
+}

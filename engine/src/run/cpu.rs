@@ -1,0 +1,65 @@
+//! Moves a region on the CPU, touching only its rows.
+
+use std::ptr;
+
+use crate::shape::{Axis, Offset, Region};
+
+/// One thread's time: the bytes, and for each row a cache miss that grows with the gap.
+pub fn estimated_ns(region: &Region) -> usize {
+    let gap =
+        region.axes.first().map_or(0, |axis| axis.strides[0].abs().max(axis.strides[1]) as usize);
+    region.bytes() / 8 + region.rows() * (1 + gap.min(1024) / 64)
+}
+
+/// # Safety
+/// At each offset, the source's rows must be readable and the destination's writable, by this call
+/// alone, and no source row may overlap a destination row.
+pub unsafe fn copy(region: &Region, offsets: &[Offset]) {
+    // SAFETY: the caller's promise is the same, and each width is within its function's range.
+    unsafe {
+        match region.width {
+            1 => copy_narrow_rows::<1>(region, offsets),
+            2..4 => copy_narrow_rows::<2>(region, offsets),
+            4..8 => copy_narrow_rows::<4>(region, offsets),
+            8..16 => copy_narrow_rows::<8>(region, offsets),
+            16..=32 => copy_narrow_rows::<16>(region, offsets),
+            width => {
+                for_each_row(region, offsets, |src, dst| src.copy_to_nonoverlapping(dst, width))
+            }
+        }
+    }
+}
+
+/// Copies each row's first and last `N` bytes, which is far cheaper than a call of `memcpy`.
+///
+/// # Safety
+/// As for `copy`, and the width must be from `N` to `2 * N`.
+unsafe fn copy_narrow_rows<const N: usize>(region: &Region, offsets: &[Offset]) {
+    let tail = region.width - N;
+    // SAFETY: both parts lie within the row.
+    for_each_row(region, offsets, |src, dst| unsafe {
+        src.copy_to_nonoverlapping(dst, N);
+        if tail != 0 {
+            src.add(tail).copy_to_nonoverlapping(dst.add(tail), N);
+        }
+    });
+}
+
+fn for_each_row(region: &Region, offsets: &[Offset], copy: impl Fn(*const u8, *mut u8)) {
+    let Axis { len, strides: [src_stride, dst_stride] } =
+        region.axes.first().copied().unwrap_or(Axis::SINGLE);
+    for [src_offset, dst_offset] in offsets {
+        region.lines().for_each(|[src, dst]| {
+            for row in 0..len as isize {
+                copy(
+                    ptr::with_exposed_provenance(
+                        src.wrapping_add_signed(src_offset + row * src_stride),
+                    ),
+                    ptr::with_exposed_provenance_mut(
+                        dst.wrapping_add_signed(dst_offset + row * dst_stride),
+                    ),
+                );
+            }
+        });
+    }
+}

@@ -1,0 +1,118 @@
+//! Shares packing among threads. Waking one can take longer than a chunk does, so the calling
+//! thread works too and waits only for pieces that another has begun.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+use crate::run::cpu;
+use crate::shape::{DST, Offset, Region};
+use crate::short_list::MOST_AXES;
+
+/// The most slots that one copy uses, and so the most chunks that it has under way.
+pub const SLOTS_IN_A_COPY: usize = 4;
+
+/// The work in a piece: enough to hide the queue, and little to wait for at the end.
+const PIECE_NS: usize = 16_000;
+
+/// The least queued pieces for each helper that is woken.
+const PIECES_PER_HELPER: usize = 3;
+
+pub struct PackingThreads {
+    helpers: usize,
+    /// `None` if the threads could not be started.
+    pool: OnceLock<Option<ThreadPool>>,
+}
+
+impl PackingThreads {
+    pub fn new(threads: usize) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { helpers: threads.clamp(1, cores) - 1, pool: OnceLock::new() }
+    }
+
+    pub fn start_copy(&self) -> Packing<'_> {
+        Packing { threads: self, work: Arc::default() }
+    }
+
+    fn pool(&self) -> Option<&ThreadPool> {
+        let builder = || {
+            ThreadPoolBuilder::new().num_threads(self.helpers).thread_name(|_| "gpu-memcpy".into())
+        };
+        self.pool.get_or_init(|| builder().build().ok()).as_ref()
+    }
+}
+
+/// The packing for one copy. Dropping it finishes all that was started.
+pub struct Packing<'a> {
+    threads: &'a PackingThreads,
+    work: Arc<Work>,
+}
+
+struct Piece {
+    slot: usize,
+    region: Region,
+    offsets: Vec<Offset>,
+}
+
+#[derive(Default)]
+struct Work {
+    queue: Mutex<VecDeque<Piece>>,
+    /// For each slot, its pieces that are queued or being copied.
+    unfinished: [AtomicUsize; SLOTS_IN_A_COPY],
+}
+
+impl Work {
+    /// Copies the next piece, or returns false if there is none.
+    fn step(&self) -> bool {
+        let Some(Piece { slot, region, offsets }) = self.queue().pop_front() else { return false };
+        // SAFETY: the caller of `start` vouches for the piece until its slot is finished.
+        unsafe { cpu::copy(&region, &offsets) };
+        self.unfinished[slot].fetch_sub(1, Ordering::Release);
+        true
+    }
+
+    fn queue(&self) -> MutexGuard<'_, VecDeque<Piece>> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Packing<'_> {
+    /// # Safety
+    /// Until the slot is finished or this packing dropped, the source's rows must be readable and the
+    /// destination's writable, by this packing alone.
+    pub unsafe fn start(&self, slot: usize, region: &Region, offsets: &[Offset]) {
+        let ns = cpu::estimated_ns(region).max(1);
+        let mut queue = self.work.queue();
+        let before = queue.len();
+        for offsets in offsets.chunks(PIECE_NS.div_ceil(ns)) {
+            let pieces =
+                region.pieces(region.bytes().div_ceil(ns.div_ceil(PIECE_NS)), MOST_AXES, DST);
+            queue.extend(pieces.map(|region| Piece { slot, region, offsets: offsets.into() }));
+        }
+        self.work.unfinished[slot].fetch_add(queue.len() - before, Ordering::Relaxed);
+        let wanted = (queue.len() / PIECES_PER_HELPER).saturating_sub(1).min(self.threads.helpers);
+        drop(queue);
+
+        // Each helper that is still at work, or on its way, holds a reference.
+        for _ in Arc::strong_count(&self.work) - 1..wanted {
+            let (Some(pool), work) = (self.threads.pool(), self.work.clone()) else { return };
+            pool.spawn(move || while work.step() {});
+        }
+    }
+
+    pub fn finish(&self, slot: usize) {
+        while self.work.unfinished[slot].load(Ordering::Acquire) > 0 {
+            if !self.work.step() {
+                std::thread::yield_now();
+            }
+        }
+    }
+}
+
+impl Drop for Packing<'_> {
+    fn drop(&mut self) {
+        (0..SLOTS_IN_A_COPY).for_each(|slot| self.finish(slot));
+    }
+}

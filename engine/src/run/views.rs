@@ -1,0 +1,175 @@
+//! Turns copies and fills of views into requests, and mends overlap.
+
+use gpu_memcpy_sys::cuda::CUresult;
+use gpu_memcpy_sys::{MemoryKind, Side};
+
+use super::{Call, Failure, Request};
+use crate::error::{Cause, CopyError};
+use crate::memory::{self, Sides};
+use crate::plan::Memory;
+use crate::route::{Reason, Route};
+use crate::shape::{DST, Descriptors, SRC};
+use crate::short_list::MOST_AXES;
+use crate::view::ViewCopy;
+
+/// Where the driver does a fill, it copies from this many bytes of repeated elements.
+const FILL_SOURCE_BYTES: usize = 1 << 20;
+
+/// Why a copy did not go through a temporary buffer. Only with `Failed` was anything enqueued.
+pub enum Overlapping {
+    Capturing,
+    NoTemporary { bytes: usize, status: CUresult },
+    Failed(Failure),
+}
+
+impl Call<'_> {
+    pub fn route_view(&mut self, copy: &ViewCopy<'_>) -> Result<Route, CopyError> {
+        let Some(region) = &copy.region else { return Ok(Route::Driver(Reason::Empty)) };
+        let request =
+            Request { region, offsets: &copy.offsets(), kinds: copy.kinds, transfers: None };
+        self.start_view(request, &[SRC, DST])?;
+        if copy.may_overlap_at(request.offsets) && self.is_capturing().map_err(Cause::Query)? {
+            return Err(Cause::OverlapUnderCapture.into());
+        }
+        Ok(self.route(request))
+    }
+
+    /// # Safety
+    /// As for `Copier::copy_view`.
+    pub unsafe fn copy_view(&mut self, copy: &ViewCopy<'_>) -> Result<(), CopyError> {
+        let Some(region) = &copy.region else { return Ok(()) };
+        let request =
+            Request { region, offsets: &copy.offsets(), kinds: copy.kinds, transfers: None };
+        self.start_view(request, &[SRC, DST])?;
+        if !copy.may_overlap_at(request.offsets) {
+            // SAFETY: the caller's promise is the same.
+            return Ok(unsafe { self.copy(request) }.and_then(|()| self.flush())?);
+        }
+        // SAFETY: as above.
+        unsafe { self.copy_through_temporary(request) }.map_err(|error| match error {
+            Overlapping::Capturing => Cause::OverlapUnderCapture.into(),
+            Overlapping::NoTemporary { bytes, status } => {
+                Cause::NoTemporary { bytes, status }.into()
+            }
+            Overlapping::Failed(failure) => failure.into(),
+        })
+    }
+
+    /// Fails if the stream is being captured and one of these sides is pageable.
+    fn start_view(&mut self, request: Request<'_>, sides: &[usize]) -> Result<(), Cause> {
+        self.batch_len = request.offsets.len();
+        let mut sides =
+            sides.iter().filter(|&&side| request.kinds[side] != MemoryKind::Device).peekable();
+        if sides.peek().is_none() || !self.is_capturing().map_err(Cause::Query)? {
+            return Ok(());
+        }
+        for (&side, offset) in
+            sides.flat_map(|side| request.offsets.iter().map(move |offset| (side, offset)))
+        {
+            match memory::is_pageable(&self.engine.gpu, request.region.start_at(*offset)[side]) {
+                Ok(true) => {
+                    return Err(Cause::PageableUnderCapture(
+                        [Side::Source, Side::Destination][side],
+                    ));
+                }
+                Err(Reason::QueryFailed(status)) => return Err(Cause::Query(status)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies the whole source to new device memory, and that to the destination.
+    ///
+    /// # Safety
+    /// As for `copy`, but the sides may overlap.
+    pub(super) unsafe fn copy_through_temporary(
+        &mut self,
+        request: Request<'_>,
+    ) -> Result<(), Overlapping> {
+        let (Request { region, offsets, kinds, .. }, gpu) = (request, &self.engine.gpu);
+        let (bytes, mut address) = (region.bytes() * offsets.len(), 0);
+        let no_temporary = |status| Overlapping::NoTemporary { bytes, status };
+        if self.is_capturing().map_err(no_temporary)? {
+            return Err(Overlapping::Capturing);
+        }
+        let _relaxed = gpu.relax_capture();
+        // SAFETY: the stream is live, and the address has a place to go.
+        unsafe { gpu.driver.cuMemAllocAsync(&mut address, bytes, self.stream) }
+            .result()
+            .map_err(no_temporary)?;
+
+        let steps = region.through_each(offsets, address as usize, region.bytes(), SRC);
+        let kinds = [[kinds[SRC], MemoryKind::Device], [MemoryKind::Device, kinds[DST]]];
+        let copied = steps.iter().zip(kinds).try_for_each(|((region, offsets), kinds)| {
+            // SAFETY: the caller vouches for one side, and the other is the temporary buffer.
+            unsafe { self.copy(Request { region, offsets, kinds, transfers: None }) }
+                .and_then(|()| self.flush())
+        });
+        // SAFETY: the stream frees the buffer after the copies that use it.
+        let freed = unsafe { gpu.driver.cuMemFreeAsync(address, self.stream) }.result();
+        copied.and_then(|()| self.count(0, freed, Route::Kernel)).map_err(Overlapping::Failed)
+    }
+
+    /// `target` is the destination's copy onto itself.
+    ///
+    /// # Safety
+    /// As for `Copier::fill`.
+    pub unsafe fn fill(&mut self, target: &ViewCopy<'_>, element: &[u8]) -> Result<(), CopyError> {
+        let Some(region) = &target.region else { return Ok(()) };
+        let mut request =
+            Request { region, offsets: &target.offsets(), kinds: target.kinds, transfers: None };
+        self.start_view(request, &[DST])?;
+        while !request.offsets.is_empty() {
+            let (sides, count) = self.identify(request);
+            let [part, rest] = request.split_at(count);
+            // SAFETY: a kernel gets only proven spans, and the caller vouches for the others.
+            unsafe {
+                match (sides, &self.launcher) {
+                    (Ok(Sides { memory: [Memory::Pageable, _], .. }), _) => {
+                        self.fill_by_driver(part, element, Reason::HostToHost)?
+                    }
+                    (Ok(Sides { to_device, .. }), Ok(launcher)) => {
+                        let result = launcher.fill(&region.moved(to_device), part.offsets, element);
+                        self.count(count, result, Route::Kernel)?
+                    }
+                    (Err(reason), _) | (_, &Err(reason)) => {
+                        self.fill_by_driver(part, element, reason)?
+                    }
+                }
+            }
+            request = rest;
+        }
+        Ok(())
+    }
+
+    /// Has the driver copy from a pageable buffer of repeated elements, and waits for that.
+    ///
+    /// # Safety
+    /// As for `fill`.
+    unsafe fn fill_by_driver(
+        &mut self,
+        request: Request<'_>,
+        element: &[u8],
+        reason: Reason,
+    ) -> Result<(), CopyError> {
+        if self.is_capturing().map_err(Cause::Query)? {
+            return Err(Cause::FillUnderCapture(reason).into());
+        }
+        let source = element.repeat(request.region.bytes().min(FILL_SOURCE_BYTES) / element.len());
+        let sent = request.region.pieces(source.len(), MOST_AXES, DST).try_for_each(|piece| {
+            let [_, from_source] = piece.through(source.as_ptr().expose_provenance(), DST);
+            let (descriptors, kinds) =
+                (Descriptors::of(&from_source), [MemoryKind::Host, request.kinds[DST]]);
+            let parts = request
+                .offsets
+                .iter()
+                .flat_map(|offset| descriptors.transfers([0, offset[DST]], kinds));
+            // SAFETY: the caller vouches for the destination, and the source outlives the wait below.
+            unsafe { self.engine.gpu.copy(parts, self.stream) }
+        });
+        // SAFETY: the stream is live.
+        let waited = unsafe { self.engine.gpu.wait_for(self.stream) };
+        Ok(self.count(request.offsets.len(), sent.and(waited), Route::Driver(reason))?)
+    }
+}

@@ -1,0 +1,106 @@
+//! Says a region in the vendors' terms: as 3D copies with positive strides in a fixed order.
+
+use std::ptr;
+
+use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
+
+use super::{Axis, DST, Offset, Region, SRC, offset_of};
+use crate::short_list::ShortList;
+
+/// HIP refuses this pitch and larger ones, and CUDA documents a limit one above it.
+const PITCH_LIMIT: usize = i32::MAX as usize;
+
+/// A row that reaches the limit is cut into parts of this size, since its pitch would too.
+const WIDEST_PART: usize = 1 << 30;
+
+/// The box that one descriptor holds, and the axes that are left to repeat it.
+#[derive(Clone, Debug)]
+pub struct Descriptors {
+    start: [usize; 2],
+    whole_width: usize,
+    /// Bytes, rows and slices.
+    pub extent: [usize; 3],
+    pub pitches: [usize; 2],
+    slice_heights: [usize; 2],
+    outer: ShortList<Axis>,
+}
+
+impl Descriptors {
+    /// Takes the two axes that leave the fewest descriptors.
+    pub fn of(region: &Region) -> Self {
+        let Region { start, width: whole_width, axes } = region;
+        let width = if *whole_width < PITCH_LIMIT { *whole_width } else { WIDEST_PART };
+        let pitches = |axis: &Axis| {
+            let pitches = axis.strides.map(|stride| stride as usize);
+            pitches.iter().all(|pitch| (width..PITCH_LIMIT).contains(pitch)).then_some(pitches)
+        };
+        let (mut extent, mut strides, mut taken) =
+            ([width, 1, 1], [[width; 2], [1; 2]], [usize::MAX; 2]);
+        for (row_axis, rows) in axes.iter().enumerate() {
+            let Some(pitches) = pitches(rows) else { continue };
+            if rows.len > extent[1] * extent[2] {
+                (extent, strides, taken) =
+                    ([width, rows.len, 1], [pitches, [rows.len; 2]], [row_axis, usize::MAX]);
+            }
+            for (slice_axis, slices) in axes.iter().enumerate().skip(row_axis + 1) {
+                let heights = [SRC, DST].map(|side| {
+                    let slice_pitch = usize::try_from(slices.strides[side]).unwrap_or(0);
+                    if slice_pitch % pitches[side] == 0 { slice_pitch / pitches[side] } else { 0 }
+                });
+                if heights.iter().all(|height| *height >= rows.len)
+                    && rows.len * slices.len > extent[1] * extent[2]
+                {
+                    (extent, strides, taken) =
+                        ([width, rows.len, slices.len], [pitches, heights], [row_axis, slice_axis]);
+                }
+            }
+        }
+        let outer =
+            (0..axes.len()).filter(|axis| !taken.contains(axis)).map(|axis| axes[axis]).collect();
+        let [pitches, slice_heights] = strides;
+        Self { start: *start, whole_width: *whole_width, extent, pitches, slice_heights, outer }
+    }
+
+    pub fn count(&self) -> usize {
+        self.outer.iter().map(|axis| axis.len).product::<usize>()
+            * self.whole_width.div_ceil(self.extent[0])
+    }
+
+    /// Whether the region has axes that do not fit into one descriptor.
+    pub fn reorders(&self) -> bool {
+        !self.outer.is_empty()
+    }
+
+    /// All descriptors, moved by `offset`, between memory of these kinds.
+    pub fn transfers<'a>(
+        &self,
+        offset: Offset,
+        kinds: [MemoryKind; 2],
+    ) -> impl Iterator<Item = Transfer<'a>> {
+        (0..self.count()).map(move |index| self.transfer(index, offset, kinds))
+    }
+
+    /// The one of those that has this index.
+    pub fn transfer<'a>(
+        &self,
+        index: usize,
+        offset: Offset,
+        kinds: [MemoryKind; 2],
+    ) -> Transfer<'a> {
+        let ([width, height, depth], parts) =
+            (self.extent, self.whole_width.div_ceil(self.extent[0]));
+        let (x, outer) = (index % parts * width, offset_of(&self.outer, index / parts));
+        let [src, dst] = [SRC, DST].map(|side| {
+            let address = self.start[side].wrapping_add_signed(offset[side] + outer[side]) + x;
+            let address = ptr::with_exposed_provenance_mut::<u8>(address);
+            let operand = match kinds[side] {
+                MemoryKind::Host => Operand::host_mut_ptr(address, usize::MAX),
+                MemoryKind::Device => Operand::device(address, usize::MAX),
+                _ => Operand::unified(address, usize::MAX),
+            };
+            operand.pitch(self.pitches[side]).slice_height(self.slice_heights[side])
+        });
+        Transfer::of::<u8>(src, dst, [width.min(self.whole_width - x), height, depth])
+            .expect("a box within a checked copy is valid")
+    }
+}

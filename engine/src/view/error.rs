@@ -1,0 +1,83 @@
+use std::fmt;
+
+use gpu_memcpy_sys::Side;
+
+/// The class of a [`ViewError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ViewErrorKind {
+    /// An axis does not exist, is named twice, or is one too many.
+    Axis,
+    /// An index or a range does not fit its axis, or a step is 0.
+    Index,
+    /// Two shapes differ, or a layout cannot take the shape that was asked for.
+    Shape,
+    /// An element size is 0, is too large for a fill, or differs between the sides.
+    ElementSize,
+    /// An element lies before the start of its operand, or beyond the end.
+    OutOfBounds,
+    /// The operand is null or an array, or has strides or an origin of its own.
+    Operand,
+    /// The destination is read-only.
+    ReadOnly,
+    /// The destination has an element twice, or its strides do not rule that out.
+    Repeated,
+    /// A view has two selections, or the sides select along different axes.
+    Selection,
+    /// A size or an offset exceeds `isize::MAX`.
+    Overflow,
+}
+
+/// Why a layout, a view or a copy of views is invalid.
+///
+/// It displays the axis and the numbers. The wording may change, but the kind will not.
+#[derive(Clone, PartialEq, Eq)]
+pub struct ViewError {
+    kind: ViewErrorKind,
+    side: Option<Side>,
+    message: String,
+}
+
+/// Returns a [`ViewError`] of this kind, with a formatted message.
+macro_rules! refuse {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::view::ViewError::new($crate::view::ViewErrorKind::$kind, format!($($message)+)))
+    };
+}
+
+impl ViewError {
+    pub(crate) fn new(kind: ViewErrorKind, message: String) -> Self {
+        Self { kind, side: None, message }
+    }
+
+    pub(crate) fn on(self, side: Side) -> Self {
+        Self { side: Some(side), ..self }
+    }
+
+    /// What class of mistake this is.
+    pub fn kind(&self) -> ViewErrorKind {
+        self.kind
+    }
+
+    /// The side of a copy that is at fault, if the mistake is in one side of a copy.
+    pub fn side(&self) -> Option<Side> {
+        self.side
+    }
+}
+
+impl fmt::Display for ViewError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.side {
+            Some(side) => write!(f, "{side}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl fmt::Debug for ViewError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ViewError({:?}: {self})", self.kind)
+    }
+}
+
+impl std::error::Error for ViewError {}

@@ -1,0 +1,279 @@
+use std::ops::Range;
+
+use super::ViewError;
+use crate::short_list::{MOST_AXES, ShortList};
+
+/// Where each element of an array of up to 32 axes lies in a buffer.
+///
+/// Element `[i, j, …]` is at `offset + i * strides[0] + j * strides[1] + …`. All of these count
+/// elements, and the outermost axis comes first. A shape with no axes is one element, and a shape
+/// with a zero is empty.
+///
+/// The methods that derive one layout from another mean what they mean in NumPy, except that they
+/// fail where NumPy would clamp or copy.
+///
+/// ```
+/// use gpu_memcpy::Layout;
+///
+/// // A BGR image of 480 rows and 640 columns, seen as three planes in the order R, G, B.
+/// let planes = Layout::packed(&[480, 640, 3])?.flip(2)?.permute(&[2, 0, 1])?;
+/// assert_eq!((planes.shape(), planes.strides()), (&[3, 480, 640][..], &[-1, 1920, 3][..]));
+/// assert_eq!(planes.offset(), 2);
+/// # Ok::<(), gpu_memcpy::ViewError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    // Unless the shape is empty, the number of elements and every position are in 0..=isize::MAX.
+    shape: ShortList<usize>,
+    strides: ShortList<isize>,
+    offset: usize,
+}
+
+impl Layout {
+    /// Elements that follow each other with no gaps, with the last axis innermost.
+    ///
+    /// # Errors
+    /// There are more than 32 axes, or more than `isize::MAX` elements.
+    pub fn packed(shape: &[usize]) -> Result<Self, ViewError> {
+        check_shape(shape)?;
+        let (mut strides, mut stride): (ShortList<_>, _) =
+            (shape.iter().map(|_| 0).collect(), 1_isize);
+        for (axis, len) in shape.iter().enumerate().rev() {
+            strides[axis] = stride;
+            // Only an empty shape can wrap, and its strides are never used.
+            stride = stride.wrapping_mul(*len.max(&1) as isize);
+        }
+        Ok(Self { shape: shape.iter().copied().collect(), strides, offset: 0 })
+    }
+
+    /// Any layout. `offset` is the position of element `[0, 0, …]`, so a negative stride needs one.
+    ///
+    /// # Errors
+    /// The two lists differ in length or have more than 32 axes, an element would lie before
+    /// position 0, or a position or the number of elements exceeds `isize::MAX`.
+    pub fn strided(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self, ViewError> {
+        check_shape(shape)?;
+        if strides.len() != shape.len() {
+            refuse!(
+                Axis,
+                "the shape {shape:?} has {} axes, but there are {} strides",
+                shape.len(),
+                strides.len()
+            );
+        }
+        let layout = Self {
+            shape: shape.iter().copied().collect(),
+            strides: strides.iter().copied().collect(),
+            offset,
+        };
+        let (mut lowest, mut highest) = (offset as i128, offset as i128);
+        for (axis, (len, stride)) in
+            shape.iter().zip(strides).enumerate().filter(|_| !layout.is_empty())
+        {
+            *if *stride < 0 { &mut lowest } else { &mut highest } +=
+                (*len as i128 - 1) * *stride as i128;
+            if lowest < 0 {
+                refuse!(
+                    OutOfBounds,
+                    "axis {axis}, of length {len} and stride {stride}, reaches position {lowest} from the offset {offset}"
+                );
+            }
+            if highest >= isize::MAX as i128 {
+                refuse!(
+                    Overflow,
+                    "axis {axis}, of length {len} and stride {stride}, reaches position {highest}, beyond isize::MAX"
+                );
+            }
+        }
+        if shape.is_empty() && offset >= isize::MAX as usize {
+            refuse!(Overflow, "the offset {offset} is beyond isize::MAX");
+        }
+        Ok(layout)
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The distance between neighbours along each axis, in elements.
+    pub fn strides(&self) -> &[isize] {
+        &self.strides
+    }
+
+    /// The position of element `[0, 0, …]`.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The positions from the lowest element to past the highest. It is `0..0` for an empty layout.
+    pub fn span(&self) -> Range<usize> {
+        if self.is_empty() {
+            return 0..0;
+        }
+        let reaches = || {
+            self.shape.iter().zip(self.strides()).map(|(len, stride)| (*len as isize - 1) * stride)
+        };
+        let (down, up) = (
+            reaches().filter(|reach| *reach < 0).sum(),
+            reaches().filter(|reach| *reach > 0).sum(),
+        );
+        self.offset.wrapping_add_signed(down)..self.offset.wrapping_add_signed(up) + 1
+    }
+
+    /// Reorders the axes, so that axis `i` of the result is axis `axes[i]` of this layout.
+    ///
+    /// # Errors
+    /// `axes` does not name each axis exactly once.
+    pub fn permute(&self, axes: &[usize]) -> Result<Self, ViewError> {
+        let count = self.shape.len();
+        if axes.len() != count || !(0..count).all(|axis| axes.contains(&axis)) {
+            refuse!(Axis, "{axes:?} does not name each of the {count} axes once");
+        }
+        Ok(Self {
+            shape: axes.iter().map(|&axis| self.shape[axis]).collect(),
+            strides: axes.iter().map(|&axis| self.strides[axis]).collect(),
+            offset: self.offset,
+        })
+    }
+
+    /// Reverses one axis.
+    ///
+    /// # Errors
+    /// There is no such axis.
+    pub fn flip(&self, axis: usize) -> Result<Self, ViewError> {
+        let mut flipped = self.starting_at(axis, self.len_of(axis)?.saturating_sub(1));
+        flipped.strides[axis] = self.strides[axis].wrapping_neg();
+        Ok(flipped)
+    }
+
+    /// Keeps every `step`th index of `range` along one axis.
+    ///
+    /// # Errors
+    /// There is no such axis, the range runs backwards or beyond the axis, or the step is 0.
+    pub fn slice(&self, axis: usize, range: Range<usize>, step: usize) -> Result<Self, ViewError> {
+        let len = self.len_of(axis)?;
+        if range.start > range.end || range.end > len || step == 0 {
+            refuse!(
+                Index,
+                "axis {axis} has length {len}, so it cannot be sliced by {range:?} in steps of {step}"
+            );
+        }
+        let mut sliced = self.starting_at(axis, if range.is_empty() { 0 } else { range.start });
+        sliced.shape[axis] = range.len().div_ceil(step);
+        // The product can overflow only if at most one index is left, and then no stride is used.
+        let stride =
+            isize::try_from(step).ok().and_then(|step| self.strides[axis].checked_mul(step));
+        sliced.strides[axis] = stride.unwrap_or(0);
+        Ok(sliced)
+    }
+
+    /// Keeps one index of an axis, and drops that axis.
+    ///
+    /// # Errors
+    /// There is no such axis or no such index.
+    pub fn index(&self, axis: usize, index: usize) -> Result<Self, ViewError> {
+        self.check_index(axis, index)?;
+        let mut indexed = self.starting_at(axis, index);
+        indexed.shape.remove(axis);
+        indexed.strides.remove(axis);
+        Ok(indexed)
+    }
+
+    /// Repeats the elements along new leading axes, and along axes of length 1, to fill `shape`.
+    ///
+    /// # Errors
+    /// `shape` has fewer axes, or gives another length to an axis whose length is not 1.
+    pub fn broadcast(&self, shape: &[usize]) -> Result<Self, ViewError> {
+        check_shape(shape)?;
+        let Some(added) = shape.len().checked_sub(self.shape.len()) else {
+            refuse!(
+                Shape,
+                "{:?} cannot be broadcast to {shape:?}, which has fewer axes",
+                self.shape
+            );
+        };
+        let mut strides: ShortList<_> = (0..added).map(|_| 0).collect();
+        for (axis, (&len, &new_len)) in self.shape.iter().zip(&shape[added..]).enumerate() {
+            if len != new_len && len != 1 {
+                refuse!(
+                    Shape,
+                    "axis {axis} of {:?} cannot be broadcast from length {len} to {new_len}",
+                    self.shape
+                );
+            }
+            strides.push(if len == new_len { self.strides[axis] } else { 0 });
+        }
+        Self::strided(shape, &strides, self.offset)
+    }
+
+    /// Gives the same elements, in the same row-major order, another shape.
+    ///
+    /// # Errors
+    /// The number of elements differs, or no strides can describe the result.
+    pub fn reshape(&self, shape: &[usize]) -> Result<Self, ViewError> {
+        let (old_count, count) = (check_shape(&self.shape)?, check_shape(shape)?);
+        if count != old_count {
+            refuse!(Shape, "{:?} has {old_count} elements, but {shape:?} has {count}", self.shape);
+        }
+        let mut reshaped = Self { offset: self.offset, ..Self::packed(shape)? };
+        // From the innermost axis out, each new axis is cut from a run of evenly spaced elements.
+        let mut old_axes = (0..self.shape.len()).rev().filter(|&axis| self.shape[axis] != 1);
+        let (mut run_len, mut stride) = (1, 1_isize);
+        for (new_axis, &len) in shape.iter().enumerate().rev().filter(|_| count > 0) {
+            while let Some(axis) = (run_len % len != 0).then(|| old_axes.next()).flatten() {
+                if run_len == 1 {
+                    stride = self.strides[axis];
+                } else if stride.checked_mul(run_len as isize) != Some(self.strides[axis]) {
+                    refuse!(
+                        Shape,
+                        "axis {axis} of {:?}, with strides {:?}, does not continue the next one, so the shape {shape:?} needs a copy",
+                        self.shape,
+                        self.strides
+                    );
+                }
+                run_len *= self.shape[axis];
+            }
+            reshaped.strides[new_axis] = stride;
+            (run_len, stride) = (run_len / len, stride.wrapping_mul(len as isize));
+        }
+        Ok(reshaped)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    pub(super) fn len_of(&self, axis: usize) -> Result<usize, ViewError> {
+        match self.shape.get(axis) {
+            Some(len) => Ok(*len),
+            None => refuse!(Axis, "there is no axis {axis} in the shape {:?}", self.shape),
+        }
+    }
+
+    pub(super) fn check_index(&self, axis: usize, index: usize) -> Result<(), ViewError> {
+        match self.len_of(axis)? {
+            len if index >= len => {
+                refuse!(Index, "axis {axis} has length {len}, so it has no index {index}")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// This layout with its offset moved to an index that exists, unless it is empty.
+    fn starting_at(&self, axis: usize, index: usize) -> Self {
+        let distance = if self.is_empty() { 0 } else { index as isize * self.strides[axis] };
+        Self { offset: self.offset.wrapping_add_signed(distance), ..self.clone() }
+    }
+}
+
+/// Returns the number of elements.
+pub(super) fn check_shape(shape: &[usize]) -> Result<usize, ViewError> {
+    if shape.len() > MOST_AXES {
+        refuse!(Axis, "the shape has {} axes, but the most is {MOST_AXES}", shape.len());
+    }
+    match shape.iter().fold(1_usize, |count, len| count.saturating_mul(*len)) {
+        count if count <= isize::MAX as usize => Ok(count),
+        _ => refuse!(Overflow, "the shape {shape:?} has more than isize::MAX elements"),
+    }
+}

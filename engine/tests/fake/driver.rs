@@ -1,0 +1,139 @@
+//! The driver's functions, on the fake GPU.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+
+use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUpointer_attribute as Attribute, CUresult, Driver};
+use gpu_memcpy_sys::{CudaResult, Operand, Transfer};
+
+use crate::emulator::Launch;
+use crate::gpu::{GPU, PINNED_BIT, Work};
+use crate::rig::{Memory, Rig};
+
+pub const FAILURE: CUresult = CUresult::CUDA_ERROR_UNKNOWN;
+const CONTEXT: usize = 0xC0;
+
+/// A rig on a new fake GPU.
+pub fn rig() -> Rig {
+    GPU.take();
+    Rig::new(unsafe { Driver::from_resolver(resolve) }.unwrap()).unwrap()
+}
+
+/// Each body has the GPU as `$gpu`, and may fail with `?`. A call that is made to fail has no effect.
+macro_rules! functions {
+    ($gpu:ident; $(fn $name:ident($($parameter:tt: $ty:ty),*) $body:block)*) => {
+        fn resolve(name: &CStr) -> *const c_void {
+            $(
+                #[allow(non_snake_case, unused_unsafe)]
+                extern "C" fn $name($($parameter: $ty),*) -> CUresult {
+                    let result: CudaResult<()> = GPU.with_borrow_mut(|$gpu| {
+                        $gpu.calls.push(stringify!($name));
+                        if $gpu.failing_call == Some($gpu.calls.len() - 1) || $gpu.failing_function == stringify!($name) {
+                            return Err(FAILURE);
+                        }
+                        unsafe { $body };
+                        Ok(())
+                    });
+                    result.err().unwrap_or(CUresult::CUDA_SUCCESS)
+                }
+                if name.to_bytes() == stringify!($name).as_bytes() {
+                    return $name as *const c_void;
+                }
+            )*
+            std::ptr::null()
+        }
+    };
+}
+
+functions! {
+    gpu;
+    // The loader takes a library without these two for something else.
+    fn cuMemcpy2D_v2(_: usize) { Err(CUresult::CUDA_ERROR_NOT_SUPPORTED)? }
+    fn cuMemcpy3D_v2(_: usize) { Err(CUresult::CUDA_ERROR_NOT_SUPPORTED)? }
+
+    fn cuInit(_: u32) {}
+    fn cuDevicePrimaryCtxRetain(out: &mut usize, _: i32) { *out = CONTEXT }
+    fn cuCtxSetCurrent(context: usize) { gpu.contexts = vec![context] }
+    fn cuCtxGetCurrent(out: &mut usize) { *out = gpu.contexts.last().copied().unwrap_or(0) }
+    fn cuCtxPushCurrent_v2(context: usize) { gpu.contexts.push(context) }
+    fn cuCtxPopCurrent_v2(out: &mut usize) { *out = gpu.contexts.pop().unwrap() }
+    fn cuCtxGetDevice(out: &mut i32) { *out = 0 }
+
+    fn cuStreamCreate(out: &mut usize, _: u32) { *out = gpu.new_handle() }
+    fn cuStreamGetCtx(_: usize, out: &mut usize) { *out = CONTEXT }
+    fn cuStreamSynchronize(stream: usize) { gpu.run_until(stream, None)? }
+    fn cuStreamIsCapturing(stream: usize, out: &mut u32) { *out = gpu.is_capturing(stream).into() }
+    fn cuThreadExchangeStreamCaptureMode(mode: &mut u32) { std::mem::swap(mode, &mut gpu.capture_mode) }
+    fn cuStreamBeginCapture_v2(stream: usize, _: u32) { gpu.streams.entry(stream).or_default().captured = Some(Vec::new()) }
+    fn cuStreamEndCapture(stream: usize, out: &mut usize) {
+        *out = gpu.graphs.len();
+        gpu.graphs.push(gpu.streams.get_mut(&stream).unwrap().captured.take().unwrap());
+    }
+    fn cuGraphInstantiateWithFlags(out: &mut usize, graph: usize, _: u64) { *out = graph }
+    fn cuGraphLaunch(graph: usize, stream: usize) {
+        gpu.run_until(stream, None)?;
+        gpu.graphs[graph].iter().for_each(|work| gpu.run(work));
+    }
+
+    fn cuEventCreate(out: &mut usize, _: u32) {
+        *out = gpu.new_handle();
+        gpu.events.insert(*out);
+    }
+    fn cuEventDestroy_v2(event: usize) { assert!(gpu.events.remove(&event)) }
+    fn cuEventRecord(event: usize, stream: usize) {
+        assert!(gpu.stream_of(event).is_none(), "a slot was reused before its event");
+        gpu.enqueue(stream, Work::Event(event));
+    }
+    fn cuEventQuery(event: usize) { gpu.stream_of(event).map_or(Ok(()), |_| Err(CUresult::CUDA_ERROR_NOT_READY))? }
+    fn cuEventSynchronize(event: usize) { gpu.stream_of(event).map_or(Ok(()), |stream| gpu.run_until(stream, Some(event)))? }
+
+    fn cuMemAlloc_v2(out: &mut usize, len: usize) { *out = gpu.allocate(len, Memory::Device) }
+    fn cuMemAllocHost_v2(out: &mut usize, len: usize) { *out = gpu.allocate(len, Memory::Pinned) }
+    fn cuMemAllocManaged(out: &mut usize, len: usize, _: u32) { *out = gpu.allocate(len, Memory::Managed) }
+    fn cuMemAllocAsync(out: &mut usize, len: usize, _: usize) { *out = gpu.allocate(len, Memory::Pool) }
+    fn cuMemFree_v2(start: usize) { gpu.free(start) }
+    fn cuMemFreeHost(start: usize) { gpu.free(start) }
+    fn cuMemFreeAsync(start: usize, stream: usize) { gpu.enqueue(stream, Work::Free(start)) }
+    fn cuMemHostGetDevicePointer_v2(out: &mut usize, address: usize, _: u32) { *out = address | PINNED_BIT }
+    fn cuMemGetAddressRange_v2(start: &mut usize, len: &mut usize, address: usize) {
+        (*start, *len, _) = gpu.find(address & !PINNED_BIT).ok_or(CUresult::CUDA_ERROR_NOT_FOUND)?;
+        *start |= address & PINNED_BIT;
+    }
+    fn cuPointerGetAttributes(count: u32, attributes: *const Attribute, answers: *const *mut c_void, address: usize) {
+        let Some((start, len, memory)) = gpu.find(address) else { return Ok(()) };
+        for index in 0..count as usize {
+            let (short, long) = ((*answers.add(index)).cast::<u32>(), (*answers.add(index)).cast::<usize>());
+            match *attributes.add(index) {
+                Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE => *short = if memory == Memory::Pinned { 1 } else { 2 },
+                Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED => *short = (memory == Memory::Managed).into(),
+                Attribute::CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => *short = 3,
+                Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => *short = 0,
+                Attribute::CU_POINTER_ATTRIBUTE_CONTEXT => *long = if memory == Memory::Pool { 0 } else { CONTEXT },
+                Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER => *long = address | if memory == Memory::Pinned { PINNED_BIT } else { 0 },
+                Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => *long = start,
+                Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE => *long = len,
+                other => panic!("{other:?}"),
+            }
+        }
+    }
+
+    fn cuMemcpyAsync(to: u64, from: u64, len: usize, stream: usize) {
+        let [src, dst] = [from, to].map(|address| Operand::unified(address, len));
+        gpu.enqueue_copy(stream, Transfer::of::<u8>(src, dst, [len, 1, 1]).unwrap())?
+    }
+    fn cuMemcpy3DAsync_v2(copy: &CUDA_MEMCPY3D, stream: usize) {
+        gpu.copies.push(*copy);
+        let copy = Transfer::try_from(copy).unwrap();
+        if !gpu.skips_copies && !copy.is_empty() {
+            gpu.enqueue_copy(stream, copy)?
+        }
+    }
+
+    fn cuModuleLoadData(out: &mut usize, _: usize) { (*out, gpu.modules) = (gpu.new_handle(), gpu.modules + 1) }
+    fn cuModuleUnload(_: usize) { gpu.modules -= 1 }
+    fn cuModuleGetFunction(out: &mut *mut c_char, _: usize, name: *const c_char) { *out = CString::from(CStr::from_ptr(name)).into_raw() }
+    fn cuLaunchKernel(kernel: *const c_char, x: u32, y: u32, _: u32, _: u32, _: u32, _: u32, shared: u32, stream: usize, parameters: *mut *mut c_void, _: usize) {
+        let kernel = CStr::from_ptr(kernel);
+        *gpu.kernels.entry(kernel.to_str().unwrap().into()).or_default() += 1;
+        gpu.enqueue(stream, Work::Kernel(Launch::new(kernel, parameters, [x, y, shared])));
+    }
+}

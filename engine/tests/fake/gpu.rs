@@ -1,0 +1,154 @@
+//! The state of a fake GPU. Each test thread has one of its own.
+//!
+//! A stream's work is done only when something waits for it, so a missing wait gives wrong bytes.
+
+use std::alloc::{Layout, alloc, dealloc};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUresult};
+use gpu_memcpy_sys::{CudaResult, MemoryKind, Operand, Transfer};
+
+use crate::emulator::Launch;
+use crate::rig::Memory;
+
+/// Kernels see pinned memory at its address with this bit set, so that a forgotten translation shows.
+pub const PINNED_BIT: usize = 1 << 60;
+
+thread_local!(pub static GPU: RefCell<Gpu> = RefCell::default());
+
+pub enum Work {
+    /// With the bytes of a pageable source, which are read at once.
+    Copy(Transfer<'static>, Option<Vec<u8>>),
+    Kernel(Launch),
+    Event(usize),
+    Free(usize),
+}
+
+#[derive(Default)]
+pub struct Stream {
+    pub queue: VecDeque<Work>,
+    /// While this is `Some`, work goes here instead.
+    pub captured: Option<Vec<Work>>,
+}
+
+#[derive(Default)]
+pub struct Gpu {
+    /// The length and the kind of each allocation, by its start.
+    pub allocations: BTreeMap<usize, (usize, Memory)>,
+    pub streams: BTreeMap<usize, Stream>,
+    pub graphs: Vec<Vec<Work>>,
+    pub events: BTreeSet<usize>,
+    pub modules: usize,
+    pub contexts: Vec<usize>,
+    pub capture_mode: u32,
+    handles: usize,
+    /// What has been asked of the driver.
+    pub calls: Vec<&'static str>,
+    pub kernels: BTreeMap<String, usize>,
+    pub copies: Vec<CUDA_MEMCPY3D>,
+    /// The index in `calls` of one that is to fail, and a function that always does.
+    pub failing_call: Option<usize>,
+    pub failing_function: &'static str,
+    /// With this set, copies are only recorded, so their addresses need not be real.
+    pub skips_copies: bool,
+}
+
+impl Gpu {
+    pub fn new_handle(&mut self) -> usize {
+        self.handles += 16;
+        self.handles
+    }
+
+    pub fn allocate(&mut self, len: usize, memory: Memory) -> usize {
+        let start = unsafe { alloc(Self::layout(len)) };
+        unsafe { start.write_bytes(0xCD, len) };
+        self.allocations.insert(start as usize, (len, memory));
+        start as usize
+    }
+
+    pub fn free(&mut self, start: usize) {
+        let (len, _) = self.allocations.remove(&start).expect("a free of what was not allocated");
+        unsafe { dealloc(start as *mut u8, Self::layout(len)) };
+    }
+
+    fn layout(len: usize) -> Layout {
+        Layout::from_size_align(len, 256).unwrap()
+    }
+
+    /// The start, the length and the kind of the allocation that holds `address`.
+    pub fn find(&self, address: usize) -> Option<(usize, usize, Memory)> {
+        let (&start, &(len, memory)) = self.allocations.range(..=address).next_back()?;
+        (address < start + len).then_some((start, len, memory))
+    }
+
+    pub fn is_capturing(&self, stream: usize) -> bool {
+        self.streams.get(&stream).is_some_and(|stream| stream.captured.is_some())
+    }
+
+    pub fn enqueue(&mut self, stream: usize, work: Work) {
+        match self.streams.entry(stream).or_default() {
+            Stream { captured: Some(graph), .. } => graph.push(work),
+            Stream { queue, .. } => queue.push_back(work),
+        }
+    }
+
+    pub fn enqueue_copy(&mut self, stream: usize, mut copy: Transfer<'static>) -> CudaResult<()> {
+        let [src_is_pageable, dst_is_pageable] = [copy.src(), copy.dst()].map(|side| {
+            let address = side.address().addr();
+            match self.find(address) {
+                Some((start, len, _)) if address + side.len_bytes() <= start + len => Ok(false),
+                None if side.kind() != MemoryKind::Device => Ok(true),
+                _ => Err(CUresult::InvalidValue),
+            }
+        });
+        let (is_deferred, mut snapshot) = (self.is_capturing(stream), None);
+        if src_is_pageable? && !dst_is_pageable? && !is_deferred {
+            let bytes = snapshot.insert(vec![0_u8; copy.extent().iter().product()]);
+            let packed = Operand::host_mut_ptr(bytes.as_mut_ptr(), bytes.len());
+            unsafe { Transfer::of::<u8>(copy.src(), packed, copy.extent()).unwrap().run_on_host() }
+                .unwrap();
+            copy = Transfer::of::<u8>(packed, copy.dst(), copy.extent()).unwrap();
+        }
+        let waits = dst_is_pageable? && !is_deferred;
+        self.enqueue(stream, Work::Copy(copy, snapshot));
+        if waits { self.run_until(stream, None) } else { Ok(()) }
+    }
+
+    /// The stream that has yet to reach `event`.
+    pub fn stream_of(&self, event: usize) -> Option<usize> {
+        let is_event = |work: &Work| matches!(work, Work::Event(id) if *id == event);
+        self.streams
+            .iter()
+            .find(|(_, stream)| stream.queue.iter().any(is_event))
+            .map(|entry| *entry.0)
+    }
+
+    /// Does a stream's work up to an event, or all of it.
+    pub fn run_until(&mut self, stream: usize, event: Option<usize>) -> CudaResult<()> {
+        assert!(!self.is_capturing(stream), "a wait for a stream that is being captured");
+        while let Some(work) = self.streams.entry(stream).or_default().queue.pop_front() {
+            match work {
+                Work::Event(id) if Some(id) == event => break,
+                Work::Free(start) => self.free(start),
+                work => self.run(&work),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn run(&self, work: &Work) {
+        match work {
+            Work::Copy(copy, _snapshot) => unsafe { copy.run_on_host() }.unwrap(),
+            Work::Kernel(launch) => {
+                let spans = self.allocations.iter().map(|(&start, &(len, memory))| {
+                    [start, start + len].map(|address| {
+                        address | if memory == Memory::Pinned { PINNED_BIT } else { 0 }
+                    })
+                });
+                assert_eq!(launch.run(&spans.collect::<Vec<_>>()), 0, "a kernel made bad accesses");
+            }
+            Work::Event(_) | Work::Free(_) => {}
+        }
+    }
+}
