@@ -14,6 +14,7 @@ pub fn run(with_gpu: bool) -> Result {
     }
 
     shell::run(&mut cargo("test --workspace"))?;
+    shell::run(&mut cargo("run -p gpu-memcpy --example planar"))?;
     // Overflow wraps in release builds, so the arithmetic is tested there too.
     shell::run(&mut cargo("test --release --test properties"))?;
 

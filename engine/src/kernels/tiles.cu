@@ -36,7 +36,7 @@ struct GridAxis {
 struct Tiles {
     u64 src, dst, span_start, span_end;
     SmallDivisor chunks_per_run, words_per_segment;
-    u32 run_bytes, element_origin, tile_bytes, unused;
+    u32 run_bytes, element_origin, tile_bytes, tabled_positions;
     u32 swizzle_shift, swizzle_mask, element_size, grid_len;
     Digits runs, positions, segments;
     GridAxis grid[20];
@@ -129,7 +129,7 @@ INLINE void load_tile(const Tiles &job, Move move) {
         shared<int>(segment_offsets(job) + 4 * segment) = offset[0].shared;
     }
 #pragma unroll 1
-    for (u32 position = threadIdx.x; position < job.positions.total; position += BLOCK_THREADS) {
+    for (u32 position = threadIdx.x; position < job.tabled_positions; position += BLOCK_THREADS) {
         u32 index[1] = {position};
         Offsets offset[1] = {};
         locate<false>(job.positions, index, offset);
@@ -211,4 +211,34 @@ KERNEL(5) tiles_at_places(Tiles job, Places places) {
     if (job.element_size == 1) store_words<u8, false, true>(job);
     else if (job.element_size == 2) store_words<u16, false, true>(job);
     else store_words<u32, true, true>(job);
+}
+
+// The link to the host leaves time to find each element anew, so a warp can take any aligned line.
+INLINE void store_lines(const Tiles &job) {
+    u32 size = job.element_size, segment_bytes = job.positions.total * size;
+#pragma unroll 1
+    for (u32 word = threadIdx.x; word < job.segments.total * job.words_per_segment.value; word += BLOCK_THREADS) {
+        u32 segment = divide(word, job.words_per_segment), value = 0;
+        u64 start = shared<u64>(job.tile_bytes + 8 * segment);
+        u32 base = shared<u32>(segment_offsets(job) + 4 * segment);
+        int first = 4 * (word - segment * job.words_per_segment.value) - (u32)(start % 128);
+        bool is_whole = first >= 0 && first + 4u <= segment_bytes;
+#pragma unroll 1
+        for (u32 k = 0; k < 4; k++) {
+            u32 byte = first + k, position[1] = {byte >> size / 2};
+            if (byte >= segment_bytes) continue;
+            Offsets offset[1] = {};
+            locate<false>(job.positions, position, offset);
+            u32 picked = shared<u8>(swizzled(job, base + offset[0].shared + (byte & (size - 1))));
+            if (is_whole) value |= picked << 8 * k;
+            else global<u8>(start + byte) = picked;
+        }
+        if (is_whole) global<u32>(start + first) = value;
+    }
+}
+
+KERNEL(5) tiles_to_host(Tiles job, Places places) {
+    load_tile(job, in_bytes(places.offsets[blockIdx.y], places.shift));
+    __syncthreads();
+    store_lines(job);
 }

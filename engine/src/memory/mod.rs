@@ -30,6 +30,14 @@ struct Mapping {
 }
 
 impl Mapping {
+    /// The driver says nothing about how far pageable memory goes, so it covers no other address.
+    const PAGEABLE: Self =
+        Self { start: 0, len: 0, to_device: 0, memory: Memory::Pageable, access: 0 };
+
+    fn starts_that_fit(&self, len: usize) -> Range<usize> {
+        self.start..(self.start + self.len + 1).saturating_sub(len)
+    }
+
     #[inline]
     fn contains(&self, address: usize) -> bool {
         address.wrapping_sub(self.start) < self.len
@@ -65,19 +73,35 @@ impl<'a> Mappings<'a> {
         kinds: [MemoryKind; 2],
     ) -> (Result<Sides, Reason>, usize) {
         let spans = [region.span(SRC), region.span(DST)];
-        let mut identify = |offset: &Offset| {
-            let mut prove = |side: usize| {
-                let Range { start, end } = spans[side];
-                self.prove(side, start.wrapping_add_signed(offset[side]), end - start, kinds[side])
-            };
-            let (src, dst) = (prove(SRC)?, prove(DST)?);
-            Ok(Sides { memory: [src.0, dst.0], to_device: [src.1, dst.1] })
-        };
-        let first = identify(&offsets[0]);
-        (first, 1 + offsets[1..].iter().take_while(|offset| identify(offset) == first).count())
+        // The starts that each side's span can have within the mapping that it was last proven in.
+        let mut proven = [0..0, 0..0];
+        let (mut first, mut count) = (None, 0);
+        for &[src, dst] in offsets {
+            let starts = [
+                spans[SRC].start.wrapping_add_signed(src),
+                spans[DST].start.wrapping_add_signed(dst),
+            ];
+            if !(proven[SRC].contains(&starts[SRC]) && proven[DST].contains(&starts[DST])) {
+                let mut prove =
+                    |side: usize| self.prove(side, starts[side], spans[side].len(), kinds[side]);
+                let sides = prove(SRC).and_then(|src| Ok([src, prove(DST)?])).map(|mappings| {
+                    proven =
+                        [SRC, DST].map(|side| mappings[side].starts_that_fit(spans[side].len()));
+                    Sides {
+                        memory: mappings.map(|mapping| mapping.memory),
+                        to_device: mappings.map(|mapping| mapping.to_device),
+                    }
+                });
+                if *first.get_or_insert(sides) != sides {
+                    break;
+                }
+            }
+            count += 1;
+        }
+        (first.unwrap_or(Err(Reason::Empty)), count)
     }
 
-    /// The memory of the `len` bytes at `start`, and what a kernel must add to their addresses.
+    /// The first mapping of the `len` bytes at `start`, if all of them allow that side's access.
     #[inline]
     fn prove(
         &mut self,
@@ -85,10 +109,10 @@ impl<'a> Mappings<'a> {
         start: usize,
         len: usize,
         kind: MemoryKind,
-    ) -> Result<(Memory, isize), Reason> {
+    ) -> Result<Mapping, Reason> {
         let Some(first) = self.find(side, start)? else {
             return if kind == MemoryKind::Host {
-                Ok((Memory::Pageable, 0))
+                Ok(Mapping::PAGEABLE)
             } else {
                 Err(Reason::WrongType)
             };
@@ -116,7 +140,7 @@ impl<'a> Mappings<'a> {
                 return Err(Reason::Inaccessible);
             }
             if end <= mapping.start + mapping.len {
-                return Ok((first.memory, first.to_device));
+                return Ok(first);
             }
             mapping = self.find(side, mapping.start + mapping.len)?.ok_or(Reason::Inaccessible)?;
         }

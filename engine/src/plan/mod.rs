@@ -12,7 +12,7 @@ pub use places::Places;
 pub use route::{Memory, WorthAsking, choose_route, worth_asking};
 pub use rows::{JOB_BYTES, MOST_ROW_AXES, Pattern, Reach, Rows, Unit};
 pub use table::Table;
-pub use tiles::Tiles;
+pub use tiles::{Stores, Tiles};
 
 /// The threads in a block, as in `kernels/common.cu`.
 pub const BLOCK_THREADS: u32 = 256;

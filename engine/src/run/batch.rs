@@ -1,6 +1,6 @@
 //! Turns transfers, alone or in a batch, into requests.
 
-use gpu_memcpy_sys::{MemoryKind, Transfer};
+use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
 
 use super::views::Overlapping;
 use super::{Call, Failure, Request};
@@ -55,7 +55,10 @@ impl Call<'_> {
             unsafe {
                 match self.screen(first) {
                     Ok(region) => {
-                        offsets.extend(offsets_of_like(transfers).take(MOST_IN_REQUEST));
+                        push_offsets_of_like(
+                            &transfers[..transfers.len().min(MOST_IN_REQUEST)],
+                            &mut offsets,
+                        );
                         self.copy(request(&region, &offsets, &transfers[..offsets.len()]))?
                     }
                     Err(reason) => self.send([*first], reason)?,
@@ -108,23 +111,27 @@ fn kinds(transfer: &Transfer<'_>) -> [MemoryKind; 2] {
     [transfer.src().kind(), transfer.dst().kind()]
 }
 
-/// How far each of the leading transfers that differ only in their addresses is from the first.
-fn offsets_of_like(transfers: &[Transfer<'_>]) -> impl Iterator<Item = Offset> {
+/// Adds how far each of the leading transfers that differ only in their addresses is from the first.
+fn push_offsets_of_like(transfers: &[Transfer<'_>], offsets: &mut Vec<Offset>) {
+    let (first, extent @ [_, height, depth]) = (&transfers[0], transfers[0].extent_in_bytes());
     // A stride that is never used does not make two transfers unlike.
-    let split = |transfer: &Transfer<'_>| {
-        let (extent @ [_, height, depth], sides) =
-            (transfer.extent_in_bytes(), [transfer.src(), transfer.dst()]);
-        let strides = sides.map(|side| {
-            [
-                side.pitch_bytes().filter(|_| height > 1),
-                side.slice_pitch_bytes().filter(|_| depth > 1),
-            ]
-        });
-        ((extent, strides, kinds(transfer)), sides.map(|side| side.address().expose_provenance()))
+    let offset = |side: Operand<'_>, first: Operand<'_>| {
+        let is_like = side.kind() == first.kind()
+            && (height == 1 && depth == 1 || side.pitch_bytes() == first.pitch_bytes())
+            && (depth == 1 || side.slice_height_rows() == first.slice_height_rows());
+        is_like.then(|| {
+            side.address().expose_provenance().wrapping_sub(first.address().addr()) as isize
+        })
     };
-    let (shape, start) = split(&transfers[0]);
-    let like = transfers.iter().map(split).take_while(move |other| other.0 == shape);
-    like.map(move |(_, addresses)| {
-        [SRC, DST].map(|side| addresses[side].wrapping_sub(start[side]) as isize)
-    })
+    let (first_src, first_dst) = (first.src(), first.dst());
+    offsets.reserve(transfers.len());
+    for transfer in transfers {
+        let [width, rows, slices] = transfer.extent_in_bytes();
+        match (offset(transfer.src(), first_src), offset(transfer.dst(), first_dst)) {
+            (Some(src), Some(dst)) if (width, rows, slices) == extent.into() => {
+                offsets.push([src, dst])
+            }
+            _ => return,
+        }
+    }
 }

@@ -8,7 +8,8 @@ use gpu_memcpy_sys::cuda::{CUfunction, CUstream};
 
 use crate::gpu::Gpu;
 use crate::plan::{
-    BLOCK_THREADS, JOB_BYTES, MOST_ROW_AXES, Pattern, Places, Reach, Rows, Table, Tiles, Unit,
+    BLOCK_THREADS, JOB_BYTES, MOST_ROW_AXES, Pattern, Places, Reach, Rows, Stores, Table, Tiles,
+    Unit,
 };
 use crate::shape::{DST, Offset, Region};
 
@@ -23,6 +24,7 @@ pub struct Kernels {
     /// For elements of 1, 2 and 4 bytes, each with unaligned and with aligned segments.
     tiles: [[CUfunction; 2]; 3],
     tiles_at_places: CUfunction,
+    tiles_to_host: CUfunction,
     fill: CUfunction,
 }
 
@@ -59,6 +61,7 @@ impl Kernels {
             ]
             .map(|names| names.map(&mut find)),
             tiles_at_places: find(c"tiles_at_places"),
+            tiles_to_host: find(c"tiles_to_host"),
             fill: find(c"fill"),
         };
         if result.is_err() {
@@ -148,22 +151,27 @@ impl<'a> Launcher<'a> {
     /// # Safety
     /// As for `copy`.
     unsafe fn copy_tiles(&self, tiles: &Tiles, offsets: &[Offset]) -> CudaResult<()> {
-        let Tiles { blocks, shared_bytes, element_size, is_aligned, .. } = *tiles;
+        let Tiles { blocks, shared_bytes, element_size, stores, .. } = *tiles;
         // SAFETY: each kernel gets its own parameters, and stays within the spans.
         unsafe {
-            if let [offset] = *offsets {
-                let kernel =
-                    self.kernels.tiles[element_size.ilog2() as usize][usize::from(is_aligned)];
+            if let ([offset], Stores::Aligned | Stores::Unaligned) = (offsets, stores) {
+                let kernel = self.kernels.tiles[element_size.ilog2() as usize]
+                    [usize::from(stores == Stores::Aligned)];
                 return self.launch(
                     kernel,
                     [blocks, 1],
                     shared_bytes,
-                    &mut [erased(&tiles.parameter_at(offset))],
+                    &mut [erased(&tiles.parameter_at(*offset))],
                 );
             }
+            let kernel = if stores == Stores::Lines {
+                self.kernels.tiles_to_host
+            } else {
+                self.kernels.tiles_at_places
+            };
             Places::launches(offsets).try_for_each(|(first, count, places)| {
                 self.launch(
-                    self.kernels.tiles_at_places,
+                    kernel,
                     [blocks, count],
                     shared_bytes,
                     &mut [erased(&tiles.parameter_at(first)), erased(&places)],

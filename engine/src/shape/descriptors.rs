@@ -32,7 +32,11 @@ impl Descriptors {
         let width = if *whole_width < PITCH_LIMIT { *whole_width } else { WIDEST_PART };
         let pitches = |axis: &Axis| {
             let pitches = axis.strides.map(|stride| stride as usize);
-            pitches.iter().all(|pitch| (width..PITCH_LIMIT).contains(pitch)).then_some(pitches)
+            // A descriptor states the size of a whole slice, which includes the last row's padding.
+            let fits = |pitch: &usize| {
+                (width..PITCH_LIMIT).contains(pitch) && axis.len <= isize::MAX as usize / pitch
+            };
+            pitches.iter().all(fits).then_some(pitches)
         };
         let (mut extent, mut strides, mut taken) =
             ([width, 1, 1], [[width; 2], [1; 2]], [usize::MAX; 2]);

@@ -34,7 +34,7 @@ fn rule_4_random_views_use_every_kernel_and_touch_only_their_own_bytes() {
         assert!(routes.contains_key(route), "{routes:?}");
     }
     GPU.with_borrow(|gpu| {
-        assert_eq!(gpu.kernels.len(), 15, "{:?}", gpu.kernels);
+        assert_eq!(gpu.kernels.len(), 16, "{:?}", gpu.kernels);
         assert!(gpu.events.is_empty() && gpu.allocations.is_empty());
     });
 }

@@ -67,7 +67,8 @@ template <typename... Parameters> static Launch *bind_parameters(void (*kernel)(
 extern "C" Launch *prepare(const char *name, void **parameters) {
 #define OR(kernel) std::string(name) == #kernel ? bind_parameters(kernel, parameters) :
     return OR(rows_1) OR(rows_2) OR(rows_4) OR(rows_8) OR(rows_16) OR(rows_chunks) OR(rows_at_places) OR(rows_table)
-        OR(tiles_1) OR(tiles_2) OR(tiles_4) OR(tiles_1_unaligned) OR(tiles_2_unaligned) OR(tiles_at_places) OR(fill) nullptr;
+        OR(tiles_1) OR(tiles_2) OR(tiles_4) OR(tiles_1_unaligned) OR(tiles_2_unaligned) OR(tiles_at_places)
+        OR(tiles_to_host) OR(fill) nullptr;
 }
 
 extern "C" void release(Launch *launch) { delete launch; }

@@ -15,13 +15,14 @@ pub fn check(matrix: &mut Matrix) {
             |_| {
                 expect(&cargo_on_hip(version, "run --example copy", "")?, &["HIP found one"])?;
                 let output = cargo_on_hip(version, "test --test hip", "--ignored --nocapture")?;
+                let views = cargo_on_hip(version, "test -p gpu-memcpy --test hip", "--ignored")?;
                 let count = |phrase| {
                     let before = output.split_once(phrase).ok_or(phrase)?.0;
                     before.rsplit([' ', '\n']).next().ok_or(phrase)
                 };
                 Ok(format!(
                     "the example and {}, with {} random copies and {} random descriptors",
-                    shell::tests_passed(&output)?,
+                    shell::tests_passed(&(views + &output))?,
                     count(" copies were right")?,
                     count(" descriptors were accepted")?
                 ))

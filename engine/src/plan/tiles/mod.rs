@@ -108,7 +108,7 @@ pub struct Parameter {
     element_origin: u32,
     /// The shared memory that the runs take.
     tile_bytes: u32,
-    unused: u32,
+    tabled_positions: u32,
     swizzle: [u32; 2],
     element_size: u32,
     grid_len: u32,
@@ -125,9 +125,21 @@ pub struct Tiles {
     pub blocks: u32,
     pub shared_bytes: u32,
     pub element_size: usize,
-    /// Whether every segment is whole aligned words.
-    pub is_aligned: bool,
+    pub stores: Stores,
 }
+
+/// How a block writes its tile.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stores {
+    /// Every segment is whole aligned words.
+    Aligned,
+    Unaligned,
+    /// Each warp writes one aligned line, since the link to the host is slow for parts of lines. A
+    /// segment is a whole run of the destination, and the positions have no table.
+    Lines,
+}
+
+const LINE_BYTES: usize = 128;
 
 impl Tiles {
     /// The job for a region at each of `offsets`, if tiles are the faster way to copy it.
@@ -137,11 +149,11 @@ impl Tiles {
         let first = region.axes.first()?;
         let keeps_order = first.strides[SRC] > 0 && region.order(SRC).is_sorted();
         let is_faster = match (keeps_order, word) {
-            _ if region.width >= tune("WIDE", 1024) => false,
+            _ if region.width >= 1024 => false,
             // Rows that follow each other on both sides are slow only if they are tiny words.
-            (true, ..) if word <= tune("KEEPWORD", 2) => bytes >= 4 << 20,
+            (true, ..=2) => bytes >= 4 << 20,
             (true, _) => false,
-            (false, 16..) if region.width >= tune("WIDE16", 256) => false,
+            (false, 16..) if region.width >= 256 => false,
             // A tile has a higher latency than a row, which decides the time of a small copy.
             (false, _) => bytes >= 256 << 10,
         };
@@ -161,6 +173,7 @@ impl Tiles {
             return None;
         }
 
+        let is_to_host = reach == Reach::Host(DST);
         let (shared_strides, tile_bytes) = lay_out(&tile, &run);
         let [mut runs, mut positions, mut segments] = [Digits::new(); 3];
         let mut dst_bits =
@@ -173,10 +186,12 @@ impl Tiles {
             // A segment is the destination's run, or an even part of it if that is too long.
             let segment_bytes = positions.total as usize * element_size;
             let in_segment = match index < run_axes && dst as usize == segment_bytes {
-                true if segment_bytes * len <= MOST_SEGMENT_BYTES => len,
-                true => {
-                    even_part(len, (tune("SEG", 512) / segment_bytes).max(1), tile.granule(index))
-                }
+                true if is_to_host || segment_bytes * len <= MOST_SEGMENT_BYTES => len,
+                true => even_part(
+                    len,
+                    (MOST_SEGMENT_BYTES / 2 / segment_bytes).max(1),
+                    tile.granule(index),
+                ),
                 false => 1,
             };
             positions.push(in_segment, 1, shared, 0)?;
@@ -188,8 +203,14 @@ impl Tiles {
             };
         }
         let segment_bytes = positions.total as usize * element_size;
-        let is_aligned = (dst_bits | segment_bytes) % 4 == 0;
-        let words = (segment_bytes + if is_aligned { 0 } else { 4 - element_size }).div_ceil(4);
+        let (stores, words) = match (dst_bits | segment_bytes) % 4 {
+            _ if is_to_host => {
+                (Stores::Lines, (segment_bytes + LINE_BYTES - 1).next_multiple_of(LINE_BYTES) / 4)
+            }
+            0 => (Stores::Aligned, segment_bytes / 4),
+            _ => (Stores::Unaligned, (segment_bytes + 4 - element_size).div_ceil(4)),
+        };
+        let tabled_positions = if is_to_host { 0 } else { positions.total };
         let (grid, grid_len, blocks) = grid(&tile)?;
 
         let (origin, span) = (tile.origin_in(&run), region.span(SRC));
@@ -201,7 +222,7 @@ impl Tiles {
             run_bytes: run.bytes as u32,
             element_origin: origin as u32,
             tile_bytes: tile_bytes as u32,
-            unused: 0,
+            tabled_positions,
             swizzle: [2, 0],
             element_size: element_size as u32,
             grid_len,
@@ -211,23 +232,14 @@ impl Tiles {
             grid,
         };
         parameter.swizzle = swizzle::with_fewest_conflicts(&parameter);
-        let shared_bytes = tile_bytes + 12 * segments.total as usize + 4 * positions.total as usize;
-        if tune("SHOW", 0) == 1 {
-            eprintln!(
-                "  tile e{element_size} {:?} of {:?} run {} seg {segment_bytes} x{} al {is_aligned} sw {:?} sh {shared_bytes} blocks {blocks}",
-                tile.lens,
-                tile.axes.iter().map(|a| (a.len, a.strides[0])).collect::<Vec<_>>(),
-                run.bytes,
-                segments.total,
-                parameter.swizzle
-            );
-        }
+        let shared_bytes =
+            tile_bytes + 12 * segments.total as usize + 4 * tabled_positions as usize;
         (shared_bytes <= MOST_SHARED_BYTES).then_some(Self {
             parameter,
             blocks,
             shared_bytes: shared_bytes as u32,
             element_size,
-            is_aligned,
+            stores,
         })
     }
 
@@ -240,10 +252,6 @@ impl Tiles {
             ..self.parameter
         }
     }
-}
-
-pub fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }
 
 /// Places the runs in shared memory, each with the alignment that it has in the source, and far
@@ -269,23 +277,12 @@ fn grid(tile: &Tile) -> Option<([GridAxis; 20], u32, u32)> {
     // Tiles that are neighbours in memory run at about the same time, so they share cache lines and pages.
     let mut cut: ShortList<_> =
         (0..tile.axes.len()).filter(|&axis| tile.lens[axis] < tile.axes[axis].len).collect();
-    let order = tune("ORDER", 0);
     cut.sort_by_key(|&axis| {
         let [src, dst] = tile.axes[axis]
             .strides
             .map(|stride| stride.unsigned_abs().saturating_mul(tile.lens[axis]));
-        match order {
-            0 => {
-                if axis == 0 || dst <= tile.destination_run().1 {
-                    0
-                } else {
-                    src.min(dst)
-                }
-            }
-            1 => dst,
-            2 => src,
-            _ => src.min(dst),
-        }
+        // The destination's neighbours come first, since they complete each other's sectors.
+        if dst <= tile.destination_run().1 { 0 } else { src.min(dst) }
     });
     let (mut grid, mut blocks) = ([GridAxis::default(); 20], 1_i32);
     for (slot, &index) in cut.iter().enumerate() {

@@ -14,7 +14,8 @@ const MOST_WRITTEN_BYTES: usize = 32 << 10;
 const WIDEST_GAP: usize = 28;
 
 /// The link to the host needs long runs, and is so slow that the GPU's side can do with short ones.
-const HOST_RUN_WEIGHT: usize = 16;
+const HOST_RUN_WEIGHT: usize = 64;
+const SECTOR_BYTES: usize = 32;
 
 pub struct Tile {
     /// The bytes that a thread picks at a time: 1, 2 or 4.
@@ -59,7 +60,11 @@ impl Tile {
         while can_grow.contains(&true) {
             let weighted = [(SRC, tile.source_run().bytes), (DST, tile.destination_run().1)].map(
                 |(side, bytes)| {
-                    if reach == Reach::Host(side) { bytes } else { bytes * HOST_RUN_WEIGHT }
+                    if reach == Reach::Host(side) || bytes < SECTOR_BYTES {
+                        bytes
+                    } else {
+                        bytes * HOST_RUN_WEIGHT
+                    }
                 },
             );
             let side = if can_grow[DST] && (!can_grow[SRC] || weighted[DST] <= weighted[SRC]) {
@@ -121,7 +126,7 @@ impl Tile {
     /// The indices along `axis` after which both sides are at the start of a sector again.
     pub fn granule(&self, axis: usize) -> usize {
         let [src, dst] = self.axes[axis].strides;
-        32 >> (src | dst | 32).trailing_zeros()
+        SECTOR_BYTES >> (src | dst | SECTOR_BYTES as isize).trailing_zeros()
     }
 
     /// The distance from a run's lowest byte to the element whose indices are 0.
