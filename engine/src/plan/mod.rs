@@ -9,7 +9,7 @@ mod tiles;
 
 pub use chunks::{Chunk, chunks};
 pub use places::Places;
-pub use route::{Memory, WorthAsking, choose_route, worth_asking};
+pub use route::{Memory, WorthAsking, choose_route, is_too_small_to_plan, worth_asking};
 pub use rows::{JOB_BYTES, MOST_ROW_AXES, Pattern, Reach, Rows, Unit};
 pub use table::Table;
 pub use tiles::{Stores, Tiles};

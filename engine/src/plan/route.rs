@@ -27,6 +27,8 @@ impl Reach {
 }
 
 const LINK_BYTES_PER_NS: f64 = 50.0;
+/// The driver stages this many pageable rows in about the time that it takes to prove two pointers.
+const ROWS_WORTH_MERGING: usize = 256;
 
 /// The fastest route for a region that is copied `copies` times, in a call that has `batch_len`
 /// copies in all, if every route were available.
@@ -47,7 +49,9 @@ pub fn choose_route(region: &Region, copies: usize, sides: [Memory; 2], batch_le
                 Memory::Pinned => {
                     (Route::Kernel, reorders || kernel_wins(&descriptors, side, batch_len))
                 }
-                _ => (Route::Staging, reorders || staging_wins(region, copies)),
+                _ => {
+                    (Route::Staging, reorders || staging_wins(region.width, region.rows(), copies))
+                }
             }
         }
     };
@@ -62,6 +66,12 @@ pub enum WorthAsking {
     Yes,
 }
 
+/// Whether a lone transfer to or from the host is so small that even merging its rows is a loss.
+#[inline]
+pub fn is_too_small_to_plan(width: usize, rows: usize) -> bool {
+    rows < ROWS_WORTH_MERGING && !staging_wins(width, rows, 1)
+}
+
 /// Each question about a pointer costs a small copy a few percent, so this goes by its shape alone.
 /// Where the driver does the copy, merging its `given_rows` into the region's is a gain too.
 #[inline]
@@ -74,7 +84,9 @@ pub fn worth_asking(
     let rows_saved = given_rows - region.rows();
     if rows_saved >= 2048 || kernel_wins(&Descriptors::of(region), host_side, batch_len) {
         WorthAsking::Yes
-    } else if rows_saved >= 256 || staging_wins(region, batch_len) {
+    } else if rows_saved >= ROWS_WORTH_MERGING
+        || staging_wins(region.width, region.rows(), batch_len)
+    {
         WorthAsking::OnlyIfPageable
     } else {
         WorthAsking::No
@@ -107,14 +119,15 @@ fn kernel_wins(descriptor: &Descriptors, host_side: usize, batch_len: usize) -> 
 /// The driver stages on one thread, at 5 ns a row or more, and at 400 ns for widths above 16 that
 /// are not a multiple of it. Other rows gain mostly from more threads, which take a while to wake.
 /// Each call costs it microseconds too, so many small copies gain from sharing a slot.
-fn staging_wins(region: &Region, copies: usize) -> bool {
-    let least_rows = match region.width {
+fn staging_wins(width: usize, rows: usize, copies: usize) -> bool {
+    let least_rows = match width {
         ..16 => 1024,
         16 => 8192,
-        width @ 17..8192 if width % 16 != 0 => 24,
+        // A small staged copy costs 9 µs more than a flat one, and 1 ns for every 8 bytes.
+        17..3072 if width % 16 != 0 => 9000 / (400 - width / 8),
         _ => 16_384,
     };
-    region.rows() >= least_rows || region.bytes() >= 4 << 20 || copies >= 16
+    rows >= least_rows || width * rows >= 4 << 20 || copies >= 16
 }
 
 #[cfg(test)]

@@ -78,14 +78,17 @@ impl Call<'_> {
         if kinds.contains(&MemoryKind::Array) {
             return Err(Reason::Array);
         }
-        let region = Region::of_transfer(transfer);
         let host_side = match kinds.map(|kind| kind == MemoryKind::Host) {
-            [false, false] => return Ok(region),
+            [false, false] => return Ok(Region::of_transfer(transfer)),
             [true, true] => return Err(Reason::HostToHost),
             [true, false] => SRC,
             [false, true] => DST,
         };
-        let [_, height, depth] = transfer.extent_in_bytes();
+        let [width, height, depth] = transfer.extent_in_bytes();
+        if self.batch_len == 1 && plan::is_too_small_to_plan(width, height * depth) {
+            return Err(Reason::FastEnough);
+        }
+        let region = Region::of_transfer(transfer);
         match plan::worth_asking(&region, height * depth, host_side, self.batch_len) {
             WorthAsking::Yes => Ok(region),
             WorthAsking::OnlyIfPageable
