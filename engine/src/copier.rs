@@ -154,6 +154,19 @@ impl Copier {
         // SAFETY: the caller's promise is the same.
         unsafe { Call::new(&self.0, stream).fill(&target, element) }
     }
+
+    #[cfg(feature = "cudarc-0_19")]
+    pub(crate) fn gpu(&self) -> &Gpu {
+        &self.0.gpu
+    }
+}
+
+impl Drop for Copier {
+    fn drop(&mut self) {
+        if let Some(staging) = &mut self.0.staging {
+            staging.free(&self.0.gpu);
+        }
+    }
 }
 
 impl fmt::Debug for Copier {

@@ -2,6 +2,8 @@
 #![warn(missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 
 mod copier;
+#[cfg(feature = "cudarc-0_19")]
+pub mod cudarc_0_19;
 mod error;
 mod gpu;
 mod memory;

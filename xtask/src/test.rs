@@ -5,6 +5,8 @@ use std::fs;
 use crate::shell::{self, cargo};
 use crate::{Result, generated_files, sets};
 
+const SAFE_CALLS: &str = "-p gpu-memcpy --features cudarc-0_19,ndarray-0_17";
+
 pub fn run(with_gpu: bool) -> Result {
     for (path, text) in generated_files()? {
         if fs::read_to_string(shell::root().join(&path))? != text {
@@ -15,6 +17,9 @@ pub fn run(with_gpu: bool) -> Result {
 
     shell::run(&mut cargo("test --workspace"))?;
     shell::run(&mut cargo("run -p gpu-memcpy --example planar"))?;
+    shell::run(&mut cargo(&format!("test {SAFE_CALLS} --test ndarray --test safe")))?;
+    shell::run(&mut cargo(&format!("test {SAFE_CALLS} --doc")))?;
+    shell::run(&mut cargo(&format!("run {SAFE_CALLS} --example tensors")))?;
     // Overflow wraps in release builds, so the arithmetic is tested there too.
     shell::run(&mut cargo("test --release --test properties"))?;
 
@@ -28,6 +33,8 @@ pub fn run(with_gpu: bool) -> Result {
         let older_runtime = sets::cuda_12_9()?.join("lib/libcudart.so.12");
         let mut tests = cargo("test --workspace --release --tests -- --ignored on_gpu");
         shell::run(tests.env("OTHER_CUDA_RUNTIMES", older_runtime))?;
+        shell::run(&mut cargo(&format!("test {SAFE_CALLS} --release --test safe -- --ignored")))?;
+
         shell::run(&mut cargo(
             "test --release --features link-cuda,link-cudart --test gpu -- --ignored on_gpu",
         ))

@@ -37,14 +37,6 @@ impl Engine {
     }
 }
 
-impl Drop for Engine {
-    fn drop(&mut self) {
-        if let Some(staging) = &mut self.staging {
-            staging.free(&self.gpu);
-        }
-    }
-}
-
 /// A region that is copied once at each of some offsets.
 #[derive(Clone, Copy)]
 struct Request<'r> {

@@ -4,6 +4,8 @@
 mod error;
 mod copy;
 mod layout;
+#[cfg(feature = "ndarray-0_17")]
+mod ndarray_0_17;
 mod transfers;
 
 use gpu_memcpy_sys::{MemoryKind, Operand, Side};
@@ -104,6 +106,16 @@ impl<'a> View<'a> {
     /// The bytes in an element.
     pub fn element_size(&self) -> usize {
         self.element_size
+    }
+
+    /// The same elements of other memory, which must be linear.
+    #[cfg(feature = "cudarc-0_19")]
+    pub(crate) fn placed(mut self, memory: Operand<'a>) -> Result<Self, ViewError> {
+        self.memory = memory;
+        if !self.layout.shape().contains(&0) {
+            self.check_bounds()?;
+        }
+        Ok(self)
     }
 
     fn checked_bytes(&self) -> Result<usize, ViewError> {

@@ -1,0 +1,66 @@
+use std::collections::TryReserveError;
+use std::fmt;
+
+use cudarc::driver::DriverError;
+use gpu_memcpy_sys::LoadError;
+use gpu_memcpy_sys::cuda::CUresult;
+
+use crate::{CopyError, InitError, ViewError};
+
+/// Why a safe call failed. It displays a sentence that names the cause.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// A layout or a selection does not suit its buffer or the other side.
+    View(ViewError),
+    /// The `"stream"`, the `"source"` or the `"target"` belongs to another `CudaContext`.
+    OtherContext(&'static str),
+    /// The stream is being captured, and the `"source"` or the `"target"` is host memory.
+    HostUnderCapture(&'static str),
+    /// The copy could not be enqueued.
+    Copy(CopyError),
+    /// Waiting for the stream failed with this status.
+    Wait(CUresult),
+    /// A call of cudarc failed, now or earlier.
+    Cudarc(DriverError),
+    /// There is no room for the new vector.
+    HostAllocation(TryReserveError),
+    /// The driver's library could not be loaded.
+    Load(LoadError),
+    /// The driver cannot serve a copier.
+    Init(InitError),
+}
+
+macro_rules! wraps {
+    ($($variant:ident($cause:ty)),*) => {$(
+        impl From<$cause> for Error {
+            fn from(cause: $cause) -> Self {
+                Self::$variant(cause)
+            }
+        }
+    )*};
+}
+
+wraps!(View(ViewError), Copy(CopyError), Cudarc(DriverError), Load(LoadError), Init(InitError));
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::View(cause) => cause.fmt(f),
+            Self::OtherContext(what) => {
+                write!(f, "the {what} belongs to another CudaContext than the copier's")
+            }
+            Self::HostUnderCapture(side) => {
+                write!(f, "the {side} is host memory, which a captured graph could outlive")
+            }
+            Self::Copy(cause) => cause.fmt(f),
+            Self::Wait(status) => write!(f, "waiting for the stream failed: {status}"),
+            Self::Cudarc(cause) => write!(f, "a call of cudarc failed: {cause}"),
+            Self::HostAllocation(cause) => cause.fmt(f),
+            Self::Load(cause) => cause.fmt(f),
+            Self::Init(cause) => cause.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
