@@ -10,8 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let copier = match Copier::for_gpu(0) {
         Ok(copier) => copier,
         Err(error) => {
-            let reason = error.to_string();
-            println!("not run, as there is no NVIDIA GPU: {}", reason.lines().next().unwrap_or(""));
+            println!("not run, as there is no NVIDIA GPU: {}", error.to_string().replace('\n', ""));
             return Ok(());
         }
     };

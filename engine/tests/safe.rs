@@ -87,6 +87,12 @@ fn on_gpu_two_streams_wait_for_each_other() {
     copier.copy(&slow, Source::new(&original, rows()), Target::new(&mut first, rows())).unwrap();
     copier.fill(&fast, Target::new(&mut original, rows()), 9).unwrap();
     assert!(fast.clone_dtoh(&first).unwrap() == matrix(), "a write must follow a read");
+
+    let mut host = pinned(copier.context(), &transposed());
+    delay(&slow, &mut scratch);
+    copier.copy(&slow, Source::new(&first, rows()), Target::new(&mut host, rows())).unwrap();
+    let copied = copier.to_vec(&fast, Source::new(&host, rows())).unwrap();
+    assert!(copied == matrix(), "a copy within the host must follow a download");
 }
 
 #[test]
@@ -179,4 +185,22 @@ fn on_gpu_mistakes_are_errors() {
     let huge = || Source::new(&own, packed(&[1]).broadcast(&[1 << 58]).unwrap());
     assert!(matches!(download(&stream, huge()), Error::HostAllocation(_)));
     assert!(matches!(copier.contiguous(&stream, huge()), Err(Error::Cudarc(_))));
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_a_stream_that_joins_a_capture_refuses_host_memory_too() {
+    let (_turn, copier) = copier();
+    let [first, second] = [(); 2].map(|()| copier.context().new_stream().unwrap());
+    let host = unsafe { copier.context().alloc_pinned::<u32>(8) }.unwrap();
+
+    first.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+    let mut captured = first.alloc_zeros::<u32>(8).unwrap();
+    let target = Target::new(&mut captured, packed(&[8]));
+    let refused = copier.copy(&second, Source::new(&host, packed(&[8])), target);
+    assert!(matches!(refused, Err(Error::HostUnderCapture("source"))), "{refused:?}");
+    first.join(&second).unwrap();
+    drop(captured);
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    first.end_capture(flags).unwrap();
 }

@@ -84,6 +84,8 @@ impl Copier {
     }
 
     /// Copies `src`, from the device or the host, into a new device buffer in row-major order.
+    ///
+    /// Under capture the buffer is the graph's, as with cudarc's `clone_dtod`: use it only after a launch.
     pub fn contiguous<'s, T: Pod + DeviceRepr>(
         &self,
         stream: &Arc<CudaStream>,
@@ -92,7 +94,7 @@ impl Copier {
         let src = src.into();
         let packed = Layout::packed(src.shape()?)?;
         self.check(stream, &[src.owner()])?;
-        // SAFETY: the buffer is returned only after a copy that writes all of it.
+        // SAFETY: the buffer is returned only after a copy to all of it is enqueued.
         let mut buffer = unsafe { stream.alloc(packed.span().len()) }?;
         self.copy(stream, src, Target::new(&mut buffer, packed))?;
         Ok(buffer)

@@ -1,10 +1,13 @@
 //! Keeps everyone else away from a copy's memory until the copy ends.
 
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use cudarc::driver::sys::CUstreamCaptureStatus;
-use cudarc::driver::{CudaContext, CudaStream, SyncOnDrop};
-use gpu_memcpy_sys::cuda::CUstream;
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, SyncOnDrop};
+use gpu_memcpy_sys::CudaResult;
+use gpu_memcpy_sys::cuda::{CUresult, CUstream};
 
 use super::{Copier, Error};
 use crate::CopyError;
@@ -28,13 +31,31 @@ impl<'a> Owner<'a> {
 }
 
 /// What must follow a copy, so that later users of one side wait for it.
-pub enum Access<'a> {
-    /// The guard records the buffer's event, whenever cudarc's own calls would.
-    Device(SyncOnDrop<'a>),
-    /// The guard names the event that the CPU waits for before it uses the buffer.
-    Pinned(SyncOnDrop<'a>),
-    /// The borrow ends with the call, so the call waits.
-    Borrowed,
+///
+/// cudarc's guards cannot do that. They record even if the stream never waited for the event, they
+/// do nothing while an error is noted, and with one stream they skip a pinned buffer's event.
+pub struct Access<'a> {
+    event: Option<&'a CudaEvent>,
+    /// The side's name, if it is host memory. With no event, the call itself must wait for that.
+    host_side: Option<&'static str>,
+}
+
+impl<'a> Access<'a> {
+    pub fn device(guard: SyncOnDrop<'a>, context: &CudaContext) -> Self {
+        let event = take_event(guard).filter(|_| context.is_managing_stream_synchronization());
+        Self { event, host_side: None }
+    }
+
+    pub fn host(side: &'static str, guard: Option<SyncOnDrop<'a>>) -> Self {
+        Self { event: guard.and_then(take_event), host_side: Some(side) }
+    }
+}
+
+fn take_event(mut guard: SyncOnDrop<'_>) -> Option<&CudaEvent> {
+    match &mut guard {
+        SyncOnDrop::Record(target) => Some(target.take()?.0),
+        SyncOnDrop::Sync(_) => None,
+    }
 }
 
 impl Copier {
@@ -49,11 +70,7 @@ impl Copier {
             return Err(Error::OtherContext(owner.side));
         }
         self.context.bind_to_thread()?;
-        let Some(host) = owners.iter().find(|owner| owner.is_host) else { return Ok(()) };
-        match stream.capture_status()? {
-            CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
-            _ => Err(Error::HostUnderCapture(host.side)),
-        }
+        refuse_capture(stream, owners.iter().find(|owner| owner.is_host).map(|owner| owner.side))
     }
 
     /// Calls `enqueue`, and makes later users of the memory wait for its work, even if it fails.
@@ -65,49 +82,64 @@ impl Copier {
     ) -> Result<(), Error> {
         // If the stream could not be made to wait for a buffer, cudarc has only noted that.
         self.context.check_err()?;
-        let (gpu, stream) = (self.copier.gpu(), stream.cu_stream().cast());
-        let on_panic = WaitOnDrop { gpu, stream };
-        let enqueued = enqueue(stream);
-        std::mem::forget(on_panic);
+        // Waiting for a captured event has made the stream join that capture.
+        let host_side = accesses.iter().find_map(|access| access.host_side);
+        refuse_capture(stream, host_side)?;
 
-        // cudarc's `record` and `synchronize` do nothing while an earlier error is noted, and its
-        // guard skips a pinned buffer's event while there is one stream. So these calls are our own.
+        let (gpu, stream) = (self.copier.gpu(), stream.cu_stream().cast());
+        let work = Work { gpu, stream, uses_host: host_side.is_some() };
+        let enqueued = enqueue(stream);
         let mut must_wait = false;
-        for access in accesses {
-            match access {
-                Access::Device(guard) => drop(guard),
-                Access::Pinned(mut guard) => {
-                    let event = match &mut guard {
-                        SyncOnDrop::Record(target) => target.take(),
-                        SyncOnDrop::Sync(_) => None,
-                    };
-                    must_wait |= event.is_none_or(|(event, _)| {
-                        // SAFETY: the event and the stream are live, and of one context.
-                        unsafe { gpu.driver.cuEventRecord(event.cu_event().cast(), stream) }
-                            .result()
-                            .is_err()
-                    });
-                }
-                Access::Borrowed => must_wait = true,
-            }
+        for Access { event, host_side } in accesses {
+            must_wait |= event.map_or(host_side.is_some(), |event| {
+                // SAFETY: the event and the stream are live, and of one context.
+                unsafe { gpu.driver.cuEventRecord(event.cu_event().cast(), stream) }
+                    .result()
+                    .is_err()
+            });
         }
-        let recorded = self.context.check_err();
-        // SAFETY: the stream is live. If the wait fails, the context runs no more work.
-        let waited = (must_wait || recorded.is_err()).then(|| unsafe { gpu.wait_for(stream) });
+        let waited = if must_wait { work.wait() } else { Ok(()) };
+        std::mem::forget(work);
         enqueued?;
-        recorded?;
-        waited.unwrap_or(Ok(())).map_err(Error::Wait)
+        waited.map_err(Error::Wait)
     }
 }
 
-struct WaitOnDrop<'a> {
-    gpu: &'a Gpu,
-    stream: CUstream,
+fn refuse_capture(stream: &CudaStream, host_side: Option<&'static str>) -> Result<(), Error> {
+    let Some(side) = host_side else { return Ok(()) };
+    match stream.capture_status()? {
+        CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
+        _ => Err(Error::HostUnderCapture(side)),
+    }
 }
 
-impl Drop for WaitOnDrop<'_> {
+/// The work of one call. It is dropped only by a panic, which so cannot end a borrow too early.
+struct Work<'a> {
+    gpu: &'a Gpu,
+    stream: CUstream,
+    uses_host: bool,
+}
+
+impl Work<'_> {
+    /// A capture that another thread has begun meanwhile makes a wait fail while the copy runs on,
+    /// so this tries again until that capture ends. After any other failure no more work runs.
+    fn wait(&self) -> CudaResult<()> {
+        let capture_errors = CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED.0
+            ..=CUresult::CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD.0;
+        loop {
+            // SAFETY: the stream is borrowed for the whole call.
+            match unsafe { self.gpu.wait_for(self.stream) } {
+                Err(status) if self.uses_host && capture_errors.contains(&status.0) => {
+                    thread::sleep(Duration::from_millis(1));
+                }
+                result => return result,
+            }
+        }
+    }
+}
+
+impl Drop for Work<'_> {
     fn drop(&mut self) {
-        // SAFETY: the stream is borrowed for the whole call.
-        let _ = unsafe { self.gpu.wait_for(self.stream) };
+        let _ = self.wait();
     }
 }

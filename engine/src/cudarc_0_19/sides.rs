@@ -77,14 +77,17 @@ impl<'a, T: Pod> Source<'a, T> {
         Ok(match self.memory {
             Readable::Device(buffer) => {
                 let (address, guard) = buffer.device_ptr(stream);
-                (view.placed(Operand::device(address, buffer.num_bytes()))?, Access::Device(guard))
+                (
+                    view.placed(Operand::device(address, buffer.num_bytes()))?,
+                    Access::device(guard, stream.context()),
+                )
             }
             Readable::Pinned(buffer) => {
-                // SAFETY: only work on `stream` uses the slice, and the guard outlives its enqueueing.
+                // SAFETY: only work on `stream` uses the slice, and the guard's event follows that work.
                 let (slice, guard) = unsafe { buffer.stream_synced_slice(stream) };
-                (view.placed(Operand::host(slice))?, Access::Pinned(guard))
+                (view.placed(Operand::host(slice))?, Access::host("source", Some(guard)))
             }
-            Readable::Host(_) => (view, Access::Borrowed),
+            Readable::Host(_) => (view, Access::host("source", None)),
         })
     }
 }
@@ -138,14 +141,17 @@ impl<'a, T: Pod> Target<'a, T> {
             Some(Writable::Device(buffer)) => {
                 let bytes = buffer.num_bytes();
                 let (address, guard) = buffer.device_ptr_mut(stream);
-                (view.placed(Operand::device(address, bytes))?, Access::Device(guard))
+                (
+                    view.placed(Operand::device(address, bytes))?,
+                    Access::device(guard, stream.context()),
+                )
             }
             Some(Writable::Pinned(buffer)) => {
-                // SAFETY: only work on `stream` uses the slice, and the guard outlives its enqueueing.
+                // SAFETY: only work on `stream` uses the slice, and the guard's event follows that work.
                 let (slice, guard) = unsafe { buffer.stream_synced_mut_slice(stream) };
-                (view.placed(Operand::host_mut(slice))?, Access::Pinned(guard))
+                (view.placed(Operand::host_mut(slice))?, Access::host("target", Some(guard)))
             }
-            Some(Writable::Host(_)) | None => (view, Access::Borrowed),
+            Some(Writable::Host(_)) | None => (view, Access::host("target", None)),
         })
     }
 }

@@ -82,7 +82,11 @@ pub fn worth_asking(
     batch_len: usize,
 ) -> WorthAsking {
     let rows_saved = given_rows - region.rows();
-    if rows_saved >= 2048 || kernel_wins(&Descriptors::of(region), host_side, batch_len) {
+    // On its own, a kernel needs thousands of rows to pay for its launch.
+    let may_take_kernel = batch_len > 1 || given_rows >= 2048;
+    if may_take_kernel
+        && (rows_saved >= 2048 || kernel_wins(&Descriptors::of(region), host_side, batch_len))
+    {
         WorthAsking::Yes
     } else if rows_saved >= ROWS_WORTH_MERGING
         || staging_wins(region.width, region.rows(), batch_len)
@@ -123,8 +127,8 @@ fn staging_wins(width: usize, rows: usize, copies: usize) -> bool {
     let least_rows = match width {
         ..16 => 1024,
         16 => 8192,
-        // A small staged copy costs 9 µs more than a flat one, and 1 ns for every 8 bytes.
-        17..3072 if width % 16 != 0 => 9000 / (400 - width / 8),
+        // To win clearly, the rows must outweigh 20 µs, and 1 ns for every 4 bytes.
+        17..1280 if width % 16 != 0 => 20_000 / (400 - width / 4),
         _ => 16_384,
     };
     rows >= least_rows || width * rows >= 4 << 20 || copies >= 16
