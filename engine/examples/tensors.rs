@@ -10,7 +10,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let copier = match Copier::for_gpu(0) {
         Ok(copier) => copier,
         Err(error) => {
-            println!("not run, as there is no NVIDIA GPU: {}", error.to_string().replace('\n', ""));
+            let cause = error.to_string();
+            println!(
+                "not run, as there is no NVIDIA GPU: {}",
+                cause.split(". ").next().unwrap_or(&cause)
+            );
             return Ok(());
         }
     };

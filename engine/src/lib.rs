@@ -20,3 +20,7 @@ pub use error::{BatchError, CopyError, InitError};
 pub use options::Options;
 pub use route::{Reason, Route};
 pub use view::{Layout, Transfers, View, ViewCopy, ViewError, ViewErrorKind};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/views.md")]
+mod manual {}
