@@ -13,6 +13,7 @@ use gpu_memcpy_sys::Transfer;
 use crate::short_list::ShortList;
 pub use descriptors::Descriptors;
 pub use overlap::Overlap;
+pub use pieces::Cut;
 
 /// The index of each side in a pair.
 pub const SRC: usize = 0;

@@ -7,6 +7,15 @@ use crate::short_list::ShortList;
 /// still fill whole cache lines.
 const CACHE_LINE: usize = 128;
 
+/// How a region is cut, so that any one piece can be made from its index.
+#[derive(Clone)]
+pub struct Cut {
+    pub count: usize,
+    width: usize,
+    lens: ShortList<usize>,
+    order: ShortList<usize>,
+}
+
 impl Region {
     /// Boxes of at most `limit` bytes and `most_axes` axes, which follow the order of `side`.
     pub fn pieces(
@@ -15,6 +24,12 @@ impl Region {
         most_axes: usize,
         side: usize,
     ) -> impl Iterator<Item = Self> + Clone {
+        let cut = self.cut(limit, most_axes, side);
+        (0..cut.count).map(move |index| self.piece(&cut, index))
+    }
+
+    /// The cut that gives those pieces.
+    pub fn cut(&self, limit: usize, most_axes: usize, side: usize) -> Cut {
         let width = self.width.min(limit);
         let (mut lens, mut bytes): (ShortList<_>, _) =
             (self.axes.iter().map(|_| 1).collect(), width);
@@ -32,22 +47,25 @@ impl Region {
         }
 
         let order = self.order(side);
+        let along: usize =
+            order.iter().map(|&axis| self.axes[axis].len.div_ceil(lens[axis])).product();
+        Cut { count: self.width.div_ceil(width) * along, width, lens, order }
+    }
+
+    pub fn piece(&self, cut: &Cut, index: usize) -> Self {
+        let (Cut { lens, order, .. }, width) = (cut, cut.width);
         let across = self.width.div_ceil(width);
-        let count =
-            order.iter().map(|&axis| self.axes[axis].len.div_ceil(lens[axis])).product::<usize>();
-        (0..across * count).map(move |index| {
-            let (x, mut rest) = (index % across * width, index / across);
-            let (mut start, mut axes) = (self.start_at([x as isize; 2]), self.axes);
-            for &axis in order.iter() {
-                let Axis { len, strides } = self.axes[axis];
-                let count = len.div_ceil(lens[axis]);
-                let first = rest % count * lens[axis];
-                start = [0, 1]
-                    .map(|side| start[side].wrapping_add_signed(first as isize * strides[side]));
-                (axes[axis].len, rest) = (lens[axis].min(len - first), rest / count);
-            }
-            Self::new(start, width.min(self.width - x), axes.iter().copied())
-        })
+        let (x, mut rest) = (index % across * width, index / across);
+        let (mut start, mut axes) = (self.start_at([x as isize; 2]), self.axes);
+        for &axis in order.iter() {
+            let Axis { len, strides } = self.axes[axis];
+            let count = len.div_ceil(lens[axis]);
+            let first = rest % count * lens[axis];
+            start =
+                [0, 1].map(|side| start[side].wrapping_add_signed(first as isize * strides[side]));
+            (axes[axis].len, rest) = (lens[axis].min(len - first), rest / count);
+        }
+        Self::new(start, width.min(self.width - x), axes.iter().copied())
     }
 
     /// Visits the same pieces, but without the cost of cutting a region that fits as it is.

@@ -2,13 +2,14 @@
 //! thread works too and waits only for pieces that another has begun.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::run::cpu;
-use crate::shape::{DST, Offset, Region};
+use crate::shape::{Cut, DST, Offset, Region};
 use crate::short_list::MOST_AXES;
 
 /// The most slots that one copy uses, and so the most chunks that it has under way.
@@ -50,10 +51,20 @@ pub struct Packing<'a> {
     work: Arc<Work>,
 }
 
-struct Piece {
+/// The packing for one slot.
+struct Job {
     slot: usize,
     region: Region,
+    cut: Cut,
     offsets: Vec<Offset>,
+}
+
+/// One piece of a job's region, at some of its offsets. A region is large, so the queue holds only
+/// its index, and the thread that takes the piece makes it.
+struct Piece {
+    job: Arc<Job>,
+    index: usize,
+    offsets: Range<usize>,
 }
 
 #[derive(Default)]
@@ -66,10 +77,10 @@ struct Work {
 impl Work {
     /// Copies the next piece, or returns false if there is none.
     fn step(&self) -> bool {
-        let Some(Piece { slot, region, offsets }) = self.queue().pop_front() else { return false };
+        let Some(Piece { job, index, offsets }) = self.queue().pop_front() else { return false };
         // SAFETY: the caller of `start` vouches for the piece until its slot is finished.
-        unsafe { cpu::copy(&region, &offsets) };
-        self.unfinished[slot].fetch_sub(1, Ordering::Release);
+        unsafe { cpu::copy(&job.region.piece(&job.cut, index), &job.offsets[offsets]) };
+        self.unfinished[job.slot].fetch_sub(1, Ordering::Release);
         true
     }
 
@@ -84,12 +95,15 @@ impl Packing<'_> {
     /// destination's writable, by this packing alone.
     pub unsafe fn start(&self, slot: usize, region: &Region, offsets: &[Offset]) {
         let ns = cpu::estimated_ns(region).max(1);
+        let cut = region.cut(region.bytes().div_ceil(ns.div_ceil(PIECE_NS)), MOST_AXES, DST);
+        let job = Arc::new(Job { slot, region: region.clone(), cut, offsets: offsets.into() });
+        let in_piece = PIECE_NS.div_ceil(ns);
         let mut queue = self.work.queue();
         let before = queue.len();
-        for offsets in offsets.chunks(PIECE_NS.div_ceil(ns)) {
-            let pieces =
-                region.pieces(region.bytes().div_ceil(ns.div_ceil(PIECE_NS)), MOST_AXES, DST);
-            queue.extend(pieces.map(|region| Piece { slot, region, offsets: offsets.into() }));
+        for first in (0..offsets.len()).step_by(in_piece) {
+            let offsets = first..offsets.len().min(first + in_piece);
+            let piece = |index| Piece { job: job.clone(), index, offsets: offsets.clone() };
+            queue.extend((0..job.cut.count).map(piece));
         }
         self.work.unfinished[slot].fetch_add(queue.len() - before, Ordering::Relaxed);
         let wanted = (queue.len() / PIECES_PER_HELPER).saturating_sub(1).min(self.threads.helpers);
