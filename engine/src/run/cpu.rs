@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use crate::shape::{Axis, Offset, Region};
+use crate::shape::{Axis, DST, Offset, Region, SRC};
 
 /// One thread's time: the bytes, and for each row a cache miss that grows with the gap.
 pub fn estimated_ns(region: &Region) -> usize {
@@ -23,9 +23,9 @@ pub unsafe fn copy(region: &Region, offsets: &[Offset]) {
             4..8 => copy_narrow_rows::<4>(region, offsets),
             8..16 => copy_narrow_rows::<8>(region, offsets),
             16..=32 => copy_narrow_rows::<16>(region, offsets),
-            width => {
-                for_each_row(region, offsets, |src, dst| src.copy_to_nonoverlapping(dst, width))
-            }
+            width => for_each_row(region, offsets, move |src, dst| {
+                src.copy_to_nonoverlapping(dst, width)
+            }),
         }
     }
 }
@@ -37,7 +37,7 @@ pub unsafe fn copy(region: &Region, offsets: &[Offset]) {
 unsafe fn copy_narrow_rows<const N: usize>(region: &Region, offsets: &[Offset]) {
     let tail = region.width - N;
     // SAFETY: both parts lie within the row.
-    for_each_row(region, offsets, |src, dst| unsafe {
+    for_each_row(region, offsets, move |src, dst| unsafe {
         src.copy_to_nonoverlapping(dst, N);
         if tail != 0 {
             src.add(tail).copy_to_nonoverlapping(dst.add(tail), N);
@@ -45,21 +45,27 @@ unsafe fn copy_narrow_rows<const N: usize>(region: &Region, offsets: &[Offset]) 
     });
 }
 
-fn for_each_row(region: &Region, offsets: &[Offset], copy: impl Fn(*const u8, *mut u8)) {
-    let Axis { len, strides: [src_stride, dst_stride] } =
-        region.axes.first().copied().unwrap_or(Axis::SINGLE);
-    for [src_offset, dst_offset] in offsets {
-        region.lines().for_each(|[src, dst]| {
-            for row in 0..len as isize {
-                copy(
-                    ptr::with_exposed_provenance(
-                        src.wrapping_add_signed(src_offset + row * src_stride),
-                    ),
-                    ptr::with_exposed_provenance_mut(
-                        dst.wrapping_add_signed(dst_offset + row * dst_stride),
-                    ),
-                );
-            }
+fn for_each_row(region: &Region, offsets: &[Offset], copy: impl Fn(*const u8, *mut u8) + Copy) {
+    let axis = region.axes.first().copied().unwrap_or(Axis::SINGLE);
+    for offset in offsets {
+        region.lines().for_each(|start| {
+            copy_line(
+                [SRC, DST].map(|side| start[side].wrapping_add_signed(offset[side])),
+                axis,
+                copy,
+            );
         });
+    }
+}
+
+/// This takes everything by value, since any write might change what lies behind a reference, which
+/// would then be loaded again for each row.
+fn copy_line([src, dst]: [usize; 2], axis: Axis, copy: impl Fn(*const u8, *mut u8)) {
+    let Axis { len, strides: [src_stride, dst_stride] } = axis;
+    let (mut src, mut dst) =
+        (ptr::with_exposed_provenance(src), ptr::with_exposed_provenance_mut(dst));
+    for _ in 0..len {
+        copy(src, dst);
+        (src, dst) = (src.wrapping_offset(src_stride), dst.wrapping_offset(dst_stride));
     }
 }
