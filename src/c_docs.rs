@@ -12,6 +12,10 @@ macro_rules! notes {
          call may block, or may not be done with that memory when it returns. A captured copy keeps \
          the addresses and runs at each launch of the graph, so it ends only with the last one."
     };
+    (cuda_access_order) => {
+        "Keep a pageable source until the stream has passed the call, whatever its access order. On a \
+         blocked stream, driver 580 read 900 KB of one after a call that was told to read it at once."
+    };
     (hip_rows) => {
         "Opposite an array, HIP rounds a pitch down to whole elements, and an address down to the \
          element or to 4 bytes, and still succeeds. HIP 6.0 also copies from the wrong place if a \

@@ -53,6 +53,10 @@ pub fn types(api: Api) -> &'static [(&'static str, &'static str)] {
                 "CUdevice_attribute",
                 "A property of a GPU. Only those that bear on copies have constants here.",
             ),
+            (
+                "CUfunction_attribute",
+                "A property of a kernel. Only those that size its shared memory have constants here.",
+            ),
             ("CUmemAttach_flags", "Which streams may use new managed memory."),
             ("CUDA_MEMSET_NODE_PARAMS", FILL),
             ("CUoffset3D", OFFSET),
@@ -229,11 +233,16 @@ pub fn is_bound(constant: &str) -> bool {
         "PAGEABLE_MEMORY_ACCESS",
         "UNIFIED_ADDRESSING",
     ];
-    match constant.strip_prefix("CU_DEVICE_ATTRIBUTE_") {
-        Some(attribute) => DEVICE_ATTRIBUTES.contains(&attribute),
-        // This one counts the others, so each SDK gives it another value.
-        None => !constant.ends_with("GraphNodeTypeCount"),
+    const KERNEL_ATTRIBUTES: [&str; 2] =
+        ["MAX_DYNAMIC_SHARED_SIZE_BYTES", "PREFERRED_SHARED_MEMORY_CARVEOUT"];
+    if let Some(attribute) = constant.strip_prefix("CU_DEVICE_ATTRIBUTE_") {
+        return DEVICE_ATTRIBUTES.contains(&attribute);
     }
+    if let Some(attribute) = constant.strip_prefix("CU_FUNC_ATTRIBUTE_") {
+        return KERNEL_ATTRIBUTES.contains(&attribute);
+    }
+    // This one counts the others, so each SDK gives it another value.
+    !constant.ends_with("GraphNodeTypeCount")
 }
 
 pub fn is_status(name: &str) -> bool {

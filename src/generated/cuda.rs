@@ -616,6 +616,15 @@ c_types! {
             CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
         }
 
+        /// A property of a kernel. Only those that size its shared memory have constants here.
+        #[doc(alias = "CUfunction_attribute_enum")]
+        pub struct CUfunction_attribute {
+            /// Value 8.
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+            /// Value 9.
+            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT = 9,
+        }
+
         /// Which streams may use new managed memory.
         #[doc(alias = "CUmemAttach_flags_enum")]
         pub struct CUmemAttach_flags {

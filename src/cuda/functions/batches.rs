@@ -29,6 +29,8 @@ c_functions! {
     /// gives the first copy that each entry of `attrs` applies to. The null and legacy streams are
     /// refused. Under capture the call returns 900, and the graph ends well but lacks the copies.
     ///
+    #[doc = notes!(cuda_access_order)]
+    ///
     /// # Safety
     #[doc = safety!(batch)]
     pub fn cuMemcpyBatchAsync_v2(
@@ -62,6 +64,8 @@ c_functions! {
     ///
     /// From CUDA 13.0. The null and legacy streams are refused. Under capture the call returns 900,
     /// and the graph ends well but lacks the copies.
+    ///
+    #[doc = notes!(cuda_access_order)]
     ///
     /// # Safety
     #[doc = safety!(batch)]

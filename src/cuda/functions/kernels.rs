@@ -25,6 +25,16 @@ c_functions! {
         name: *const c_char,
     ) -> CUresult;
 
+    /// Sets one property of a kernel, for all of its later launches.
+    ///
+    /// # Safety
+    /// `hfunc` must be live.
+    pub fn cuFuncSetAttribute(
+        hfunc: CUfunction,
+        attrib: CUfunction_attribute,
+        value: c_int,
+    ) -> CUresult;
+
     /// Enqueues a kernel. Its parameters are read before the call returns.
     ///
     /// # Safety
