@@ -1,29 +1,32 @@
 //! The public entry points.
 
-use std::fmt;
+use std::{fmt, iter, slice};
 
 use gpu_memcpy_sys::cuda::{CUstream, Driver};
 use gpu_memcpy_sys::{CudaResult, Transfer};
 
 use crate::error::{BatchError, CopyError, InitError};
 use crate::gpu::Gpu;
+use crate::memory;
 use crate::options::Options;
-use crate::route::Route;
+use crate::route::{Reason, Route};
 use crate::run::{Call, Engine, Failure};
 use crate::view::{View, ViewCopy};
 
 /// Runs copies in one CUDA context, each by the fastest route that is sure to be right.
 ///
 /// Make one and keep it: threads can share it. It owns none of the caller's buffers, streams or
-/// contexts. Dropping it waits for its staged copies, and leaves its kernels loaded for any graph
-/// that captured them.
+/// contexts. On a thread with no current context, it makes its own current during each call.
+///
+/// Dropping it waits for its staged copies. Its kernels stay loaded for any graph that captured them,
+/// and the context's next copier takes over both them and its pinned memory.
 pub struct Copier(Engine);
 
 impl Copier {
     /// A copier for the context that is current on this thread, with the default [`Options`].
     ///
-    /// This compiles the kernels, and may wait for the GPU's pending work. If compiling fails the
-    /// copier does without them, and [`route`](Self::route) says why.
+    /// A context's first copier compiles the kernels, and may wait for the GPU's pending work. If
+    /// compiling fails the copier does without them, and [`route`](Self::route) says why.
     ///
     /// # Errors
     /// No context is current, or the driver is too old.
@@ -57,6 +60,7 @@ impl Copier {
     ///
     /// # Errors
     /// The driver's own status, such as 1 for a region that leaves its allocation.
+    /// [`check_memory`](Self::check_memory) then names the cause.
     ///
     /// # Safety
     /// The stream must be live or a default one, and so must any array. Pageable memory must be
@@ -84,7 +88,7 @@ impl Copier {
     ) -> Result<(), BatchError> {
         // SAFETY: the caller's promise is the same.
         unsafe { Call::new(&self.0, stream).copy_batch(transfers) }
-            .map_err(|Failure { index, status, .. }| BatchError { index, status })
+            .map_err(|Failure { index, status, route }| BatchError { index, status, route })
     }
 
     /// The way that [`copy`](Self::copy) would go now, and why. It copies nothing.
@@ -92,8 +96,43 @@ impl Copier {
     /// # Safety
     /// The stream must be live or a default one.
     pub unsafe fn route(&self, transfer: &Transfer<'_>, stream: CUstream) -> Route {
+        let mut route = Route::Driver(Reason::Empty);
         // SAFETY: the caller's promise is the same.
-        unsafe { Call::new(&self.0, stream) }.route_transfer(transfer)
+        unsafe { Call::new(&self.0, stream) }
+            .route_batch(slice::from_ref(transfer), |only, _| route = only);
+        route
+    }
+
+    /// The way that [`copy_batch`](Self::copy_batch) would go now for each transfer. It copies nothing.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one.
+    pub unsafe fn route_batch(&self, transfers: &[Transfer<'_>], stream: CUstream) -> Vec<Route> {
+        let mut routes = Vec::with_capacity(transfers.len());
+        // SAFETY: the caller's promise is the same.
+        unsafe { Call::new(&self.0, stream) }
+            .route_batch(transfers, |route, count| routes.extend(iter::repeat_n(route, count)));
+        routes
+    }
+
+    /// Asks the driver about a transfer's memory, to learn why a copy failed with only a status.
+    ///
+    /// ```no_run
+    /// # fn run(copier: &gpu_memcpy::Copier, transfer: gpu_memcpy_sys::Transfer<'_>, stream: gpu_memcpy_sys::cuda::CUstream) -> Result<(), Box<dyn std::error::Error>> {
+    /// if let Err(status) = unsafe { copier.copy(&transfer, stream) } {
+    ///     // For example: "the source leaves its allocation or registered range after 2048 bytes".
+    ///     copier.check_memory(&transfer)?;
+    ///     return Err(status.into());
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// A side is not the kind of memory that was declared, leaves its allocation, or forbids the
+    /// access; or a question to the driver fails. Arrays, the extent of pageable memory, and the
+    /// memory of other contexts are not checked.
+    pub fn check_memory(&self, transfer: &Transfer<'_>) -> Result<(), CopyError> {
+        Ok(memory::check(&self.0.gpu, transfer)?)
     }
 
     /// Enqueues a copy of one view to another on `stream`.
@@ -163,9 +202,7 @@ impl Copier {
 
 impl Drop for Copier {
     fn drop(&mut self) {
-        if let Some(staging) = &mut self.0.staging {
-            staging.free(&self.0.gpu);
-        }
+        self.0.staging.slots.release(&self.0.gpu);
     }
 }
 
@@ -174,7 +211,7 @@ impl fmt::Debug for Copier {
         f.debug_struct("Copier")
             .field("context", &self.0.gpu.context)
             .field("kernels", &self.0.kernels.as_ref().map(drop))
-            .field("staging", &self.0.staging.is_some())
+            .field("staging", &self.0.staging.is_on())
             .finish()
     }
 }

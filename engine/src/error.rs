@@ -3,6 +3,7 @@ use std::fmt;
 use gpu_memcpy_sys::Side;
 use gpu_memcpy_sys::cuda::CUresult;
 
+use crate::memory::Flaw;
 use crate::route::{Reason, Route};
 use crate::run::Failure;
 use crate::view::ViewError;
@@ -42,17 +43,20 @@ pub struct BatchError {
     pub index: usize,
     /// The driver's status.
     pub status: CUresult,
+    /// The route on which it failed. [`Copier::check_memory`](crate::Copier::check_memory) may say more.
+    pub route: Route,
 }
 
 impl fmt::Display for BatchError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "copy {} of the batch failed with {}", self.index, self.status)
+        let Self { index, status, route } = self;
+        write!(f, "copy {index} of the batch failed with {status} ({route})")
     }
 }
 
 impl std::error::Error for BatchError {}
 
-/// Why a copy or a fill of a view failed. It displays a sentence that names the cause.
+/// Why a copy or a fill failed, or would fail. It displays a sentence that names the cause.
 #[derive(Clone, PartialEq, Eq)]
 pub struct CopyError(Cause);
 
@@ -65,6 +69,7 @@ pub(crate) enum Cause {
     PageableUnderCapture(Side),
     FillUnderCapture(Reason),
     View(ViewError),
+    Memory(Side, Flaw),
 }
 
 impl CopyError {
@@ -73,6 +78,7 @@ impl CopyError {
         match self.0 {
             Cause::Enqueue(status, _)
             | Cause::Query(status)
+            | Cause::Memory(_, Flaw::Uncertain(Reason::QueryFailed(status)))
             | Cause::NoTemporary { status, .. } => Some(status),
             _ => None,
         }
@@ -108,6 +114,7 @@ impl fmt::Display for CopyError {
             Cause::OverlapUnderCapture => f.write_str("the sides may overlap, which needs a temporary buffer, but the stream is being captured"),
             Cause::PageableUnderCapture(side) => write!(f, "the {side} is pageable memory, which a captured copy cannot use; pin it"),
             Cause::FillUnderCapture(reason) => write!(f, "a captured fill needs a kernel, but {reason}"),
+            Cause::Memory(side, flaw) => write!(f, "the {side} {flaw}"),
             Cause::View(error) => error.fmt(f),
         }
     }

@@ -6,6 +6,7 @@ use gpu_memcpy_sys::Transfer;
 use gpu_memcpy_sys::cuda::*;
 
 use crate::error::InitError;
+use crate::shape::{DST, Offset, Region, SRC};
 
 /// What a copier cannot do without. All of these are in CUDA 11.8.
 const REQUIRED: [&str; 17] = [
@@ -28,11 +29,17 @@ const REQUIRED: [&str; 17] = [
     "cuEventDestroy_v2",
 ];
 
+/// The GPU starts on a batch call only once the driver has prepared all of its copies.
+const COPIES_IN_BATCH_CALL: usize = 256;
+
 pub struct Gpu {
     pub driver: Driver,
     pub context: CUcontext,
     /// A `CUdevice` is its ordinal.
     pub device: CUdevice,
+    /// This is set too if the driver does not say.
+    pub may_reach_pageable_memory: bool,
+    has_batch_call: bool,
 }
 
 // SAFETY: the driver is thread-safe, and a context may be current on many threads.
@@ -50,7 +57,21 @@ impl Gpu {
         let statuses =
             unsafe { [driver.cuCtxGetCurrent(&mut context), driver.cuCtxGetDevice(&mut device)] };
         statuses.into_iter().try_for_each(CUresult::result).map_err(InitError::NoContext)?;
-        Ok(Self { driver: driver.clone(), context, device })
+        let has_batch_call =
+            driver.has("cuMemcpyBatchAsync") || driver.has("cuMemcpyBatchAsync_v2");
+        let (attribute, mut reaches) =
+            (CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0);
+        // SAFETY: the answer has a place to go.
+        let asked =
+            unsafe { driver.cuDeviceGetAttribute(&mut reaches, attribute, device) }.result();
+        let may_reach_pageable_memory = asked.is_err() || reaches != 0;
+        Ok(Self {
+            driver: driver.clone(),
+            context,
+            device,
+            may_reach_pageable_memory,
+            has_batch_call,
+        })
     }
 
     /// # Safety
@@ -67,16 +88,107 @@ impl Gpu {
     /// Gives the driver each of `transfers`.
     ///
     /// # Safety
-    /// As for `Copier::copy`, for each of them.
+    /// As for `cuMemcpy3DAsync_v2`, for each of them.
     pub unsafe fn copy<'t>(
         &self,
         transfers: impl IntoIterator<Item = Transfer<'t>>,
         stream: CUstream,
     ) -> CudaResult<()> {
-        transfers.into_iter().try_for_each(|transfer| {
-            // SAFETY: the caller's promise is the same.
-            unsafe { self.driver.cuMemcpy3DAsync_v2(&transfer.into(), stream) }.result()
+        // SAFETY: the caller's promise is the same.
+        transfers
+            .into_iter()
+            .try_for_each(|transfer| unsafe { self.enqueue(&transfer.into(), stream) })
+    }
+
+    /// # Safety
+    /// As for `cuMemcpy3DAsync_v2`.
+    pub unsafe fn enqueue(&self, descriptor: &CUDA_MEMCPY3D, stream: CUstream) -> CudaResult<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.driver.cuMemcpy3DAsync_v2(descriptor, stream) }.result()
+    }
+
+    /// Whether the driver's batch call exists, and takes this stream.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one.
+    pub unsafe fn takes_batch_call(&self, stream: CUstream) -> bool {
+        // SAFETY: the caller's promise is the same.
+        self.has_batch_call
+            && !(stream.is_null() || stream == CU_STREAM_LEGACY)
+            && unsafe { self.is_capturing(stream) } == Ok(false)
+    }
+
+    /// Gives the driver a region with no axes at each of `offsets`, in batch calls.
+    ///
+    /// # Safety
+    /// As for `Copier::copy_batch`. No side may be pageable, and the stream must take the batch call.
+    pub unsafe fn copy_pages(
+        &self,
+        page: &Region,
+        offsets: &[Offset],
+        stream: CUstream,
+    ) -> CudaResult<()> {
+        let mut attributes = CUmemcpyAttributes {
+            srcAccessOrder: CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+            ..Default::default()
+        };
+        let (mut sizes, driver) = ([page.width; COPIES_IN_BATCH_CALL], &self.driver);
+        offsets.chunks(COPIES_IN_BATCH_CALL).try_for_each(|offsets| {
+            let [mut src, mut dst]: [Vec<_>; 2] = [SRC, DST].map(|side| {
+                offsets.iter().map(|offset| page.start_at(*offset)[side] as u64).collect()
+            });
+            let (dst, src, sizes, count) =
+                (dst.as_mut_ptr(), src.as_mut_ptr(), sizes.as_mut_ptr(), offsets.len());
+            // SAFETY: each list has `count` entries, and the caller vouches for the copies.
+            unsafe {
+                if driver.has("cuMemcpyBatchAsync_v2") {
+                    driver.cuMemcpyBatchAsync_v2(
+                        dst,
+                        src,
+                        sizes,
+                        count,
+                        &mut attributes,
+                        &mut 0,
+                        1,
+                        stream,
+                    )
+                } else {
+                    driver.cuMemcpyBatchAsync(
+                        dst,
+                        src,
+                        sizes,
+                        count,
+                        &mut attributes,
+                        &mut 0,
+                        1,
+                        &mut 0,
+                        stream,
+                    )
+                }
+            }
+            .result()
         })
+    }
+
+    /// A number that no other context of this driver ever has. Drivers before CUDA 12 have none.
+    pub fn context_id(&self) -> Option<u64> {
+        let mut id = 0;
+        // SAFETY: the context outlives the copier, and the answer has a place to go.
+        unsafe { self.driver.cuCtxGetId(self.context, &mut id) }.result().ok().map(|()| id)
+    }
+
+    /// Makes the context current on this thread until the guard drops.
+    pub fn push_context(&self) -> CudaResult<PushedContext<'_>> {
+        // SAFETY: the context outlives the copier.
+        let status = unsafe { self.driver.cuCtxPushCurrent_v2(self.context) };
+        status.result().map(|()| PushedContext(self))
+    }
+
+    /// The context that is current on this thread, or null.
+    pub fn thread_context(&self) -> CudaResult<CUcontext> {
+        let mut context = ptr::null_mut();
+        // SAFETY: the answer has a place to go.
+        unsafe { self.driver.cuCtxGetCurrent(&mut context) }.result().map(|()| context)
     }
 
     /// Until the guard drops, this thread may wait and allocate without breaking anyone's capture.
@@ -87,6 +199,14 @@ impl Gpu {
         RelaxedCapture { gpu: self, previous: status.result().ok().map(|()| mode) }
     }
 
+    /// # Safety
+    /// The stream must be live or a default one.
+    pub unsafe fn is_idle(&self, stream: CUstream) -> bool {
+        let _relaxed = self.relax_capture();
+        // SAFETY: the caller vouches for the stream.
+        unsafe { self.driver.cuStreamQuery(stream) }.result().is_ok()
+    }
+
     /// Waits for the stream, without breaking another thread's capture.
     ///
     /// # Safety
@@ -95,6 +215,15 @@ impl Gpu {
         let _relaxed = self.relax_capture();
         // SAFETY: the caller vouches for the stream.
         unsafe { self.driver.cuStreamSynchronize(stream) }.result()
+    }
+}
+
+pub struct PushedContext<'a>(&'a Gpu);
+
+impl Drop for PushedContext<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this undoes the push.
+        let _ = unsafe { self.0.driver.cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
     }
 }
 

@@ -21,6 +21,11 @@ pub use options::Options;
 pub use route::{Reason, Route};
 pub use view::{Layout, Transfers, View, ViewCopy, ViewError, ViewErrorKind};
 
+/// No code here can panic half way through a change, so the state behind a poisoned lock is still good.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/views.md")]
 mod manual {}

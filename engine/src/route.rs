@@ -6,11 +6,11 @@ use gpu_memcpy_sys::cuda::CUresult;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Route {
-    /// `cuMemcpy3DAsync_v2` does it.
+    /// `cuMemcpy3DAsync_v2` does it, or the driver's batch call for large pinned pages.
     Driver(Reason),
     /// A kernel moves device or pinned memory.
     Kernel,
-    /// Threads pack pageable memory through pinned slots.
+    /// Threads pack host memory through pinned slots.
     Staging,
 }
 
@@ -55,9 +55,9 @@ impl fmt::Display for Route {
             Self::Kernel => {
                 f.write_str("kernel: the GPU reaches both sides, and the driver would be slower")
             }
-            Self::Staging => {
-                f.write_str("staging: a side is pageable, and the driver would be slower")
-            }
+            Self::Staging => f.write_str(
+                "staging: the CPU can pack the host's side, and the driver would be slower",
+            ),
         }
     }
 }
@@ -72,7 +72,9 @@ impl fmt::Display for Reason {
             Self::Managed => "a side is managed memory",
             Self::OtherContext => "the thread, the stream or a side has another context or device",
             Self::WrongType => "a side is not the kind of memory that was declared",
-            Self::Inaccessible => "a side is not within one allocation that allows the access",
+            Self::Inaccessible => {
+                "a side is not within one allocation or registered range that allows the access"
+            }
             Self::QueryFailed(status) => return write!(f, "a query failed with {status}"),
             Self::KernelsOff => "kernels are turned off",
             Self::JitFailed(status) => {

@@ -22,7 +22,7 @@ type GetText = unsafe extern "C" fn(Program, *mut u8) -> c_int;
 /// The path and the due contents of the PTX file.
 pub fn regenerate() -> Result<(String, String)> {
     let mut source = String::new();
-    for file in ["common.cu", "rows.cu", "tiles.cu"] {
+    for file in ["common.cu", "rows.cu", "paced.cu", "tiles.cu"] {
         let text = fs::read_to_string(shell::root().join("engine/src/kernels").join(file))?;
         source += &format!("#line 1 \"{file}\"\n{text}");
     }

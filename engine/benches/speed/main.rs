@@ -3,11 +3,16 @@
 #[macro_use]
 #[path = "../../tests/support/rig.rs"]
 mod rig;
+#[path = "../../tests/support/pages.rs"]
+mod pages;
 #[path = "../../tests/support/sample.rs"]
 mod sample;
 
+mod busy_gpu;
+mod cliffs;
 mod report;
 mod shapes;
+mod swaps;
 mod timer;
 mod transfers;
 mod view_report;
@@ -28,6 +33,9 @@ A flag holds for the suites after it.
   views, shapes                  the listed cases
   random-views, random-shapes    seeded random cases
   FILE                           a CSV file in the form of views.csv or of shapes.csv
+  pages                          scattered cache pages, to and from the host
+  busy-gpu                       host copies while another stream computes; needs cuBLAS
+  cliffs                         pairs of copies that should take about the same time
   costs                          making a copier, and planning a view
   --seed N, --count N            for the random cases; 1 and 100 by default
   --host                         copy the views to and from the host instead
@@ -64,6 +72,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             "--host" => settings.is_on_host = true,
             "--torch" => settings.with_torch = true,
             "--xla" => settings.with_xla = true,
+            "pages" => swaps::run(rig, settings.seed.unwrap_or(1)),
+            "busy-gpu" => busy_gpu::run(rig, settings.seed.unwrap_or(1)),
+            "cliffs" => cliffs::run(rig),
             "costs" => views::costs(rig),
             suite => run(rig, &card, suite, &settings)?,
         }

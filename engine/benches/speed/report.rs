@@ -23,6 +23,23 @@ pub fn figure(value: f64) -> String {
     format!("{value:.*}", usize::from(value < 100.0))
 }
 
+pub fn start_comparisons(title: &str) {
+    println!(
+        "\n### {title}\n\n| Case | Engine, µs | Against | Its µs | Ratio of speeds | Target |\n|---|--:|---|--:|--:|--:|"
+    );
+}
+
+/// A row of that table. The target is the least ratio of the engine's speed to the other's.
+pub fn compare(case: &str, other: &str, [other_time, engine_time]: [f64; 2], target: f64) {
+    let ratio = other_time / engine_time;
+    let verdict = if ratio < target { ", missed" } else { "" };
+    println!(
+        "| {case} | {} | {other} | {} | {ratio:.2} | {target:.2}{verdict} |",
+        figure(engine_time),
+        figure(other_time)
+    );
+}
+
 pub fn table<'a>(title: &str, rows: impl Iterator<Item = &'a Row>) {
     let rows: Vec<_> = rows.collect();
     let has_torch = rows.iter().any(|row| row.torch.is_some());

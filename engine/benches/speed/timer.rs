@@ -1,5 +1,6 @@
 //! Times GPU work from a cold L2 cache.
 
+use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
@@ -47,10 +48,7 @@ pub struct Timer<'a> {
 
 impl<'a> Timer<'a> {
     pub fn new(rig: &'a Rig) -> Self {
-        let (mut module, mut evict, mut events) = (null_mut(), null_mut(), [null_mut(); 2]);
-        call!(rig.driver, cuModuleLoadData(&raw mut module, EVICT.as_ptr().cast()));
-        call!(rig.driver, cuModuleGetFunction(&raw mut evict, module, c"evict".as_ptr()));
-        events.iter_mut().for_each(|event| call!(rig.driver, cuEventCreate(&raw mut *event, 0)));
+        let (evict, events) = (load_kernel(rig, EVICT, c"evict"), [(); 2].map(|()| new_event(rig)));
         Self { rig, evict, buffer: rig.allocate(Memory::Device, EVICTION_BYTES), events }
     }
 
@@ -66,32 +64,12 @@ impl<'a> Timer<'a> {
                 samples[index].push(self.time(clock, contenders[index]));
             }
         }
-        samples.map(|mut samples| {
-            samples.sort_by(f64::total_cmp);
-            samples[samples.len() / 2]
-        })
+        samples.map(median)
     }
 
     fn time(&self, clock: Clock, work: &dyn Fn()) -> f64 {
         let (Rig { driver, stream, .. }, [before, after]) = (self.rig, self.events);
-        let (blocks, mut parameters) =
-            ((EVICTION_BYTES / 4096) as u32, [(&raw const self.buffer.address).cast_mut().cast()]);
-        call!(
-            driver,
-            cuLaunchKernel(
-                self.evict,
-                blocks,
-                1,
-                1,
-                256,
-                1,
-                1,
-                0,
-                *stream,
-                parameters.as_mut_ptr(),
-                null_mut()
-            )
-        );
+        launch(self.rig, self.evict, (EVICTION_BYTES / 4096) as u32, self.buffer.address as u64);
         if clock == Clock::Wall {
             self.rig.synchronize();
             let start = Instant::now();
@@ -103,8 +81,52 @@ impl<'a> Timer<'a> {
         work();
         call!(driver, cuEventRecord(after, *stream));
         self.rig.synchronize();
-        let mut milliseconds = 0.0_f32;
-        call!(driver, cuEventElapsedTime(&raw mut milliseconds, before, after));
-        f64::from(milliseconds) * 1e3
+        microseconds_between(self.rig, before, after)
     }
+}
+
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+pub fn new_event(rig: &Rig) -> CUevent {
+    let mut event = null_mut();
+    call!(rig.driver, cuEventCreate(&raw mut event, 0));
+    event
+}
+
+pub fn microseconds_between(rig: &Rig, before: CUevent, after: CUevent) -> f64 {
+    let mut milliseconds = 0.0_f32;
+    call!(rig.driver, cuEventElapsedTime(&raw mut milliseconds, before, after));
+    f64::from(milliseconds) * 1e3
+}
+
+/// `ptx` must end with a zero byte.
+pub fn load_kernel(rig: &Rig, ptx: &str, name: &CStr) -> CUfunction {
+    let (mut module, mut kernel) = (null_mut(), null_mut());
+    call!(rig.driver, cuModuleLoadData(&raw mut module, ptx.as_ptr().cast()));
+    call!(rig.driver, cuModuleGetFunction(&raw mut kernel, module, name.as_ptr()));
+    kernel
+}
+
+/// Launches blocks of 256 threads of a kernel that has one parameter.
+pub fn launch(rig: &Rig, kernel: CUfunction, blocks: u32, mut parameter: u64) {
+    let mut parameters = [(&raw mut parameter).cast()];
+    call!(
+        rig.driver,
+        cuLaunchKernel(
+            kernel,
+            blocks,
+            1,
+            1,
+            256,
+            1,
+            1,
+            0,
+            rig.stream,
+            parameters.as_mut_ptr(),
+            null_mut()
+        )
+    );
 }

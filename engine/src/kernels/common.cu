@@ -1,4 +1,4 @@
-// What all kernels share. `cargo xtask generate` joins this file, `rows.cu` and `tiles.cu`, and
+// What all kernels share. `cargo xtask generate` joins the `.cu` files of this folder, and
 // compiles them to `all.ptx`. The files in `plan/` mirror the structs and explain their fields.
 
 typedef unsigned char u8;
@@ -24,12 +24,12 @@ struct Offset {
 };
 
 struct Places {
-    u64 shift;
+    u32 shift, count;
     Offset offsets[336];
 };
 
 // How far one copy of a region is from the region itself, in bytes.
-struct Move {
+struct alignas(16) Move {
     i64 src, dst;
 };
 

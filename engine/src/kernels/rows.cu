@@ -17,7 +17,7 @@ template <u32 MOST_AXES> struct RowsOf {
     u64 span_start, span_end;
     Divisor columns;
     u32 threads, width, step, cut_length;
-    u16 cut_axis, unit;
+    u8 cut_axis, unit, writes_host;
     u32 axis_count;
     RowAxis axes[MOST_AXES];
 };
@@ -26,12 +26,12 @@ typedef RowsOf<12> Rows;
 
 struct Run {
     RowsOf<2> rows;
-    u32 first_block;
+    u32 first_part;
     u16 first_offset, shift;
 };
 
 struct Table {
-    u64 run_count;
+    u32 run_count, parts;
     union {
         Run runs[TABLE_BYTES / sizeof(Run)];
         Offset offsets[TABLE_BYTES / sizeof(Offset)];
@@ -151,36 +151,56 @@ KERNEL(8) rows_at_places(Rows job, Places places) {
     copy_block<ANY_UNIT>(job, blockIdx.x, in_bytes(places.offsets[blockIdx.y], places.shift));
 }
 
-KERNEL(8) rows_table(Table table) {
+// A table's work is numbered in parts of `PART_THREADS` threads. This is one of those parts.
+struct TablePart {
+    u32 run, index_in_copy;
+    Move move;
+};
+
+template <u32 PART_THREADS> INLINE TablePart find_part(const Table &table, u32 part) {
     u32 first = 0;
     for (u32 end = table.run_count; end - first > 1;) {
         u32 middle = (first + end) / 2;
-        if (table.runs[middle].first_block <= blockIdx.x) first = middle;
+        if (table.runs[middle].first_part <= part) first = middle;
         else end = middle;
     }
     const Run &run = table.runs[first];
-    u32 blocks = (run.rows.threads + BLOCK_THREADS - 1) / BLOCK_THREADS, block = blockIdx.x - run.first_block;
-    copy_block<ANY_UNIT>(run.rows, block % blocks, in_bytes(table.offsets[run.first_offset - block / blocks], run.shift));
+    u32 parts = (run.rows.threads + PART_THREADS - 1) / PART_THREADS, index = part - run.first_part;
+    return {first, index % parts, in_bytes(table.offsets[run.first_offset - index / parts], run.shift)};
 }
 
+KERNEL(8) rows_table(Table table) {
+    TablePart part = find_part<BLOCK_THREADS>(table, blockIdx.x);
+    copy_block<ANY_UNIT>(table.runs[part.run].rows, part.index_in_copy, part.move);
+}
+
+INLINE void fill_chunk(const Rows &job, Unit unit, const Pattern &pattern) {
+    int start = chunk_start(unit);
+    if (start >= (int)job.width) return;
+    // Whole elements are added to keep the number positive.
+    u32 position = start + 16 * pattern.size.value;
+    u32 phase = position - divide(position, pattern.size) * pattern.size.value;
+    Chunk chunk;
+#pragma unroll
+    for (u32 i = 0; i < 4; i++)
+        chunk.words[i] = __funnelshift_r(pattern.words[phase / 4 + i], pattern.words[phase / 4 + i + 1], phase * 8);
+    store_in_row(unit.dst_row, job.width, start, chunk);
+}
+
+// A thread writes `FILL_STEPS` chunks at a time.
 const u32 FILL_STEPS = 4;
 
+// The grid may have any size, since each block goes on until nothing is left.
 KERNEL(8) fill(Rows job, Places places, Pattern pattern) {
-    Move move = in_bytes(places.offsets[blockIdx.y], places.shift);
+    const u32 AT_A_TIME = FILL_STEPS * BLOCK_THREADS;
 #pragma unroll 1
-    for (u32 k = 0; k < FILL_STEPS; k++) {
-        u32 thread = (blockIdx.x * FILL_STEPS + k) * BLOCK_THREADS + threadIdx.x;
-        if (thread >= job.threads) return;
-        Unit unit = locate(job, thread, move);
-        int start = chunk_start(unit);
-        if (start >= (int)job.width) continue;
-        // Whole elements are added to keep the number positive.
-        u32 position = start + 16 * pattern.size.value;
-        u32 phase = position - divide(position, pattern.size) * pattern.size.value;
-        Chunk chunk;
-#pragma unroll
-        for (u32 i = 0; i < 4; i++)
-            chunk.words[i] = __funnelshift_r(pattern.words[phase / 4 + i], pattern.words[phase / 4 + i + 1], phase * 8);
-        store_in_row(unit.dst_row, job.width, start, chunk);
+    for (u32 place = blockIdx.y; place < places.count; place += gridDim.y) {
+        Move move = in_bytes(places.offsets[place], places.shift);
+#pragma unroll 1
+        for (u32 first = blockIdx.x * AT_A_TIME; first < job.threads; first += gridDim.x * AT_A_TIME) {
+#pragma unroll 1
+            for (u32 thread = first + threadIdx.x; thread < min(first + AT_A_TIME, job.threads); thread += BLOCK_THREADS)
+                fill_chunk(job, locate(job, thread, move), pattern);
+        }
     }
 }

@@ -81,9 +81,9 @@ template <bool HAS_STEPS, u32 N> INLINE void locate(const Digits &list, u32 (&in
 INLINE u32 segment_offsets(const Tiles &job) { return job.tile_bytes + 8 * job.segments.total; }
 INLINE u32 position_offsets(const Tiles &job) { return job.tile_bytes + 12 * job.segments.total; }
 
-INLINE void load_tile(const Tiles &job, Move move) {
+INLINE void load_tile(const Tiles &job, u32 tile, Move move) {
     u64 src = job.src + move.src, dst = job.dst + move.dst;
-    u32 rest = blockIdx.x;
+    u32 rest = tile;
 #pragma unroll 1
     for (u32 axis = 0; axis < job.grid_len; axis++) {
         GridAxis grid = job.grid[axis];
@@ -193,7 +193,7 @@ template <typename Element, bool IS_ALIGNED, bool IS_SWIZZLED> INLINE void store
 
 // Small elements take many picks, so it pays to leave out a swizzle that does nothing.
 template <typename Element, bool IS_ALIGNED> INLINE void copy_tile(const Tiles &job) {
-    load_tile(job, {});
+    load_tile(job, blockIdx.x, {});
     __syncthreads();
     if (sizeof(Element) == 1 && job.swizzle_mask == 0) store_words<Element, IS_ALIGNED, false>(job);
     else store_words<Element, IS_ALIGNED, true>(job);
@@ -205,12 +205,16 @@ KERNEL(5) tiles_4(Tiles job) { copy_tile<u32, true>(job); }
 KERNEL(5) tiles_1_unaligned(Tiles job) { copy_tile<u8, false>(job); }
 KERNEL(5) tiles_2_unaligned(Tiles job) { copy_tile<u16, false>(job); }
 
-KERNEL(5) tiles_at_places(Tiles job, Places places) {
-    load_tile(job, in_bytes(places.offsets[blockIdx.y], places.shift));
-    __syncthreads();
+INLINE void store_any_words(const Tiles &job) {
     if (job.element_size == 1) store_words<u8, false, true>(job);
     else if (job.element_size == 2) store_words<u16, false, true>(job);
     else store_words<u32, true, true>(job);
+}
+
+KERNEL(5) tiles_at_places(Tiles job, Places places) {
+    load_tile(job, blockIdx.x, in_bytes(places.offsets[blockIdx.y], places.shift));
+    __syncthreads();
+    store_any_words(job);
 }
 
 // The link to the host leaves time to find each element anew, so a warp can take any aligned line.
@@ -237,8 +241,20 @@ INLINE void store_lines(const Tiles &job) {
     }
 }
 
-KERNEL(5) tiles_to_host(Tiles job, Places places) {
-    load_tile(job, in_bytes(places.offsets[blockIdx.y], places.shift));
-    __syncthreads();
-    store_lines(job);
+// A copy to or from the host gets a small grid, so each block copies one tile after another.
+template <bool IS_TO_HOST> INLINE void copy_many_tiles(const Tiles &job, const Places &places, u32 tiles) {
+#pragma unroll 1
+    for (u32 place = blockIdx.y; place < places.count; place += gridDim.y) {
+#pragma unroll 1
+        for (u32 tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+            load_tile(job, tile, in_bytes(places.offsets[place], places.shift));
+            __syncthreads();
+            if (IS_TO_HOST) store_lines(job);
+            else store_any_words(job);
+            __syncthreads();
+        }
+    }
 }
+
+KERNEL(2) tiles_from_host(Tiles job, Places places, u32 tiles) { copy_many_tiles<false>(job, places, tiles); }
+KERNEL(2) tiles_to_host(Tiles job, Places places, u32 tiles) { copy_many_tiles<true>(job, places, tiles); }

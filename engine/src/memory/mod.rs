@@ -1,22 +1,32 @@
 //! Proves what each side's memory is. A kernel's fault kills the context, so nothing is assumed.
 
+mod flaw;
+mod proven;
 mod query;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::ptr;
 
-use gpu_memcpy_sys::MemoryKind;
 use gpu_memcpy_sys::cuda::{CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS as Access, CUstream};
+use gpu_memcpy_sys::{MemoryKind, Side, Transfer};
 
+use crate::error::Cause;
 use crate::gpu::Gpu;
 use crate::plan::Memory;
 use crate::route::Reason;
 use crate::shape::{DST, Offset, Region, SRC};
-pub use query::is_pageable;
+pub use flaw::Flaw;
+use proven::ProvenStarts;
+pub use query::{is_pageable, memory_type};
 
 /// A call that meets more mappings than this forgets them and starts again.
 const MOST_REMEMBERED: usize = 1 << 14;
+
+/// The driver reserves addresses for GPU memory in aligned blocks of this size at least. So if one
+/// address of a block is pageable, the CPU can use whatever else of that block it is given.
+const BLOCK_BYTES: usize = 2 << 20;
+const REMEMBERED_BLOCKS: usize = 1 << 14;
 
 /// An allocation, registration or VMM mapping that this context can reach.
 #[derive(Clone, Copy)]
@@ -27,15 +37,27 @@ struct Mapping {
     to_device: isize,
     memory: Memory,
     access: u32,
+    may_pack: bool,
 }
 
 impl Mapping {
     /// The driver says nothing about how far pageable memory goes, so it covers no other address.
-    const PAGEABLE: Self =
-        Self { start: 0, len: 0, to_device: 0, memory: Memory::Pageable, access: 0 };
+    const PAGEABLE: Self = Self {
+        start: 0,
+        len: 0,
+        to_device: 0,
+        memory: Memory::Pageable,
+        access: 0,
+        may_pack: false,
+    };
 
     fn starts_that_fit(&self, len: usize) -> Range<usize> {
         self.start..(self.start + self.len + 1).saturating_sub(len)
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (self.memory, self.to_device, self.may_pack)
+            == (other.memory, other.to_device, other.may_pack)
     }
 
     #[inline]
@@ -50,6 +72,8 @@ pub struct Sides {
     pub memory: [Memory; 2],
     /// What to add to each side's addresses for a kernel.
     pub to_device: Offset,
+    /// Whether a side is pinned memory that the CPU may pack, once the call has waited for its stream.
+    pub may_pack: bool,
 }
 
 /// The mappings that one call has seen. Addresses are reused, so they are never kept for the next.
@@ -58,11 +82,21 @@ pub struct Mappings<'a> {
     /// The last one of each side, and all that those have replaced, by their starts.
     last: [Option<Mapping>; 2],
     earlier: BTreeMap<usize, Mapping>,
+    may_block: bool,
+    /// Blocks that have a pageable address, each at its number modulo the length. While this is
+    /// empty, every address is asked about.
+    host_blocks: Vec<Option<usize>>,
 }
 
 impl<'a> Mappings<'a> {
-    pub fn new(gpu: &'a Gpu) -> Self {
-        Self { gpu, last: [None; 2], earlier: BTreeMap::new() }
+    pub fn new(gpu: &'a Gpu, may_block: bool) -> Self {
+        Self { gpu, last: [None; 2], earlier: BTreeMap::new(), may_block, host_blocks: Vec::new() }
+    }
+
+    /// From now on, host memory near a pageable address counts as pageable without a question. Some
+    /// of it may be pinned, so the stream must have finished all work from before the call.
+    pub fn ask_once_for_each_block(&mut self) {
+        self.host_blocks.resize(REMEMBERED_BLOCKS, None);
     }
 
     /// What the sides are at the first of `offsets`, and at how many in a row they are the same.
@@ -73,32 +107,41 @@ impl<'a> Mappings<'a> {
         kinds: [MemoryKind; 2],
     ) -> (Result<Sides, Reason>, usize) {
         let spans = [region.span(SRC), region.span(DST)];
-        // The starts that each side's span can have within the mapping that it was last proven in.
-        let mut proven = [0..0, 0..0];
-        let (mut first, mut count) = (None, 0);
-        for &[src, dst] in offsets {
-            let starts = [
-                spans[SRC].start.wrapping_add_signed(src),
-                spans[DST].start.wrapping_add_signed(dst),
-            ];
-            if !(proven[SRC].contains(&starts[SRC]) && proven[DST].contains(&starts[DST])) {
-                let mut prove =
-                    |side: usize| self.prove(side, starts[side], spans[side].len(), kinds[side]);
-                let sides = prove(SRC).and_then(|src| Ok([src, prove(DST)?])).map(|mappings| {
-                    proven =
-                        [SRC, DST].map(|side| mappings[side].starts_that_fit(spans[side].len()));
-                    Sides {
-                        memory: mappings.map(|mapping| mapping.memory),
-                        to_device: mappings.map(|mapping| mapping.to_device),
+        let start =
+            |side: usize, offset: &Offset| spans[side].start.wrapping_add_signed(offset[side]);
+        let Some(offset) = offsets.first() else { return (Err(Reason::Empty), 0) };
+        let mut prove = |side: usize, offset| {
+            self.prove(side, start(side, offset), spans[side].len(), kinds[side])
+        };
+        let first = match prove(SRC, offset).and_then(|src| Ok([src, prove(DST, offset)?])) {
+            Ok(first) => first,
+            Err(flaw) => return (Err(flaw.into()), 1),
+        };
+
+        let starts_that_fit =
+            |side: usize, mapping: Mapping| mapping.starts_that_fit(spans[side].len());
+        let mut proven =
+            [SRC, DST].map(|side| ProvenStarts::new(starts_that_fit(side, first[side])));
+        let mut count = 1;
+        'copies: for offset in &offsets[1..] {
+            for side in [SRC, DST] {
+                if !proven[side].contains(start(side, offset)) {
+                    match prove(side, offset) {
+                        Ok(mapping) if mapping.is_like(&first[side]) => {
+                            proven[side].add(starts_that_fit(side, mapping))
+                        }
+                        _ => break 'copies,
                     }
-                });
-                if *first.get_or_insert(sides) != sides {
-                    break;
                 }
             }
             count += 1;
         }
-        (first.unwrap_or(Err(Reason::Empty)), count)
+        let sides = Sides {
+            memory: first.map(|mapping| mapping.memory),
+            to_device: first.map(|mapping| mapping.to_device),
+            may_pack: first.iter().any(|mapping| mapping.may_pack),
+        };
+        (Ok(sides), count)
     }
 
     /// The first mapping of the `len` bytes at `start`, if all of them allow that side's access.
@@ -109,19 +152,24 @@ impl<'a> Mappings<'a> {
         start: usize,
         len: usize,
         kind: MemoryKind,
-    ) -> Result<Mapping, Reason> {
-        let Some(first) = self.find(side, start)? else {
-            return if kind == MemoryKind::Host {
-                Ok(Mapping::PAGEABLE)
-            } else {
-                Err(Reason::WrongType)
-            };
-        };
-        if matches!(
-            (first.memory, kind),
-            (Memory::Device, MemoryKind::Host) | (Memory::Pinned, MemoryKind::Device)
-        ) {
-            return Err(Reason::WrongType);
+    ) -> Result<Mapping, Flaw> {
+        let block = start / BLOCK_BYTES;
+        let entry = block % REMEMBERED_BLOCKS;
+        if kind == MemoryKind::Host && self.host_blocks.get(entry) == Some(&Some(block)) {
+            return Ok(Mapping::PAGEABLE);
+        }
+        let first = self.find(side, start)?.unwrap_or(Mapping::PAGEABLE);
+        match (first.memory, kind) {
+            (Memory::Pageable, MemoryKind::Host) => {
+                if let Some(entry) = self.host_blocks.get_mut(entry) {
+                    *entry = Some(block);
+                }
+                return Ok(first);
+            }
+            (Memory::Pageable, _)
+            | (Memory::Device, MemoryKind::Host)
+            | (Memory::Pinned, MemoryKind::Device) => return Err(Flaw::WrongType(first.memory)),
+            _ => {}
         }
         let access = if side == DST {
             Access::CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE.0
@@ -130,19 +178,21 @@ impl<'a> Mappings<'a> {
         };
         let (mut mapping, end) = (first, start + len);
         // A span may go on into adjoining mappings of one reservation, but not into another allocation.
-        if end > first.start + first.len && query::reservation(self.gpu, start)?.end < end {
-            return Err(Reason::Inaccessible);
+        if end > first.start + first.len {
+            let allocation_end = query::reservation(self.gpu, start)?.end;
+            if allocation_end < end {
+                return Err(Flaw::LeavesAllocation { after: allocation_end.saturating_sub(start) });
+            }
         }
         loop {
-            if mapping.access & access != access
-                || (mapping.memory, mapping.to_device) != (first.memory, first.to_device)
-            {
-                return Err(Reason::Inaccessible);
+            if mapping.access & access != access || !mapping.is_like(&first) {
+                return Err(Flaw::NoAccess { after: mapping.start.saturating_sub(start) });
             }
-            if end <= mapping.start + mapping.len {
+            let next = mapping.start + mapping.len;
+            if end <= next {
                 return Ok(first);
             }
-            mapping = self.find(side, mapping.start + mapping.len)?.ok_or(Reason::Inaccessible)?;
+            mapping = self.find(side, next)?.ok_or(Flaw::NoAccess { after: next - start })?;
         }
     }
 
@@ -159,7 +209,12 @@ impl<'a> Mappings<'a> {
         if let Some(mapping) = earlier.filter(|mapping| mapping.contains(address)) {
             return Ok(Some(mapping));
         }
-        let found = query::mapping(self.gpu, address)?;
+        let found = query::mapping(self.gpu, address)?.map(|mapping| {
+            let may_pack = self.may_block
+                && mapping.memory == Memory::Pinned
+                && query::is_cached(self.gpu, address);
+            Mapping { may_pack, ..mapping }
+        });
         if let Some(replaced) = found.and_then(|found| self.last[side].replace(found)) {
             if self.earlier.len() == MOST_REMEMBERED {
                 self.earlier.clear();
@@ -170,19 +225,37 @@ impl<'a> Mappings<'a> {
     }
 }
 
+/// Finds what is wrong with a transfer's linear sides.
+pub fn check(gpu: &Gpu, transfer: &Transfer<'_>) -> Result<(), Cause> {
+    let (_context, mut mappings) =
+        (gpu.push_context().map_err(Cause::Query)?, Mappings::new(gpu, false));
+    for (side, name, operand) in
+        [(SRC, Side::Source, transfer.src()), (DST, Side::Destination, transfer.dst())]
+    {
+        if transfer.is_empty() || operand.kind() == MemoryKind::Array {
+            continue;
+        }
+        let span = Region::packing(operand, transfer.extent_in_bytes(), 0).span(SRC);
+        match mappings.prove(side, span.start, span.len(), operand.kind()) {
+            // Unified memory may be pageable, and the driver can copy another context's memory.
+            Err(Flaw::WrongType(Memory::Pageable)) if operand.kind() == MemoryKind::Unified => {}
+            Ok(_) | Err(Flaw::Uncertain(Reason::OtherContext | Reason::Managed)) => {}
+            Err(flaw) => return Err(Cause::Memory(name, flaw)),
+        }
+    }
+    Ok(())
+}
+
 /// Fails unless the calling thread and the stream both belong to the copier's context.
 ///
 /// # Safety
 /// The stream must be live or a default one.
 pub unsafe fn check_contexts(gpu: &Gpu, stream: CUstream) -> Result<(), Reason> {
-    let (mut of_thread, mut of_stream) = (ptr::null_mut(), ptr::null_mut());
-    // SAFETY: the caller vouches for the stream, and each context has a place to go.
-    let statuses = unsafe {
-        [
-            gpu.driver.cuCtxGetCurrent(&mut of_thread),
-            gpu.driver.cuStreamGetCtx(stream, &mut of_stream),
-        ]
-    };
-    statuses.into_iter().try_for_each(|status| status.result()).map_err(Reason::QueryFailed)?;
+    let (of_thread, mut of_stream) =
+        (gpu.thread_context().map_err(Reason::QueryFailed)?, ptr::null_mut());
+    // SAFETY: the caller vouches for the stream, and the context has a place to go.
+    unsafe { gpu.driver.cuStreamGetCtx(stream, &mut of_stream) }
+        .result()
+        .map_err(Reason::QueryFailed)?;
     if [of_thread, of_stream] == [gpu.context; 2] { Ok(()) } else { Err(Reason::OtherContext) }
 }

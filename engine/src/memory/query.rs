@@ -4,7 +4,9 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
 
-use gpu_memcpy_sys::cuda::{CUcontext, CUmemorytype, CUpointer_attribute as Attribute};
+use gpu_memcpy_sys::cuda::{
+    CU_MEMHOSTALLOC_WRITECOMBINED, CUcontext, CUmemorytype, CUpointer_attribute as Attribute,
+};
 
 use super::Mapping;
 use crate::gpu::Gpu;
@@ -35,18 +37,24 @@ unsafe fn ask<const N: usize>(
     status.result().map_err(Reason::QueryFailed)
 }
 
-/// The cheapest question: whether the driver knows nothing of `address`.
-pub fn is_pageable(gpu: &Gpu, address: usize) -> Result<bool, Reason> {
-    let mut memory_type = UNKNOWN;
+/// The cheapest question: the type of the memory at `address`, if the driver knows the address.
+pub fn memory_type(gpu: &Gpu, address: usize) -> Result<Option<CUmemorytype>, Reason> {
+    let mut answer = UNKNOWN;
+    let question = (Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut answer).cast());
     // SAFETY: the answer has the attribute's type.
-    unsafe {
-        ask(
-            gpu,
-            address,
-            [(Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut memory_type).cast())],
-        )
-    }?;
-    Ok(memory_type == UNKNOWN)
+    unsafe { ask(gpu, address, [question]) }.map(|()| (answer != UNKNOWN).then_some(answer))
+}
+
+pub fn is_pageable(gpu: &Gpu, address: usize) -> Result<bool, Reason> {
+    memory_type(gpu, address).map(|known| known.is_none())
+}
+
+/// Whether the CPU reads this pinned memory through its caches, which write-combined memory bypasses.
+pub(super) fn is_cached(gpu: &Gpu, address: usize) -> bool {
+    let (mut flags, address) = (0, ptr::with_exposed_provenance_mut(address));
+    // SAFETY: the answer has a place to go, and any address may be asked about.
+    let status = unsafe { gpu.driver.cuMemHostGetFlags(&mut flags, address) };
+    status.result().is_ok() && flags & CU_MEMHOSTALLOC_WRITECOMBINED == 0
 }
 
 /// The allocation that holds `address`. For virtual memory it is the whole reservation, holes and all.
@@ -94,6 +102,6 @@ pub(super) fn mapping(gpu: &Gpu, address: usize) -> Result<Option<Mapping>, Reas
     status.result().map_err(Reason::QueryFailed)?;
     let to_device = (device_address as usize).wrapping_sub(address) as isize;
     let start = (device_start as usize).wrapping_add_signed(to_device.wrapping_neg());
-    let mapping = Mapping { start, len, to_device, memory, access };
+    let mapping = Mapping { start, len, to_device, memory, access, may_pack: false };
     if mapping.contains(address) { Ok(Some(mapping)) } else { Err(Reason::Inaccessible) }
 }

@@ -13,6 +13,16 @@ pub struct Chunk<'a> {
 /// In a slot, each copy starts at a multiple of this, so that a kernel can take whole words.
 const ALIGNMENT: usize = 16;
 
+/// The driver uploads this much without waiting for the stream. With one slot to hold it, so do we.
+const LEAST_CHUNK_BYTES: usize = 1 << 20;
+
+/// The size of each slot for `copies` copies of a region, if a slot can have `most_bytes`. A large
+/// copy is cut into four chunks at least, so that the CPU's steps overlap with the GPU's.
+pub fn slot_bytes(region: &Region, copies: usize, most_bytes: usize) -> usize {
+    let whole = region.bytes().next_multiple_of(ALIGNMENT).saturating_mul(copies);
+    (whole / 4).max(LEAST_CHUNK_BYTES).min(most_bytes).min(whole).next_multiple_of(ALIGNMENT)
+}
+
 /// Chunks of at most `limit` bytes, which must be a multiple of 16, in the order of the host's side.
 pub fn chunks<'a>(
     region: &'a Region,

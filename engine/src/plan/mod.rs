@@ -1,18 +1,21 @@
 //! Decides how a copy is done. Every plan is plain data, made without memory or the driver.
 
 mod chunks;
+mod costs;
+pub mod pace;
 mod places;
 mod route;
 mod rows;
 mod table;
 mod tiles;
 
-pub use chunks::{Chunk, chunks};
-pub use places::Places;
-pub use route::{Memory, WorthAsking, choose_route, is_too_small_to_plan, worth_asking};
+pub use chunks::{Chunk, chunks, slot_bytes};
+pub use costs::{HostRows, packing_ns};
+pub use places::{MOST_PLACES, Places};
+pub use route::*;
 pub use rows::{JOB_BYTES, MOST_ROW_AXES, Pattern, Reach, Rows, Unit};
 pub use table::Table;
-pub use tiles::{Stores, Tiles};
+pub use tiles::Tiles;
 
 /// The threads in a block, as in `kernels/common.cu`.
 pub const BLOCK_THREADS: u32 = 256;

@@ -4,7 +4,7 @@
 use crate::shape::Offset;
 
 /// With the largest job, this fills the 4,096 bytes that any driver allows for parameters.
-const MOST_PLACES: usize = 336;
+pub const MOST_PLACES: usize = 336;
 
 /// An offset in units of a power of two. Aligned copies can so be 32 GiB apart or more.
 #[derive(Clone, Copy, Default)]
@@ -28,29 +28,28 @@ impl ShortOffset {
 
 #[repr(C)]
 pub struct Places {
-    shift: u64,
+    shift: u32,
+    pub count: u32,
     offsets: [ShortOffset; MOST_PLACES],
 }
 
 impl Places {
-    /// Cuts `offsets` into launches. Each has its first offset, its count, and its places as seen
-    /// from the first.
-    pub fn launches(mut offsets: &[Offset]) -> impl Iterator<Item = (Offset, u32, Self)> {
+    pub const NONE: Self = Self { shift: 0, count: 0, offsets: [ShortOffset([0; 2]); MOST_PLACES] };
+
+    /// Cuts `offsets` into launches. Each has its first offset, and its places as seen from that one.
+    pub fn launches(mut offsets: &[Offset]) -> impl Iterator<Item = (Offset, Self)> {
         let shift = ShortOffset::shift_for(offsets);
         std::iter::from_fn(move || {
             let first = *offsets.first()?;
-            let mut places =
-                Self { shift: shift.into(), offsets: [ShortOffset::default(); MOST_PLACES] };
+            let mut places = Self { shift, ..Self::NONE };
             let fitting =
                 offsets.iter().map_while(|offset| ShortOffset::new(*offset, first, shift));
-            let count = places
-                .offsets
-                .iter_mut()
-                .zip(fitting)
-                .map(|(place, offset)| *place = offset)
-                .count();
-            offsets = &offsets[count..];
-            Some((first, count as u32, places))
+            for (place, offset) in places.offsets.iter_mut().zip(fitting) {
+                *place = offset;
+                places.count += 1;
+            }
+            offsets = &offsets[places.count as usize..];
+            Some((first, places))
         })
     }
 }

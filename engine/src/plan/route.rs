@@ -1,12 +1,11 @@
-//! Chooses a route from a region and what its sides are.
-//!
-//! The figures are rounded from H100 and H200 machines, where `cargo bench` checks them.
+//! Chooses a route from a region, what its sides are, and the estimates of `costs.rs`.
 
 use super::Reach;
+use super::costs::{self, HostRows};
 use crate::route::{Reason, Route};
-use crate::shape::{DST, Descriptors, Region, SRC};
+use crate::shape::{Descriptors, Region, SRC};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
     Device,
     Managed,
@@ -15,7 +14,7 @@ pub enum Memory {
 }
 
 impl Memory {
-    fn is_host(self) -> bool {
+    pub fn is_host(self) -> bool {
         matches!(self, Self::Pinned | Self::Pageable)
     }
 }
@@ -26,36 +25,97 @@ impl Reach {
     }
 }
 
-const LINK_BYTES_PER_NS: f64 = 50.0;
+/// The estimates are rough, so staging must be this many times faster than the driver.
+const STAGING_MARGIN: f64 = 1.2;
+
+/// A kernel waits for free multiprocessors and the copy engine does not, so it must be this many
+/// times faster. Among many like copies a smaller gain is enough, since they wait only once.
+const KERNEL_MARGIN: f64 = 2.0;
+const KERNEL_MARGIN_FOR_MANY: f64 = 1.1;
+const MANY_COPIES: usize = 16;
+
+/// The caller of a staged copy may wait for its kernels, and so for any kernel that fills the GPU.
+/// That risk is worth taking only for a gain of this much.
+const LARGE_GAIN_NS: f64 = 4e6;
+
+/// From this size, one batch call keeps the copy engine busy.
+const LARGE_PAGE_BYTES: usize = 128 << 10;
+
 /// The driver stages this many pageable rows in about the time that it takes to prove two pointers.
 const ROWS_WORTH_MERGING: usize = 256;
 
-/// The fastest route for a region that is copied `copies` times, in a call that has `batch_len`
-/// copies in all, if every route were available.
+/// With fewer rows than this, a lone copy cannot pay for a kernel's launch.
+const ROWS_WORTH_A_KERNEL: usize = 2048;
+
+/// What bears on a route besides the region and its memory.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// How often the region is copied, and how many copies the call has in all.
+    pub copies: usize,
+    pub batch_len: usize,
+    /// The threads that can pack.
+    pub threads: usize,
+}
+
+/// The fastest route, if all of them were available and the call must not wait for pinned memory.
 #[inline]
-pub fn choose_route(region: &Region, copies: usize, sides: [Memory; 2], batch_len: usize) -> Route {
+pub fn choose_route(region: &Region, sides: [Memory; 2], setting: Setting) -> Route {
     let (route, wins) = match Reach::of(sides) {
         _ if sides.iter().all(|side| side.is_host()) => return Route::Driver(Reason::HostToHost),
         Reach::Device => {
             // Only a small flat copy is as fast by the driver, and only on its own.
             let is_small_and_flat =
-                batch_len == 1 && region.axes.is_empty() && region.width <= 1 << 20;
+                setting.batch_len == 1 && region.axes.is_empty() && region.width <= 1 << 20;
             (Route::Kernel, !is_small_and_flat || sides.contains(&Memory::Managed))
         }
         Reach::Host(side) => {
             let descriptors = Descriptors::of(region);
-            let reorders = descriptors.reorders();
-            match sides[side] {
-                Memory::Pinned => {
-                    (Route::Kernel, reorders || kernel_wins(&descriptors, side, batch_len))
-                }
-                _ => {
-                    (Route::Staging, reorders || staging_wins(region.width, region.rows(), copies))
-                }
-            }
+            let (route, is_faster) = match sides[side] {
+                Memory::Pinned => (Route::Kernel, kernel_wins(&descriptors, side, setting)),
+                _ => (Route::Staging, staging_wins(HostRows::of(region, side), setting)),
+            };
+            (route, is_faster || descriptors.reorders())
         }
     };
     if wins { route } else { Route::Driver(Reason::FastEnough) }
+}
+
+/// Whether these are copies for the driver's batch call, which disturbs no kernel.
+pub fn are_large_pages(region: &Region, copies: usize) -> bool {
+    copies > 1 && region.axes.is_empty() && region.width >= LARGE_PAGE_BYTES
+}
+
+/// Whether pinned memory is faster to stage than to copy by the driver or by a kernel.
+pub fn staging_pinned_wins(region: &Region, host_side: usize, setting: Setting) -> bool {
+    let [direct, step] = [region, &gpu_step(region, host_side)].map(Descriptors::of);
+    let copy_engine =
+        |descriptors| costs::copy_engine_ns(descriptors, host_side, setting.batch_len);
+    let kernel = |descriptors| costs::kernel_ns(descriptors, host_side, setting.batch_len);
+    let fastest = |descriptors, takes_kernel: bool| {
+        setting.copies as f64
+            * if takes_kernel { kernel(descriptors) } else { copy_engine(descriptors) }
+    };
+    let packing =
+        costs::staging_ns(HostRows::of(region, host_side), setting.copies, setting.threads);
+    let staged =
+        packing.max(fastest(&step, staged_step_takes_kernel(region, host_side, setting.copies)));
+    !direct.reorders()
+        && fastest(&direct, kernel_wins(&direct, host_side, setting)) >= STAGING_MARGIN * staged
+}
+
+/// Whether a staged copy uses a kernel between its slots and device memory.
+pub fn staged_step_takes_kernel(region: &Region, host_side: usize, copies: usize) -> bool {
+    let step = Descriptors::of(&gpu_step(region, host_side));
+    let [copy_engine, kernel] = [costs::copy_engine_ns, costs::kernel_ns]
+        .map(|ns| copies as f64 * ns(&step, host_side, copies));
+    let is_large_gain = copies >= MANY_COPIES || copy_engine - kernel >= LARGE_GAIN_NS;
+    step.reorders() || is_large_gain && copy_engine >= KERNEL_MARGIN * kernel
+}
+
+/// The part of a staged copy that is between a slot and device memory.
+fn gpu_step(region: &Region, host_side: usize) -> Region {
+    let [into_slot, out_of_slot] = region.through(0, host_side);
+    if host_side == SRC { out_of_slot } else { into_slot }
 }
 
 /// Whether to ask the driver what the memory of a transfer to or from the host is.
@@ -68,70 +128,44 @@ pub enum WorthAsking {
 
 /// Whether a lone transfer to or from the host is so small that even merging its rows is a loss.
 #[inline]
-pub fn is_too_small_to_plan(width: usize, rows: usize) -> bool {
-    rows < ROWS_WORTH_MERGING && !staging_wins(width, rows, 1)
+pub fn is_too_small_to_plan(rows: HostRows, setting: Setting) -> bool {
+    rows.count < ROWS_WORTH_MERGING && !staging_wins(rows, setting)
 }
 
-/// Each question about a pointer costs a small copy a few percent, so this goes by its shape alone.
-/// Where the driver does the copy, merging its `given_rows` into the region's is a gain too.
+/// A proof costs a small copy a few percent, so this goes by the copy's shape alone. Where the driver
+/// does the copy, merging its `given_rows` into the region's is a gain too.
 #[inline]
 pub fn worth_asking(
     region: &Region,
     given_rows: usize,
     host_side: usize,
-    batch_len: usize,
+    setting: Setting,
 ) -> WorthAsking {
-    let rows_saved = given_rows - region.rows();
-    // On its own, a kernel needs thousands of rows to pay for its launch.
-    let may_take_kernel = batch_len > 1 || given_rows >= 2048;
-    if may_take_kernel
-        && (rows_saved >= 2048 || kernel_wins(&Descriptors::of(region), host_side, batch_len))
+    let (rows, rows_saved) = (HostRows::of(region, host_side), given_rows - region.rows());
+    let may_take_kernel = || kernel_wins(&Descriptors::of(region), host_side, setting);
+    if setting.batch_len > 1
+        || rows_saved >= ROWS_WORTH_A_KERNEL
+        || rows.count >= ROWS_WORTH_A_KERNEL && may_take_kernel()
     {
         WorthAsking::Yes
-    } else if rows_saved >= ROWS_WORTH_MERGING
-        || staging_wins(region.width, region.rows(), batch_len)
-    {
+    } else if rows_saved >= ROWS_WORTH_MERGING || staging_wins(rows, setting) {
         WorthAsking::OnlyIfPageable
     } else {
         WorthAsking::No
     }
 }
 
-/// A kernel waits for free multiprocessors and the copy engine does not, so it must win twofold.
-fn kernel_wins(descriptor: &Descriptors, host_side: usize, batch_len: usize) -> bool {
-    let ([width, height, depth], host_pitch) = (descriptor.extent, descriptor.pitches[host_side]);
-    let batch_len = batch_len as f64;
-
-    let driver_row_ns: f64 = match (host_side, width) {
-        (DST, _) => 1.3,
-        (_, ..8) => 3.3,
-        _ => 2.0,
-    };
-    let driver_rows_ns =
-        (height * depth) as f64 * driver_row_ns.max(width as f64 / LINK_BYTES_PER_NS);
-    let driver_ns = 2500.0 + 4500.0 / batch_len + driver_rows_ns;
-
-    // A kernel pays for each burst on the link. Reads take small gaps along, but writes cannot.
-    let widest_dense_pitch = if host_side == SRC { 32 } else { width };
-    let rows_in_burst = if host_pitch <= widest_dense_pitch { height } else { 1 };
-    let burst_ns = (((rows_in_burst - 1) * host_pitch + width) as f64 / LINK_BYTES_PER_NS).max(1.8);
-    let kernel_ns = 10_000.0 / batch_len + (height * depth / rows_in_burst) as f64 * burst_ns;
-
-    driver_ns >= 2.0 * kernel_ns
+fn kernel_wins(descriptor: &Descriptors, host_side: usize, setting: Setting) -> bool {
+    let margin = if setting.copies >= MANY_COPIES { KERNEL_MARGIN_FOR_MANY } else { KERNEL_MARGIN };
+    let [copy_engine, kernel] = [costs::copy_engine_ns, costs::kernel_ns]
+        .map(|ns| ns(descriptor, host_side, setting.batch_len));
+    copy_engine >= margin * kernel
 }
 
-/// The driver stages on one thread, at 5 ns a row or more, and at 400 ns for widths above 16 that
-/// are not a multiple of it. Other rows gain mostly from more threads, which take a while to wake.
-/// Each call costs it microseconds too, so many small copies gain from sharing a slot.
-fn staging_wins(width: usize, rows: usize, copies: usize) -> bool {
-    let least_rows = match width {
-        ..16 => 1024,
-        16 => 8192,
-        // To win clearly, the rows must outweigh 20 µs, and 1 ns for every 4 bytes.
-        17..1280 if width % 16 != 0 => 20_000 / (400 - width / 4),
-        _ => 16_384,
-    };
-    rows >= least_rows || width * rows >= 4 << 20 || copies >= 16
+#[inline]
+fn staging_wins(rows: HostRows, Setting { copies, threads, .. }: Setting) -> bool {
+    costs::pageable_driver_ns(rows, copies)
+        >= STAGING_MARGIN * costs::staging_ns(rows, copies, threads)
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 use super::Memory::{Device, Pageable, Pinned};
 use super::*;
-use crate::shape::Axis;
+use crate::shape::{Axis, DST};
 
 const DRIVER: Route = Route::Driver(Reason::FastEnough);
+const ALONE: Setting = Setting { copies: 1, batch_len: 1, threads: 8 };
 
 fn rows(width: usize, count: usize, src_pitch: usize, dst_pitch: usize) -> Region {
     let strides = [src_pitch, dst_pitch].map(|pitch| pitch as isize);
@@ -10,7 +11,7 @@ fn rows(width: usize, count: usize, src_pitch: usize, dst_pitch: usize) -> Regio
 }
 
 fn choose(region: &Region, sides: [Memory; 2], batch_len: usize) -> Route {
-    choose_route(region, 1, sides, batch_len)
+    choose_route(region, sides, Setting { batch_len, ..ALONE })
 }
 
 #[test]
@@ -53,7 +54,10 @@ fn only_a_host_copy_that_may_gain_is_worth_a_query() {
         (64, 3000, 64, WorthAsking::Yes),
         (4, 10_000, 8, WorthAsking::Yes),
     ] {
-        assert_eq!(worth_asking(&rows(width, count, src_pitch, width), count, SRC, 1), expected);
+        assert_eq!(
+            worth_asking(&rows(width, count, src_pitch, width), count, SRC, ALONE),
+            expected
+        );
     }
 }
 
@@ -77,5 +81,36 @@ fn pageable_memory_is_staged_unless_the_copy_is_small() {
             [route; 2],
             "{region:?}"
         );
+    }
+}
+
+#[test]
+fn one_thread_stages_only_what_the_driver_packs_badly() {
+    let route = |region| choose_route(&region, [Pageable, Device], Setting { threads: 1, ..ALONE });
+    assert_eq!(route(rows(64 << 20, 1, 0, 0)), DRIVER);
+    assert_eq!(route(rows(3, 1 << 20, 4, 3)), Route::Staging);
+}
+
+#[test]
+fn a_staged_copy_takes_a_kernel_only_for_a_large_gain() {
+    for (rows_in_column, expected) in [(1 << 18, false), (1 << 22, true)] {
+        assert_eq!(staged_step_takes_kernel(&rows(4, rows_in_column, 4, 16), SRC, 1), expected);
+        assert_eq!(staged_step_takes_kernel(&rows(4, rows_in_column, 16, 4), DST, 1), expected);
+    }
+    let page = rows(4096, 1, 0, 0);
+    assert_eq!([2, 1000].map(|copies| staged_step_takes_kernel(&page, SRC, copies)), [false, true]);
+}
+
+#[test]
+fn pinned_memory_is_worth_a_wait_only_for_sparse_narrow_rows() {
+    for (region, host_side, expected) in [
+        (rows(8, 1 << 18, 4096, 8), SRC, true),
+        (rows(4, 1 << 22, 64, 4), SRC, true),
+        (rows(1, 1 << 20, 1, 2), DST, true),
+        (rows(4, 1 << 22, 4, 64), SRC, false),
+        (rows(2048, 1 << 16, 4096, 2048), SRC, false),
+        (rows(4, 100, 64, 4), SRC, false),
+    ] {
+        assert_eq!(staging_pinned_wins(&region, host_side, ALONE), expected, "{region:?}");
     }
 }

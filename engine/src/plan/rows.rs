@@ -24,7 +24,7 @@ pub enum Reach {
 
 /// What a thread moves at a time.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(u16)]
+#[repr(u8)]
 pub enum Unit {
     Word1,
     Word2,
@@ -66,15 +66,16 @@ pub struct Rows<const MOST_AXES: usize = MOST_ROW_AXES> {
     src_span: [usize; 2],
     /// The box of threads is `columns` units wide, and has the `axes`. Its cut axis is one step long.
     columns: Divisor,
-    threads: u32,
+    pub threads: u32,
     /// In bytes.
     width: u32,
     /// The lengths of one step and of all steps, along the cut axis.
     step: u32,
     cut_length: u32,
     /// 0 for the columns, or else one more than the index of an axis.
-    cut_axis: u16,
+    cut_axis: u8,
     unit: Unit,
+    writes_host: bool,
     axis_count: u32,
     axes: [RowAxis; MOST_AXES],
 }
@@ -120,8 +121,9 @@ impl<const MOST_AXES: usize> Rows<MOST_AXES> {
             width: region.width as u32,
             step: step as u32,
             cut_length: cut_length as u32,
-            cut_axis: cut_axis as u16,
+            cut_axis: cut_axis as u8,
             unit,
+            writes_host: reach == Reach::Host(DST),
             axis_count: region.axes.len() as u32,
             axes,
         }

@@ -4,13 +4,6 @@ use std::ptr;
 
 use crate::shape::{Axis, DST, Offset, Region, SRC};
 
-/// One thread's time: the bytes, and for each row a cache miss that grows with the gap.
-pub fn estimated_ns(region: &Region) -> usize {
-    let gap =
-        region.axes.first().map_or(0, |axis| axis.strides[0].abs().max(axis.strides[1]) as usize);
-    region.bytes() / 8 + region.rows() * (1 + gap.min(1024) / 64)
-}
-
 /// # Safety
 /// At each offset, the source's rows must be readable and the destination's writable, by this call
 /// alone, and no source row may overlap a destination row.
@@ -28,6 +21,33 @@ pub unsafe fn copy(region: &Region, offsets: &[Offset]) {
             }),
         }
     }
+}
+
+/// The same as `copy`, for a destination that the GPU reads next. Wide rows bypass the CPU's caches,
+/// which saves reading each line before it is overwritten.
+///
+/// # Safety
+/// As for `copy`.
+pub unsafe fn copy_for_gpu(region: &Region, offsets: &[Offset]) {
+    #[cfg(target_arch = "x86_64")]
+    if let width @ 512.. = region.width {
+        use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+
+        // SAFETY: the three parts lie within the row, and the middle one is aligned in the destination.
+        for_each_row(region, offsets, move |src, dst| unsafe {
+            let start = dst.addr().wrapping_neg() % 16;
+            let end = width - (width - start) % 16;
+            src.copy_to_nonoverlapping(dst, start);
+            for at in (start..end).step_by(16) {
+                _mm_stream_si128(dst.add(at).cast(), _mm_loadu_si128(src.add(at).cast()));
+            }
+            src.add(end).copy_to_nonoverlapping(dst.add(end), width - end);
+        });
+        // SAFETY: every x86-64 has this instruction. Without it, others could see those stores late.
+        return unsafe { _mm_sfence() };
+    }
+    // SAFETY: the caller's promise is the same.
+    unsafe { copy(region, offsets) }
 }
 
 /// Copies each row's first and last `N` bytes, which is far cheaper than a call of `memcpy`.

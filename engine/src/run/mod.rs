@@ -1,41 +1,33 @@
 //! The one path that every request takes: from its normal form, through what its sides are and the
 //! route that follows from that, to the driver, the kernels or staging.
 
-mod batch;
 pub mod cpu;
+mod driver;
+mod engine;
 mod kernels;
+mod launcher;
+mod pageable;
 mod staging;
+mod transfers;
 mod views;
 
 use gpu_memcpy_sys::cuda::{CUresult, CUstream};
 use gpu_memcpy_sys::{CudaResult, MemoryKind, Transfer};
 
-use crate::gpu::Gpu;
+use crate::gpu::PushedContext;
 use crate::memory::{self, Mappings, Sides};
-use crate::options::Options;
-use crate::plan::{self, Memory, Reach};
+use crate::plan::{self, Memory, Reach, Setting};
 use crate::route::{Reason, Route};
-use crate::shape::{Descriptors, Offset, Region};
-use kernels::{Kernels, Launcher};
-use staging::{GpuStep, Staging};
+use crate::shape::{Descriptors, Offset, Region, SRC};
+pub use engine::Engine;
+use launcher::Launcher;
+use pageable::PageableUse;
+use staging::GpuStep;
 
-/// What a copier keeps between calls.
-pub struct Engine {
-    pub gpu: Gpu,
-    pub kernels: Result<Kernels, Reason>,
-    pub staging: Option<Staging>,
-}
-
-impl Engine {
-    pub fn new(gpu: Gpu, options: &Options) -> Self {
-        let kernels = if options.kernels {
-            Kernels::load(&gpu).map_err(Reason::JitFailed)
-        } else {
-            Err(Reason::KernelsOff)
-        };
-        Self { gpu, kernels, staging: Staging::new(options) }
-    }
-}
+/// With this many pageable copies, a question about each one's memory would take about as long as
+/// packing it. Waiting for the stream saves those questions.
+const MANY_PAGEABLE_BYTES: usize = 4 << 20;
+const MANY_PAGEABLE_COPIES: usize = 1024;
 
 /// A region that is copied once at each of some offsets.
 #[derive(Clone, Copy)]
@@ -75,6 +67,11 @@ pub struct Call<'a> {
     is_in_context: Option<Result<(), Reason>>,
     mappings: Mappings<'a>,
     launcher: Result<Launcher<'a>, Reason>,
+    /// Whether the stream has finished all work from before the call.
+    has_waited: bool,
+    pageable: PageableUse,
+    /// Set if the thread had no context of its own.
+    _context: Option<PushedContext<'a>>,
 }
 
 /// Why a call stopped.
@@ -91,10 +88,11 @@ impl<'a> Call<'a> {
     /// The stream must be live or a default one while the call exists.
     pub unsafe fn new(engine: &'a Engine, stream: CUstream) -> Self {
         let Engine { gpu, kernels, .. } = engine;
+        let has_no_context = gpu.thread_context().is_ok_and(|context| context.is_null());
         // SAFETY: no route leads to the launcher before the contexts have been checked.
         let launcher = kernels
             .as_ref()
-            .map(|kernels| unsafe { Launcher::new(gpu, kernels, stream) })
+            .map(|kernels| unsafe { Launcher::new(engine, kernels, stream) })
             .map_err(|reason| *reason);
         Self {
             engine,
@@ -102,19 +100,30 @@ impl<'a> Call<'a> {
             batch_len: 1,
             enqueued: 0,
             is_in_context: None,
-            mappings: Mappings::new(gpu),
+            mappings: Mappings::new(gpu, engine.may_block),
             launcher,
+            has_waited: false,
+            pageable: PageableUse::default(),
+            _context: has_no_context.then(|| gpu.push_context().ok()).flatten(),
         }
+    }
+
+    fn check_contexts(&mut self) -> Result<(), Reason> {
+        // SAFETY: the stream is live.
+        let check = || unsafe { memory::check_contexts(&self.engine.gpu, self.stream) };
+        *self.is_in_context.get_or_insert_with(check)
     }
 
     /// What the sides of the request's first copy are, and how many copies have the same.
     fn identify(&mut self, request: Request<'_>) -> (Result<Sides, Reason>, usize) {
-        // SAFETY: the stream is live.
-        let check = || unsafe { memory::check_contexts(&self.engine.gpu, self.stream) };
-        match *self.is_in_context.get_or_insert_with(check) {
+        match self.check_contexts() {
             Ok(()) => self.mappings.identify(request.region, request.offsets, request.kinds),
             Err(reason) => (Err(reason), request.offsets.len()),
         }
+    }
+
+    fn setting(&self, copies: usize) -> Setting {
+        Setting { copies, batch_len: self.batch_len, threads: self.engine.staging.threads.count() }
     }
 
     fn plan(&mut self, request: Request<'_>) -> Plan {
@@ -128,34 +137,56 @@ impl<'a> Call<'a> {
             Ok(sides) => sides,
             Err(reason) => return unproven(reason),
         };
-        let missing_kernels = self.launcher.as_ref().err().copied();
-        let route = match plan::choose_route(request.region, count, sides.memory, self.batch_len) {
-            Route::Driver(Reason::HostToHost) => return unproven(Reason::HostToHost),
-            Route::Kernel => missing_kernels.map_or(Route::Kernel, Route::Driver),
-            Route::Staging if self.engine.staging.is_none() => Route::Driver(Reason::StagingOff),
-            Route::Staging => {
-                match (missing_kernels.filter(|_| reorders(request.region)), self.is_capturing()) {
-                    (Some(reason), _) => Route::Driver(reason),
-                    (_, Ok(false)) => Route::Staging,
-                    (_, Ok(true)) => return unproven(Reason::Capturing),
-                    (_, Err(status)) => return unproven(Reason::QueryFailed(status)),
-                }
-            }
-            route => route,
-        };
-        Plan { route, sides: Some(sides), count }
+        match self.available_route(request.region, sides, count) {
+            Ok(route) => Plan { route, sides: Some(sides), count },
+            Err(reason) => unproven(reason),
+        }
     }
 
-    /// The route that the request's first copy would take now.
-    fn route(&mut self, request: Request<'_>) -> Route {
-        match (self.plan(request).route, &self.engine.staging) {
-            (Route::Staging, Some(staging))
-                if !reorders(request.region) && !staging.has_room(&self.engine.gpu) =>
+    /// The fastest route that is open. An error is a reason to give the driver the caller's own transfer.
+    fn available_route(
+        &self,
+        region: &Region,
+        sides: Sides,
+        copies: usize,
+    ) -> Result<Route, Reason> {
+        let (setting, staging) = (self.setting(copies), &self.engine.staging);
+        let missing_kernels = self.launcher.as_ref().err().copied();
+        let route = plan::choose_route(region, sides.memory, setting);
+        Ok(match (route, Reach::of(sides.memory)) {
+            (Route::Driver(Reason::HostToHost), _) => return Err(Reason::HostToHost),
+            (Route::Staging, _) if !staging.is_on() => Route::Driver(Reason::StagingOff),
+            (Route::Staging, _) => match missing_kernels.filter(|_| reorders(region)) {
+                Some(reason) => Route::Driver(reason),
+                None if self.is_capturing().map_err(Reason::QueryFailed)? => {
+                    return Err(Reason::Capturing);
+                }
+                None => Route::Staging,
+            },
+            (_, Reach::Host(side))
+                if sides.may_pack
+                    && staging.is_on()
+                    && plan::staging_pinned_wins(region, side, setting)
+                    && self.is_capturing() == Ok(false) =>
             {
-                Route::Driver(Reason::StagingBusy)
+                Route::Staging
             }
-            (route, _) => route,
-        }
+            (Route::Kernel, Reach::Host(_)) if self.takes_batch_call(region, copies) => {
+                Route::Driver(Reason::FastEnough)
+            }
+            (Route::Kernel, _) => missing_kernels.map_or(Route::Kernel, Route::Driver),
+            _ => route,
+        })
+    }
+
+    /// The route that the request's first copies would take now, and their number.
+    fn route(&mut self, request: Request<'_>) -> (Route, usize) {
+        let (Plan { route, count, .. }, Engine { gpu, staging, .. }) =
+            (self.plan(request), self.engine);
+        let is_busy = route == Route::Staging
+            && !reorders(request.region)
+            && !staging.has_room(gpu, request.region, count);
+        (if is_busy { Route::Driver(Reason::StagingBusy) } else { route }, count)
     }
 
     /// Enqueues a request. Some of its copies may wait for `flush`.
@@ -163,6 +194,10 @@ impl<'a> Call<'a> {
     /// # Safety
     /// As for `Copier::copy`, at each offset.
     unsafe fn copy(&mut self, mut request: Request<'_>) -> Result<(), Failure> {
+        if self.stages_many_pageable_copies(request) {
+            self.wait_once()?;
+            self.mappings.ask_once_for_each_block();
+        }
         while !request.offsets.is_empty() {
             let plan = self.plan(request);
             let [planned, rest] = request.split_at(plan.count);
@@ -173,12 +208,36 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    fn stages_many_pageable_copies(&mut self, request: Request<'_>) -> bool {
+        let copies = request.offsets.len();
+        if copies < MANY_PAGEABLE_COPIES
+            || request.region.bytes().saturating_mul(copies) <= MANY_PAGEABLE_BYTES
+        {
+            return false;
+        }
+        let plan = self.plan(request.split_at(MANY_PAGEABLE_COPIES / 16)[0]);
+        plan.route == Route::Staging
+            && plan.sides.is_some_and(|sides| sides.memory.contains(&Memory::Pageable))
+    }
+
+    /// Waits for the work that came before this call, after which the CPU may use pinned memory.
+    fn wait_once(&mut self) -> Result<(), Failure> {
+        if !self.has_waited {
+            self.flush()?;
+            // SAFETY: the stream is live.
+            let waited = unsafe { self.engine.gpu.wait_for(self.stream) };
+            self.count(0, waited, Route::Staging)?;
+            self.has_waited = true;
+        }
+        Ok(())
+    }
+
     /// # Safety
     /// As for `copy`, and the plan must be that of the whole request.
     unsafe fn run(&mut self, plan: &Plan, request: Request<'_>) -> Result<(), Failure> {
         let Request { region, offsets, .. } = request;
-        match (plan.route, plan.sides, &mut self.launcher, &self.engine.staging) {
-            (Route::Kernel, Some(Sides { memory, to_device }), Ok(launcher), _) => {
+        match (plan.route, plan.sides, &mut self.launcher) {
+            (Route::Kernel, Some(Sides { memory, to_device, .. }), Ok(launcher)) => {
                 let on_device = if to_device == [0; 2] { region } else { &region.moved(to_device) };
                 self.enqueued += offsets.len();
                 // SAFETY: the plan has proven every span.
@@ -191,71 +250,42 @@ impl<'a> Call<'a> {
                     route: Route::Kernel,
                 })
             }
-            (Route::Staging, Some(sides), _, Some(staging)) => {
-                self.flush()?;
-                let step = GpuStep {
-                    engine: self.engine,
-                    stream: self.stream,
-                    sides: sides.memory,
-                    kinds: request.kinds,
-                };
-                // SAFETY: the plan has proven the device's side and the stream. The caller vouches for the other side.
-                match unsafe { staging.copy(&step, region, offsets, reorders(region)) } {
-                    Some(result) => self.count(offsets.len(), result, Route::Staging),
-                    // SAFETY: the caller's promise is the same.
-                    None => unsafe { self.send_to_driver(request, Reason::StagingBusy, true) },
-                }
-            }
             // SAFETY: the caller's promise is the same.
-            (Route::Driver(reason), sides, ..) => unsafe {
-                self.send_to_driver(request, reason, sides.is_some())
+            (Route::Staging, Some(sides), _) => unsafe { self.stage(request, sides) },
+            // SAFETY: the caller's promise is the same.
+            (Route::Driver(reason), sides, _) => unsafe {
+                self.send_to_driver(request, reason, sides.map(|sides| sides.memory))
             },
             _ => unreachable!("a plan has what its route needs"),
         }
     }
 
-    /// The driver goes row by row even where rows adjoin, so it gets a proven transfer merged. It
-    /// gets any other as the caller gave it, and so does one whose merged pitch would be too large.
-    ///
     /// # Safety
-    /// As for `copy`.
-    unsafe fn send_to_driver(
-        &mut self,
-        request: Request<'_>,
-        reason: Reason,
-        is_proven: bool,
-    ) -> Result<(), Failure> {
-        let descriptors = Descriptors::of(request.region);
-        // SAFETY: the caller vouches for every copy.
+    /// As for `run`, with a plan to stage.
+    unsafe fn stage(&mut self, request: Request<'_>, sides: Sides) -> Result<(), Failure> {
+        let (Request { region, offsets, kinds, .. }, engine) = (request, self.engine);
+        let host_side = usize::from(!sides.memory[SRC].is_host());
+        // A download needs no wait here, since the CPU's step follows the GPU's.
+        if sides.memory[SRC] == Memory::Pinned {
+            self.wait_once()?;
+        }
+        self.flush()?;
+        let takes_kernel = plan::staged_step_takes_kernel(region, host_side, offsets.len());
+        let step = GpuStep { engine, stream: self.stream, host_side, kinds, takes_kernel };
+        // SAFETY: the plan has proven the device's side and the stream. The caller vouches for the other side.
         unsafe {
-            match request.transfers.filter(|_| !is_proven || descriptors.count() > 1) {
-                Some(transfers) => {
-                    transfers.iter().try_for_each(|transfer| self.send([*transfer], reason))
-                }
-                None => request.offsets.iter().try_for_each(|offset| {
-                    self.send(descriptors.transfers(*offset, request.kinds), reason)
-                }),
+            match engine.staging.copy(&step, region, offsets, reorders(region)) {
+                Some(result) => self.count(offsets.len(), result, Route::Staging),
+                None => self.send_to_driver(request, Reason::StagingBusy, Some(sides.memory)),
             }
         }
     }
 
-    /// Gives the driver the parts of one copy.
-    ///
-    /// # Safety
-    /// As for `Copier::copy`.
-    unsafe fn send<'t>(
-        &mut self,
-        parts: impl IntoIterator<Item = Transfer<'t>>,
-        reason: Reason,
-    ) -> Result<(), Failure> {
-        // SAFETY: the caller's promise is the same.
-        let result = unsafe { self.engine.gpu.copy(parts, self.stream) };
-        match &mut self.launcher {
-            // The table's copies came before this one, so they go out even if it failed.
-            Ok(launcher) if launcher.waiting > 0 && result.is_ok() => launcher.waiting += 1,
-            _ => self.flush()?,
-        }
-        self.count(1, result, Route::Driver(reason))
+    /// Ends a call that copied. Even one that failed must be done with pageable memory.
+    fn finish<E: From<Failure>>(&mut self, result: Result<(), E>) -> Result<(), E> {
+        let result = result.and_then(|()| Ok(self.flush()?));
+        let waited = self.wait_for_pageable_memory();
+        result.and(waited.map_err(E::from))
     }
 
     /// Launches the copies that wait in a table.

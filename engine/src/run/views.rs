@@ -6,7 +6,7 @@ use gpu_memcpy_sys::{MemoryKind, Side};
 use super::{Call, Failure, Request};
 use crate::error::{Cause, CopyError};
 use crate::memory::{self, Sides};
-use crate::plan::Memory;
+use crate::plan::{Memory, Reach};
 use crate::route::{Reason, Route};
 use crate::shape::{DST, Descriptors, SRC};
 use crate::short_list::MOST_AXES;
@@ -16,10 +16,22 @@ use crate::view::ViewCopy;
 const FILL_SOURCE_BYTES: usize = 1 << 20;
 
 /// Why a copy did not go through a temporary buffer. Only with `Failed` was anything enqueued.
-pub enum Overlapping {
+pub(super) enum Overlapping {
     Capturing,
     NoTemporary { bytes: usize, status: CUresult },
     Failed(Failure),
+}
+
+impl From<Overlapping> for CopyError {
+    fn from(error: Overlapping) -> Self {
+        match error {
+            Overlapping::Capturing => Cause::OverlapUnderCapture.into(),
+            Overlapping::NoTemporary { bytes, status } => {
+                Cause::NoTemporary { bytes, status }.into()
+            }
+            Overlapping::Failed(failure) => failure.into(),
+        }
+    }
 }
 
 impl Call<'_> {
@@ -31,7 +43,7 @@ impl Call<'_> {
         if copy.may_overlap_at(request.offsets) && self.is_capturing().map_err(Cause::Query)? {
             return Err(Cause::OverlapUnderCapture.into());
         }
-        Ok(self.route(request))
+        Ok(self.route(request).0)
     }
 
     /// # Safety
@@ -41,18 +53,15 @@ impl Call<'_> {
         let request =
             Request { region, offsets: &copy.offsets(), kinds: copy.kinds, transfers: None };
         self.start_view(request, &[SRC, DST])?;
-        if !copy.may_overlap_at(request.offsets) {
-            // SAFETY: the caller's promise is the same.
-            return Ok(unsafe { self.copy(request) }.and_then(|()| self.flush())?);
-        }
-        // SAFETY: as above.
-        unsafe { self.copy_through_temporary(request) }.map_err(|error| match error {
-            Overlapping::Capturing => Cause::OverlapUnderCapture.into(),
-            Overlapping::NoTemporary { bytes, status } => {
-                Cause::NoTemporary { bytes, status }.into()
+        // SAFETY: the caller's promise is the same.
+        let result = unsafe {
+            if copy.may_overlap_at(request.offsets) {
+                self.copy_through_temporary(request).map_err(CopyError::from)
+            } else {
+                self.copy(request).map_err(CopyError::from)
             }
-            Overlapping::Failed(failure) => failure.into(),
-        })
+        };
+        self.finish(result)
     }
 
     /// Fails if the stream is being captured and one of these sides is pageable.
@@ -129,8 +138,13 @@ impl Call<'_> {
                     (Ok(Sides { memory: [Memory::Pageable, _], .. }), _) => {
                         self.fill_by_driver(part, element, Reason::HostToHost)?
                     }
-                    (Ok(Sides { to_device, .. }), Ok(launcher)) => {
-                        let result = launcher.fill(&region.moved(to_device), part.offsets, element);
+                    (Ok(Sides { memory, to_device, .. }), Ok(launcher)) => {
+                        let result = launcher.fill(
+                            &region.moved(to_device),
+                            part.offsets,
+                            Reach::of(memory),
+                            element,
+                        );
                         self.count(count, result, Route::Kernel)?
                     }
                     (Err(reason), _) | (_, &Err(reason)) => {
@@ -170,6 +184,10 @@ impl Call<'_> {
         });
         // SAFETY: the stream is live.
         let waited = unsafe { self.engine.gpu.wait_for(self.stream) };
+        if waited.is_err() {
+            // The driver may still read the source.
+            std::mem::forget(source);
+        }
         Ok(self.count(request.offsets.len(), sent.and(waited), Route::Driver(reason))?)
     }
 }

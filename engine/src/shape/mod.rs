@@ -8,7 +8,7 @@ mod pieces;
 
 use std::ops::Range;
 
-use gpu_memcpy_sys::Transfer;
+use gpu_memcpy_sys::{Operand, Transfer};
 
 use crate::short_list::ShortList;
 pub use descriptors::Descriptors;
@@ -76,17 +76,25 @@ impl Region {
 
     /// The region of a transfer that is not empty and has no array.
     pub fn of_transfer(transfer: &Transfer<'_>) -> Self {
-        let ([width, height, depth], sides) =
-            (transfer.extent_in_bytes(), [transfer.src(), transfer.dst()]);
-        let axis = |len, strides: [Option<usize>; 2]| Axis {
-            len,
-            strides: strides.map(|stride| stride.unwrap_or(0) as isize),
-        };
-        let axes = [
-            axis(height, sides.map(|side| side.pitch_bytes())),
-            axis(depth, sides.map(|side| side.slice_pitch_bytes())),
-        ];
-        Self::new(sides.map(|side| side.address().expose_provenance()), width, axes)
+        Self::of_box(
+            transfer.extent_in_bytes(),
+            [transfer.src(), transfer.dst()].map(start_and_pitches),
+        )
+    }
+
+    /// The copy of one linear side of such a transfer to a packed buffer at `address`.
+    pub fn packing(
+        side: Operand<'_>,
+        extent @ [width, height, _]: [usize; 3],
+        address: usize,
+    ) -> Self {
+        Self::of_box(extent, [start_and_pitches(side), [address, width, width * height]])
+    }
+
+    fn of_box([width, height, depth]: [usize; 3], [src, dst]: [[usize; 3]; 2]) -> Self {
+        let axis =
+            |len, index: usize| Axis { len, strides: [src[index] as isize, dst[index] as isize] };
+        Self::new([src[0], dst[0]], width, [axis(height, 1), axis(depth, 2)])
     }
 
     pub fn start_at(&self, offset: Offset) -> [usize; 2] {
@@ -180,6 +188,14 @@ impl Axis {
     fn is_continued_by(&self, outer: &Self) -> bool {
         self.strides.map(|stride| stride.checked_mul(self.len as isize)) == outer.strides.map(Some)
     }
+}
+
+fn start_and_pitches(side: Operand<'_>) -> [usize; 3] {
+    [
+        side.address().expose_provenance(),
+        side.pitch_bytes().unwrap_or(0),
+        side.slice_pitch_bytes().unwrap_or(0),
+    ]
 }
 
 /// The offsets of copy number `index`, where the first axis counts fastest.

@@ -6,13 +6,9 @@ use gpu_memcpy_sys::{Operand, Transfer};
 
 use crate::checks::{self, BLANK, check_copy};
 use crate::driver;
-use crate::gpu::GPU;
+use crate::gpu::{GPU, calls_of};
 use crate::rig::{Buffer, Memory::*, random_bytes};
 use crate::sample::Sample;
-
-fn calls_of(function: &str) -> usize {
-    GPU.with_borrow(|gpu| gpu.calls.iter().filter(|call| **call == function).count())
-}
 
 #[test]
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
@@ -34,7 +30,7 @@ fn rule_4_random_views_use_every_kernel_and_touch_only_their_own_bytes() {
         assert!(routes.contains_key(route), "{routes:?}");
     }
     GPU.with_borrow(|gpu| {
-        assert_eq!(gpu.kernels.len(), 16, "{:?}", gpu.kernels);
+        assert_eq!(gpu.kernels.len(), 19, "{:?}", gpu.kernels);
         assert!(gpu.events.is_empty() && gpu.allocations.is_empty());
     });
 }

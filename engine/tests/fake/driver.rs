@@ -2,7 +2,9 @@
 
 use std::ffi::{CStr, CString, c_char, c_void};
 
-use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUpointer_attribute as Attribute, CUresult, Driver};
+use gpu_memcpy_sys::cuda::{
+    CUDA_MEMCPY3D, CUmemcpyAttributes, CUpointer_attribute as Attribute, CUresult, Driver,
+};
 use gpu_memcpy_sys::{CudaResult, Operand, Transfer};
 
 use crate::emulator::Launch;
@@ -16,6 +18,10 @@ const CONTEXT: usize = 0xC0;
 pub fn rig() -> Rig {
     GPU.take();
     Rig::new(unsafe { Driver::from_resolver(resolve) }.unwrap()).unwrap()
+}
+
+fn flat(from: u64, to: u64, len: usize) -> Transfer<'static> {
+    Transfer::of::<u8>(Operand::unified(from, len), Operand::unified(to, len), [len, 1, 1]).unwrap()
 }
 
 /// Each body has the GPU as `$gpu`, and may fail with `?`. A call that is made to fail has no effect.
@@ -56,11 +62,14 @@ functions! {
     fn cuCtxGetCurrent(out: &mut usize) { *out = gpu.contexts.last().copied().unwrap_or(0) }
     fn cuCtxPushCurrent_v2(context: usize) { gpu.contexts.push(context) }
     fn cuCtxPopCurrent_v2(out: &mut usize) { *out = gpu.contexts.pop().unwrap() }
+    fn cuCtxGetId(_: usize, out: &mut u64) { *out = gpu.context_id.ok_or(CUresult::CUDA_ERROR_NOT_SUPPORTED)? }
+    fn cuDeviceGetAttribute(out: &mut i32, _: u32, _: i32) { *out = (!gpu.cannot_reach_pageable_memory).into() }
     fn cuCtxGetDevice(out: &mut i32) { *out = 0 }
 
     fn cuStreamCreate(out: &mut usize, _: u32) { *out = gpu.new_handle() }
     fn cuStreamGetCtx(_: usize, out: &mut usize) { *out = CONTEXT }
     fn cuStreamSynchronize(stream: usize) { gpu.run_until(stream, None)? }
+    fn cuStreamQuery(stream: usize) { gpu.is_idle(stream).then_some(()).ok_or(CUresult::CUDA_ERROR_NOT_READY)? }
     fn cuStreamIsCapturing(stream: usize, out: &mut u32) { *out = gpu.is_capturing(stream).into() }
     fn cuThreadExchangeStreamCaptureMode(mode: &mut u32) { std::mem::swap(mode, &mut gpu.capture_mode) }
     fn cuStreamBeginCapture_v2(stream: usize, _: u32) { gpu.streams.entry(stream).or_default().captured = Some(Vec::new()) }
@@ -94,6 +103,9 @@ functions! {
     fn cuMemFreeHost(start: usize) { gpu.free(start) }
     fn cuMemFreeAsync(start: usize, stream: usize) { gpu.enqueue(stream, Work::Free(start)) }
     fn cuMemHostGetDevicePointer_v2(out: &mut usize, address: usize, _: u32) { *out = address | PINNED_BIT }
+    fn cuMemHostGetFlags(out: &mut u32, address: usize) {
+        *out = if gpu.write_combined.contains(&gpu.find(address).unwrap().0) { 6 } else { 2 };
+    }
     fn cuMemGetAddressRange_v2(start: &mut usize, len: &mut usize, address: usize) {
         (*start, *len, _) = gpu.find(address & !PINNED_BIT).ok_or(CUresult::CUDA_ERROR_NOT_FOUND)?;
         *start |= address & PINNED_BIT;
@@ -116,10 +128,7 @@ functions! {
         }
     }
 
-    fn cuMemcpyAsync(to: u64, from: u64, len: usize, stream: usize) {
-        let [src, dst] = [from, to].map(|address| Operand::unified(address, len));
-        gpu.enqueue_copy(stream, Transfer::of::<u8>(src, dst, [len, 1, 1]).unwrap())?
-    }
+    fn cuMemcpyAsync(to: u64, from: u64, len: usize, stream: usize) { gpu.enqueue_copy(stream, flat(from, to, len))? }
     fn cuMemcpy3DAsync_v2(copy: &CUDA_MEMCPY3D, stream: usize) {
         gpu.copies.push(*copy);
         let copy = Transfer::try_from(copy).unwrap();
@@ -127,13 +136,19 @@ functions! {
             gpu.enqueue_copy(stream, copy)?
         }
     }
+    fn cuMemcpyBatchAsync_v2(to: *const u64, from: *const u64, lens: *const usize, count: usize, attributes: &CUmemcpyAttributes, first: &usize, attribute_count: usize, stream: usize) {
+        assert!(stream > 1 && !gpu.is_capturing(stream));
+        assert_eq!((attributes.srcAccessOrder.0, *first, attribute_count), (1, 0, 1));
+        (0..count).try_for_each(|index| gpu.enqueue_copy(stream, flat(*from.add(index), *to.add(index), *lens.add(index))))?
+    }
 
     fn cuModuleLoadData(out: &mut usize, _: usize) { (*out, gpu.modules) = (gpu.new_handle(), gpu.modules + 1) }
     fn cuModuleUnload(_: usize) { gpu.modules -= 1 }
     fn cuModuleGetFunction(out: &mut *mut c_char, _: usize, name: *const c_char) { *out = CString::from(CStr::from_ptr(name)).into_raw() }
-    fn cuLaunchKernel(kernel: *const c_char, x: u32, y: u32, _: u32, _: u32, _: u32, _: u32, shared: u32, stream: usize, parameters: *mut *mut c_void, _: usize) {
+    fn cuLaunchKernel(kernel: *const c_char, x: u32, y: u32, _: u32, threads: u32, _: u32, _: u32, shared: u32, stream: usize, parameters: *mut *mut c_void, _: usize) {
         let kernel = CStr::from_ptr(kernel);
         *gpu.kernels.entry(kernel.to_str().unwrap().into()).or_default() += 1;
-        gpu.enqueue(stream, Work::Kernel(Launch::new(kernel, parameters, [x, y, shared])));
+        gpu.largest_grid = gpu.largest_grid.max(x * y);
+        gpu.enqueue(stream, Work::Kernel(Launch::new(kernel, parameters, [x, y, threads, shared])));
     }
 }

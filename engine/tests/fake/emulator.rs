@@ -22,12 +22,12 @@ fn function<T: Copy>(name: &str) -> T {
 /// A kernel with a copy of its parameters.
 pub struct Launch {
     bound: *mut c_void,
-    /// The grid's two lengths, and the bytes of shared memory.
-    sizes: [u32; 3],
+    /// The grid's two lengths, a block's threads, and its bytes of shared memory.
+    sizes: [u32; 4],
 }
 
 impl Launch {
-    pub fn new(kernel: &CStr, parameters: *mut *mut c_void, sizes: [u32; 3]) -> Self {
+    pub fn new(kernel: &CStr, parameters: *mut *mut c_void, sizes: [u32; 4]) -> Self {
         let prepare: extern "C" fn(*const c_char, *mut *mut c_void) -> *mut c_void =
             function("prepare");
         let bound = prepare(kernel.as_ptr(), parameters);
@@ -35,14 +35,14 @@ impl Launch {
             !bound.is_null()
                 && sizes[0] > 0
                 && (1..1 << 16).contains(&sizes[1])
-                && sizes[2] <= 48 << 10
+                && sizes[3] <= 48 << 10
         );
         Self { bound, sizes }
     }
 
     /// Returns the number of accesses that were misaligned, or outside the `allowed` spans.
     pub fn run(&self, allowed: &[[usize; 2]]) -> usize {
-        let run: extern "C" fn(*mut c_void, &[u32; 3], *const [usize; 2], usize) -> usize =
+        let run: extern "C" fn(*mut c_void, &[u32; 4], *const [usize; 2], usize) -> usize =
             function("run");
         run(self.bound, &self.sizes, allowed.as_ptr(), allowed.len())
     }

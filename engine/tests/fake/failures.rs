@@ -12,13 +12,8 @@ use crate::rig::{Buffer, Memory, Memory::*, Rig, random_bytes};
 use crate::sample::Sample;
 
 /// What these calls were to free, or to make safe to free, has to be left to the context.
-const CALLS_THAT_FREE: [&str; 5] = [
-    "cuMemFreeAsync",
-    "cuMemFreeHost",
-    "cuEventDestroy_v2",
-    "cuEventSynchronize",
-    "cuCtxPushCurrent_v2",
-];
+const CALLS_THAT_FREE: [&str; 4] =
+    ["cuMemFreeAsync", "cuMemFreeHost", "cuEventDestroy_v2", "cuEventSynchronize"];
 
 /// `work` must turn `target` from `before` into `after`, or fail with the driver's status.
 fn fail_each_call(
@@ -28,7 +23,7 @@ fn fail_each_call(
     work: impl Fn(&Copier) -> Result<(), Option<CUresult>>,
 ) {
     let mut options = Options::default();
-    options.staging_bytes = 2 << 20;
+    (options.staging_bytes, options.may_block) = (2 << 20, true);
     let resources = || GPU.with_borrow(|gpu| (gpu.allocations.len(), gpu.events.len()));
     for failing in 0.. {
         rig.write(target, before);

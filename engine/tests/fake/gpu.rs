@@ -1,13 +1,14 @@
 //! The state of a fake GPU. Each test thread has one of its own.
 //!
 //! A stream's work is done only when something waits for it, so a missing wait gives wrong bytes.
+//! That holds for pageable memory too, which is the latest that NVIDIA allows its driver to use it.
 
 use std::alloc::{Layout, alloc, dealloc};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUresult};
-use gpu_memcpy_sys::{CudaResult, MemoryKind, Operand, Transfer};
+use gpu_memcpy_sys::{CudaResult, MemoryKind, Transfer};
 
 use crate::emulator::Launch;
 use crate::rig::Memory;
@@ -18,8 +19,7 @@ pub const PINNED_BIT: usize = 1 << 60;
 thread_local!(pub static GPU: RefCell<Gpu> = RefCell::default());
 
 pub enum Work {
-    /// With the bytes of a pageable source, which are read at once.
-    Copy(Transfer<'static>, Option<Vec<u8>>),
+    Copy(Transfer<'static>),
     Kernel(Launch),
     Event(usize),
     Free(usize),
@@ -41,11 +41,16 @@ pub struct Gpu {
     pub events: BTreeSet<usize>,
     pub modules: usize,
     pub contexts: Vec<usize>,
+    /// Without one, this is a driver from before CUDA 12.
+    pub context_id: Option<u64>,
+    pub cannot_reach_pageable_memory: bool,
+    pub write_combined: BTreeSet<usize>,
     pub capture_mode: u32,
     handles: usize,
     /// What has been asked of the driver.
     pub calls: Vec<&'static str>,
     pub kernels: BTreeMap<String, usize>,
+    pub largest_grid: u32,
     pub copies: Vec<CUDA_MEMCPY3D>,
     /// The index in `calls` of one that is to fail, and a function that always does.
     pub failing_call: Option<usize>,
@@ -93,26 +98,25 @@ impl Gpu {
         }
     }
 
-    pub fn enqueue_copy(&mut self, stream: usize, mut copy: Transfer<'static>) -> CudaResult<()> {
-        let [src_is_pageable, dst_is_pageable] = [copy.src(), copy.dst()].map(|side| {
+    pub fn enqueue_copy(&mut self, stream: usize, copy: Transfer<'static>) -> CudaResult<()> {
+        for side in [copy.src(), copy.dst()] {
             let address = side.address().addr();
-            match self.find(address) {
-                Some((start, len, _)) if address + side.len_bytes() <= start + len => Ok(false),
-                None if side.kind() != MemoryKind::Device => Ok(true),
-                _ => Err(CUresult::InvalidValue),
+            match (self.find(address), side.kind()) {
+                (Some((_, _, Memory::Pinned)), MemoryKind::Device)
+                | (Some((_, _, Memory::Device)), MemoryKind::Host) => {
+                    panic!("the driver was told a wrong memory type")
+                }
+                (Some((start, len, _)), _) if address + side.len_bytes() <= start + len => {}
+                (None, MemoryKind::Host | MemoryKind::Unified) => {}
+                _ => return Err(CUresult::InvalidValue),
             }
-        });
-        let (is_deferred, mut snapshot) = (self.is_capturing(stream), None);
-        if src_is_pageable? && !dst_is_pageable? && !is_deferred {
-            let bytes = snapshot.insert(vec![0_u8; copy.extent().iter().product()]);
-            let packed = Operand::host_mut_ptr(bytes.as_mut_ptr(), bytes.len());
-            unsafe { Transfer::of::<u8>(copy.src(), packed, copy.extent()).unwrap().run_on_host() }
-                .unwrap();
-            copy = Transfer::of::<u8>(packed, copy.dst(), copy.extent()).unwrap();
         }
-        let waits = dst_is_pageable? && !is_deferred;
-        self.enqueue(stream, Work::Copy(copy, snapshot));
-        if waits { self.run_until(stream, None) } else { Ok(()) }
+        self.enqueue(stream, Work::Copy(copy));
+        Ok(())
+    }
+
+    pub fn is_idle(&self, stream: usize) -> bool {
+        self.streams.get(&stream).is_none_or(|stream| stream.queue.is_empty())
     }
 
     /// The stream that has yet to reach `event`.
@@ -139,7 +143,7 @@ impl Gpu {
 
     pub fn run(&self, work: &Work) {
         match work {
-            Work::Copy(copy, _snapshot) => unsafe { copy.run_on_host() }.unwrap(),
+            Work::Copy(copy) => unsafe { copy.run_on_host() }.unwrap(),
             Work::Kernel(launch) => {
                 let spans = self.allocations.iter().map(|(&start, &(len, memory))| {
                     [start, start + len].map(|address| {
@@ -151,4 +155,8 @@ impl Gpu {
             Work::Event(_) | Work::Free(_) => {}
         }
     }
+}
+
+pub fn calls_of(function: &str) -> usize {
+    GPU.with_borrow(|gpu| gpu.calls.iter().filter(|call| **call == function).count())
 }

@@ -5,6 +5,8 @@
 mod rig;
 #[path = "../support/checks.rs"]
 mod checks;
+#[path = "../support/pages.rs"]
+mod pages;
 #[path = "../support/sample.rs"]
 mod sample;
 
@@ -13,3 +15,6 @@ mod driver;
 mod emulator;
 mod failures;
 mod gpu;
+mod host_memory;
+mod lifetime;
+mod page_swaps;

@@ -5,10 +5,14 @@
 mod rig;
 #[path = "../support/checks.rs"]
 mod checks;
+#[path = "../support/pages.rs"]
+mod pages;
 #[path = "../support/sample.rs"]
 mod sample;
 
 mod beside_cudarc;
+mod gate;
+mod neighbours;
 mod random;
 mod routes;
 mod spy;

@@ -75,10 +75,16 @@ fn on_gpu_rule_1_what_is_uncertain_goes_to_the_driver_unchanged() {
     check(device.operand(), Operand::array(array.cast()), Reason::Array).unwrap();
     check(managed.operand(), device.operand(), Reason::Managed).unwrap();
     check(pinned.operand(), pageable.operand(), Reason::HostToHost).unwrap();
-    let _ =
-        check(Buffer { memory: Device, ..pinned }.operand(), device.operand(), Reason::WrongType);
-    let _ =
-        check(Buffer { memory: Pinned, ..other }.operand(), device.operand(), Reason::WrongType);
+    for (actual, declared) in [(pinned, Device), (other, Pinned)] {
+        let source = random_bytes(declared as u64, actual.len);
+        rig.write(actual, &source);
+        let mislabelled = rows(Buffer { memory: declared, ..actual }.operand(), device.operand());
+        assert_eq!(
+            spy::copy(&copier, &mislabelled, rig.stream),
+            (Route::Driver(Reason::WrongType), Ok(()))
+        );
+        assert!(rig.read(device) == source);
+    }
     assert!(
         check(Operand::device(4096_u64, 1 << 16), device.operand(), Reason::WrongType).is_err()
     );
@@ -135,11 +141,15 @@ fn on_gpu_rule_2_an_overrun_is_the_drivers_error() {
         [Device, Pageable].map(|memory| rig.allocate(memory, 8 * ROWS).operand());
     for memory in [Device, Pool, Pinned, Registered] {
         let short = rig.allocate(memory, 4 * ROWS - 1).part(0, 4 * ROWS).operand();
-        let mut overruns = vec![
+        let overruns = [
             column(device, short),
             Transfer::of::<u32>(short, device.pitch(8), [1, ROWS, 1]).unwrap(),
         ];
-        overruns.extend([Device, Pool].contains(&memory).then(|| column(pageable, short)));
+        if [Device, Pool].contains(&memory) {
+            let refusal = (Route::Driver(Reason::Inaccessible), Err(CudaError::InvalidValue));
+            assert_eq!(spy::copy(&copier, &column(pageable, short), rig.stream), refusal);
+            assert_eq!(spy::copy(&copier, &column(pageable, short), null_mut()), refusal);
+        }
         for overrun in overruns {
             assert_eq!(
                 left_to_driver(&copier, overrun, rig.stream, Reason::Inaccessible),

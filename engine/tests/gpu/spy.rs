@@ -82,10 +82,11 @@ pub fn copy(copier: &Copier, transfer: &Transfer<'_>, stream: CUstream) -> (Rout
     let mut result = Ok(());
     let calls = record(|| result = unsafe { copier.copy(transfer, stream) });
     let counts = (calls.driver_copies.len(), calls.launches, calls.events);
+    // The copier's own copy of a pageable side takes an event too.
     let is_taken = match route {
         Route::Kernel => matches!(counts, (0, 1.., 0)),
         Route::Staging => counts.2 > 0 && counts.0 + counts.1 == counts.2,
-        _ => counts == (1, 0, 0),
+        _ => matches!(counts, (1, 0, 0..=1)),
     };
     assert!(is_taken, "{route}, but {counts:?} copies, launches and events");
     (route, result)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use gpu_memcpy::{Copier, Layout, Route, View, ViewCopy};
 
+use crate::pages;
 use crate::rig::{Buffer, Memory, Memory::*, Rig, random_bytes};
 use crate::sample::Sample;
 
@@ -42,7 +43,10 @@ pub fn check_copy(rig: &Rig, copier: &Copier, sample: &Sample, [from, to]: [Memo
 pub fn random_views(rig: &Rig, seed: u64, count: usize, most_bits: u32) -> BTreeMap<String, usize> {
     let copiers = [
         rig.copier(|_| ()),
-        rig.copier(|options| (options.threads, options.staging_bytes) = (1, 1 << 20)),
+        rig.copier(|options| {
+            (options.threads, options.staging_bytes) = (1, 1 << 20);
+            (options.may_block, options.max_host_blocks) = (true, 3);
+        }),
         rig.copier(|options| options.kernels = false),
         rig.copier(|options| options.staging_bytes = 0),
     ];
@@ -52,7 +56,7 @@ pub fn random_views(rig: &Rig, seed: u64, count: usize, most_bits: u32) -> BTree
             *rng.choice(&[Device, Device, Device, Device, Pool, Pinned, Pageable, Managed]).unwrap()
         };
         let (memories, copier) =
-            ([memory(), memory()], *rng.choice(&[0, 0, 0, 0, 0, 1, 2, 3]).unwrap());
+            ([memory(), memory()], *rng.choice(&[0, 0, 0, 0, 0, 1, 1, 2, 3]).unwrap());
         // The driver may take a call for each element, so it gets only small views.
         let bits = match rng.u8(..20) {
             _ if copier > 1
@@ -166,4 +170,49 @@ pub fn captured_views_replay_or_are_refused(rig: &Rig) {
         );
         assert!(rig.read(filled) == [1, 2].repeat(len / 2));
     }
+}
+
+/// Copies `count` scattered pages between two pools through `copy`, and compares every byte.
+#[track_caller]
+pub fn check_pages(
+    rig: &Rig,
+    [from, to]: [Memory; 2],
+    [page_bytes, count]: [usize; 2],
+    copy: impl FnOnce(&[gpu_memcpy_sys::Transfer<'_>]),
+) {
+    let (len, mut rng) = (page_bytes * (count + 3), Rng::with_seed(count as u64));
+    let (source, mut expected) = (random_bytes(page_bytes as u64, len), vec![BLANK; len]);
+    let pools @ [src, dst] = [rig.holding(from, &source), rig.holding(to, &expected)];
+    let [sources, targets] =
+        pools.map(|pool| pages::scattered(&mut rng, &[pool], page_bytes, count));
+    copy(&pages::transfers(&sources, &targets));
+    for (from, to) in sources.iter().zip(&targets) {
+        expected[to.address - dst.address..][..page_bytes]
+            .copy_from_slice(&source[from.address - src.address..][..page_bytes]);
+    }
+    assert!(rig.read(dst) == expected, "{count} pages of {page_bytes} bytes, {from:?} to {to:?}");
+    pools.into_iter().for_each(|pool| rig.free(pool));
+}
+
+/// Returns how often each route was taken.
+pub fn pages_of_every_size(rig: &Rig, most_bytes: usize) -> BTreeMap<String, usize> {
+    let copiers = [
+        rig.copier(|_| ()),
+        rig.copier(|options| (options.staging_bytes, options.max_host_blocks) = (0, 1)),
+    ];
+    let mut routes = BTreeMap::new();
+    for memories in [[Pinned, Device], [Device, Pinned], [Pageable, Device], [Device, Pageable]] {
+        for page_bytes in [1, 6, 1001, 4096, 5000, 128 << 10, (1 << 20) + 4] {
+            let count = (most_bytes / page_bytes).clamp(2, 5000);
+            for copier in &copiers {
+                check_pages(rig, memories, [page_bytes, count], |batch| unsafe {
+                    let planned = copier.route_batch(batch, rig.stream);
+                    assert_eq!(planned.len(), count);
+                    *routes.entry(format!("{:?}", planned[0])).or_default() += 1;
+                    copier.copy_batch(batch, rig.stream).unwrap();
+                });
+            }
+        }
+    }
+    routes
 }

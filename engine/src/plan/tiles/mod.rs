@@ -118,25 +118,16 @@ pub struct Parameter {
     grid: [GridAxis; 20],
 }
 
-const _: () = assert!(size_of::<Parameter>() + size_of::<super::Places>() <= 4096);
+const _: () =
+    assert!(size_of::<Parameter>() + size_of::<super::Places>() + size_of::<u32>() <= 4096);
 
 pub struct Tiles {
     parameter: Parameter,
     pub blocks: u32,
     pub shared_bytes: u32,
     pub element_size: usize,
-    pub stores: Stores,
-}
-
-/// How a block writes its tile.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stores {
-    /// Every segment is whole aligned words.
-    Aligned,
-    Unaligned,
-    /// Each warp writes one aligned line, since the link to the host is slow for parts of lines. A
-    /// segment is a whole run of the destination, and the positions have no table.
-    Lines,
+    /// Whether every segment is whole aligned words.
+    pub is_aligned: bool,
 }
 
 const LINE_BYTES: usize = 128;
@@ -154,6 +145,8 @@ impl Tiles {
             (true, ..=2) => bytes >= 4 << 20,
             (true, _) => false,
             (false, 16..) if region.width >= 256 => false,
+            // The link moves a line at a time, so it gains nothing from longer runs.
+            (false, 16..) if region.width >= LINE_BYTES && reach != Reach::Device => false,
             // A tile has a higher latency than a row, which decides the time of a small copy.
             (false, _) => bytes >= 256 << 10,
         };
@@ -203,12 +196,15 @@ impl Tiles {
             };
         }
         let segment_bytes = positions.total as usize * element_size;
-        let (stores, words) = match (dst_bits | segment_bytes) % 4 {
-            _ if is_to_host => {
-                (Stores::Lines, (segment_bytes + LINE_BYTES - 1).next_multiple_of(LINE_BYTES) / 4)
-            }
-            0 => (Stores::Aligned, segment_bytes / 4),
-            _ => (Stores::Unaligned, (segment_bytes + 4 - element_size).div_ceil(4)),
+        let is_aligned = (dst_bits | segment_bytes) % 4 == 0;
+        let words = if is_to_host {
+            // The link is slow for parts of lines, so each warp writes one aligned line. A segment
+            // is then a whole run of the destination, and the positions have no table.
+            (segment_bytes + LINE_BYTES - 1).next_multiple_of(LINE_BYTES) / 4
+        } else if is_aligned {
+            segment_bytes / 4
+        } else {
+            (segment_bytes + 4 - element_size).div_ceil(4)
         };
         let tabled_positions = if is_to_host { 0 } else { positions.total };
         let (grid, grid_len, blocks) = grid(&tile)?;
@@ -239,7 +235,7 @@ impl Tiles {
             blocks,
             shared_bytes: shared_bytes as u32,
             element_size,
-            stores,
+            is_aligned,
         })
     }
 

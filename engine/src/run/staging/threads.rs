@@ -4,13 +4,14 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::run::cpu;
 use crate::shape::{Cut, DST, Offset, Region};
 use crate::short_list::MOST_AXES;
+use crate::{lock, plan};
 
 /// The most slots that one copy uses, and so the most chunks that it has under way.
 pub const SLOTS_IN_A_COPY: usize = 4;
@@ -33,8 +34,13 @@ impl PackingThreads {
         Self { helpers: threads.clamp(1, cores) - 1, pool: OnceLock::new() }
     }
 
-    pub fn start_copy(&self) -> Packing<'_> {
-        Packing { threads: self, work: Arc::default() }
+    /// The calling thread counts too.
+    pub fn count(&self) -> usize {
+        self.helpers + 1
+    }
+
+    pub fn start_copy(&self, is_upload: bool) -> Packing<'_> {
+        Packing { threads: self, work: Arc::new(Work { is_upload, ..Work::default() }) }
     }
 
     fn pool(&self) -> Option<&ThreadPool> {
@@ -69,6 +75,7 @@ struct Piece {
 
 #[derive(Default)]
 struct Work {
+    is_upload: bool,
     queue: Mutex<VecDeque<Piece>>,
     /// For each slot, its pieces that are queued or being copied.
     unfinished: [AtomicUsize; SLOTS_IN_A_COPY],
@@ -77,15 +84,14 @@ struct Work {
 impl Work {
     /// Copies the next piece, or returns false if there is none.
     fn step(&self) -> bool {
-        let Some(Piece { job, index, offsets }) = self.queue().pop_front() else { return false };
+        let Some(Piece { job, index, offsets }) = lock(&self.queue).pop_front() else {
+            return false;
+        };
+        let copy = if self.is_upload { cpu::copy_for_gpu } else { cpu::copy };
         // SAFETY: the caller of `start` vouches for the piece until its slot is finished.
-        unsafe { cpu::copy(&job.region.piece(&job.cut, index), &job.offsets[offsets]) };
+        unsafe { copy(&job.region.piece(&job.cut, index), &job.offsets[offsets]) };
         self.unfinished[job.slot].fetch_sub(1, Ordering::Release);
         true
-    }
-
-    fn queue(&self) -> MutexGuard<'_, VecDeque<Piece>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -94,11 +100,11 @@ impl Packing<'_> {
     /// Until the slot is finished or this packing dropped, the source's rows must be readable and the
     /// destination's writable, by this packing alone.
     pub unsafe fn start(&self, slot: usize, region: &Region, offsets: &[Offset]) {
-        let ns = cpu::estimated_ns(region).max(1);
+        let ns = plan::packing_ns(region).max(1);
         let cut = region.cut(region.bytes().div_ceil(ns.div_ceil(PIECE_NS)), MOST_AXES, DST);
         let job = Arc::new(Job { slot, region: region.clone(), cut, offsets: offsets.into() });
         let in_piece = PIECE_NS.div_ceil(ns);
-        let mut queue = self.work.queue();
+        let mut queue = lock(&self.work.queue);
         let before = queue.len();
         for first in (0..offsets.len()).step_by(in_piece) {
             let offsets = first..offsets.len().min(first + in_piece);

@@ -1,0 +1,188 @@
+//! Pairs of copies that move the same bytes, where a detail could make one much slower.
+
+use std::ptr::null_mut;
+
+use gpu_memcpy::Copier;
+use gpu_memcpy_sys::{Operand, Transfer};
+
+use crate::pages;
+use crate::report::{self, compare};
+use crate::rig::{self, Buffer, Memory, Memory::*, PAGE, Rig};
+use crate::timer::{Clock, Timer};
+
+struct Bench<'a> {
+    rig: &'a Rig,
+    timer: Timer<'a>,
+    copier: Copier,
+    source: Vec<u8>,
+}
+
+impl Bench<'_> {
+    fn holding(&self, memory: Memory, len: usize) -> Buffer {
+        self.rig.holding(memory, &self.source[..len])
+    }
+
+    fn copy(&self, batch: &[Transfer<'_>]) {
+        unsafe { self.copier.copy_batch(batch, self.rig.stream) }.unwrap();
+    }
+
+    /// Times two contenders, after checking that each turns its blank target into the same bytes.
+    fn times(&self, targets: [Buffer; 2], contenders: [&dyn Fn(); 2]) -> [f64; 2] {
+        let blank = vec![0; targets[0].len];
+        let results = [0, 1].map(|index| {
+            self.rig.write(targets[index], &blank);
+            contenders[index]();
+            self.rig.read(targets[index])
+        });
+        assert!(results[0] == results[1] && results[0] != blank);
+        self.timer.medians(Clock::Wall, contenders)
+    }
+
+    fn sparse_pinned_rows(&self) {
+        let blocking = self.rig.copier(|options| options.may_block = true);
+        for (way, width, pitch, rows) in
+            [("up", 8, 4096, 1 << 18), ("up", 4, 64, 1 << 22), ("down", 1, 2, 1 << 20)]
+        {
+            let device = self.holding(Device, width * rows);
+            let hosts = [Pageable, Pinned].map(|memory| self.holding(memory, pitch * rows));
+            let [pageable, pinned] = hosts.map(|host| {
+                let (host, device) = (host.operand().pitch(pitch), device.operand());
+                let (src, dst) = if way == "up" { (host, device) } else { (device, host) };
+                Transfer::of::<u8>(src, dst, [width, rows, 1]).unwrap()
+            });
+            let copy = |transfer| unsafe { blocking.copy(transfer, self.rig.stream) }.unwrap();
+            let targets = if way == "up" { [device; 2] } else { hosts };
+            let times = self.times(targets, [&|| copy(&pageable), &|| copy(&pinned)]);
+            compare(
+                &format!("pinned with `may_block`, {width} B at pitch {pitch}, {way}"),
+                "pageable",
+                times,
+                1.0 / 1.2,
+            );
+            hosts.into_iter().for_each(|host| self.rig.free(host));
+        }
+    }
+
+    fn alternating_allocations(&self) {
+        for count in [2, 64] {
+            let sources: Vec<_> =
+                (0..count).map(|_| self.holding(Device, (64 << 20) / count)).collect();
+            let (target, in_each) = (self.rig.allocate(Device, 64 << 20), 16_384 / count);
+            let page = |index: usize| {
+                let from = sources[index / in_each].part(index % in_each * 4096, 4096);
+                pages::transfers(&[from], &[target.part(index * 4096, 4096)])[0]
+            };
+            let in_order: Vec<_> = (0..16_384).map(page).collect();
+            let alternating: Vec<_> =
+                (0..16_384).map(|index| page(index % count * in_each + index / count)).collect();
+            let times =
+                self.times([target; 2], [&|| self.copy(&in_order), &|| self.copy(&alternating)]);
+            compare(
+                &format!("device pages that alternate among {count} allocations"),
+                "in order",
+                times,
+                1.0 / 1.5,
+            );
+        }
+    }
+
+    fn unused_strides(&self) {
+        let [src, dst] = [(); 2].map(|()| self.holding(Device, 1024 * 32 * 512));
+        let tiles = |at: &dyn Fn(Buffer, usize) -> Operand<'static>| -> Vec<_> {
+            let tile = |index: usize| {
+                Transfer::of::<u8>(at(src, 32 * index), at(dst, 32 * index), [256, 32, 1])
+            };
+            (0..1024).map(tile).collect::<Result<_, _>>().unwrap()
+        };
+        let by_address = tiles(&|buffer, y| buffer.part(y * 512, 32 * 512).operand().pitch(512));
+        let by_origin = tiles(&|buffer, y| buffer.operand().pitch(512).at([0, y, 0]));
+        let times = self.times([dst; 2], [&|| self.copy(&by_address), &|| self.copy(&by_origin)]);
+        compare("1,024 tiles placed with `at`", "placed by address", times, 0.9);
+    }
+
+    fn mappings_and_contexts(&self) {
+        let rig = self.rig;
+        let split = Buffer { memory: Vmm, address: rig.reserve(2 * PAGE), len: 2 * PAGE };
+        for offset in [0, PAGE] {
+            rig.map(split.address + offset, PAGE, 3);
+        }
+        rig.write(split, &self.source);
+        let (whole, dst) = (self.holding(Vmm, 2 * PAGE), rig.allocate(Device, PAGE / 8));
+        let [in_one, in_two] = [whole, split].map(|src| {
+            Transfer::of::<u8>(src.operand().pitch(128), dst.operand(), [8, PAGE / 64, 1]).unwrap()
+        });
+        let copy = |transfer| unsafe { self.copier.copy(transfer, rig.stream) }.unwrap();
+        let times = self.times([dst; 2], [&|| copy(&in_one), &|| copy(&in_two)]);
+        compare("a region across two VMM mappings", "in one mapping", times, 0.8);
+
+        let copy_in = |context| {
+            call!(rig.driver, cuCtxSetCurrent(context));
+            copy(&in_one);
+            call!(rig.driver, cuCtxSetCurrent(rig.context));
+        };
+        let times = self.times([dst; 2], [&|| copy_in(rig.context), &|| copy_in(null_mut())]);
+        compare("a thread with no context", "with one", times, 0.9);
+    }
+
+    /// Run the benchmark under `taskset -c 0` to see this on one CPU.
+    fn flat_pageable(&self) {
+        let one_thread = self.rig.copier(|options| options.threads = 1);
+        for len in [1440 * 878 * 6, 64 << 20] {
+            let sides = [Pageable, Device].map(|memory| self.holding(memory, len));
+            for (way, [src, dst]) in [("up", sides), ("down", [sides[1], sides[0]])] {
+                let flat = pages::transfers(&[src], &[dst])[0];
+                let driver =
+                    || call!(self.rig.driver, cuMemcpy3DAsync_v2(&flat.into(), self.rig.stream));
+                for (threads, copier) in
+                    [("one thread", &one_thread), ("the default threads", &self.copier)]
+                {
+                    let times = self.times(
+                        [dst; 2],
+                        [&driver, &|| unsafe { copier.copy(&flat, self.rig.stream) }.unwrap()],
+                    );
+                    compare(
+                        &format!("{} MB, flat, pageable, {threads}, {way}", len / 1_000_000),
+                        "driver",
+                        times,
+                        0.9,
+                    );
+                }
+            }
+        }
+    }
+
+    fn long_batches(&self) {
+        for memory in [Device, Pinned, Pageable] {
+            let (src, dst) =
+                (self.holding(memory, 256_000_000), self.rig.allocate(Device, 256_000_000));
+            let [sources, targets] = [src, dst].map(|pool| {
+                (0..1_000_000).map(|page| pool.part(page * 256, 256)).collect::<Vec<_>>()
+            });
+            let batch = pages::transfers(&sources, &targets);
+            let in_parts = || batch.chunks(100_000).for_each(|part| self.copy(part));
+            let times = self.times([dst; 2], [&in_parts, &|| self.copy(&batch)]);
+            compare(
+                &format!("a batch of 10⁶ copies from {memory:?} memory"),
+                "ten of 10⁵",
+                times,
+                0.9,
+            );
+        }
+    }
+}
+
+pub fn run(rig: &Rig) {
+    let bench = Bench {
+        rig,
+        timer: Timer::new(rig),
+        copier: rig.copier(|_| ()),
+        source: rig::random_bytes(1, 1 << 30),
+    };
+    report::start_comparisons("Cliffs");
+    bench.sparse_pinned_rows();
+    bench.alternating_allocations();
+    bench.unused_strides();
+    bench.mappings_and_contexts();
+    bench.flat_pageable();
+    bench.long_batches();
+}

@@ -1,0 +1,198 @@
+//! When a copy is done with host memory, when it waits, and what it says about wrong memory.
+
+use gpu_memcpy::{Reason, Route};
+use gpu_memcpy_sys::cuda::CUresult;
+use gpu_memcpy_sys::{Operand, Transfer};
+
+use crate::driver;
+use crate::gpu::{GPU, Work, calls_of};
+use crate::rig::{Buffer, Memory::*, Rig, random_bytes};
+
+pub fn flat(src: Buffer, dst: Buffer) -> Transfer<'static> {
+    Transfer::of::<u8>(src.operand(), dst.operand(), [src.len, 1, 1]).unwrap()
+}
+
+/// Gives the stream work, which stays undone until something waits for the stream.
+pub fn block(rig: &Rig) {
+    GPU.with_borrow_mut(|gpu| gpu.enqueue(rig.stream.addr(), Work::Event(1)));
+}
+
+pub fn has_waited() -> bool {
+    GPU.with_borrow(|gpu| gpu.stream_of(1).is_none())
+}
+
+fn on_host(buffer: Buffer) -> &'static mut [u8] {
+    unsafe { std::slice::from_raw_parts_mut(buffer.address as *mut u8, buffer.len) }
+}
+
+#[test]
+fn rule_5_the_drivers_route_is_done_with_pageable_memory_too() {
+    let rig = driver::rig();
+    for staging_bytes in [0, 64 << 20] {
+        let copier =
+            rig.copier(|options| (options.staging_bytes, options.threads) = (staging_bytes, 1));
+        for (len, is_blocked, batch_len) in [
+            (408, false, 1),
+            (408, true, 1),
+            (408, true, 2),
+            (1 << 20, false, 1),
+            (1 << 20, true, 2),
+            (5 << 20, true, 1),
+        ] {
+            for to in [Device, Managed, Pinned, Pageable] {
+                let source = random_bytes(1, len);
+                let [src, back] = [(); 2].map(|()| rig.holding(Pageable, &source));
+                let targets = [(); 2].map(|()| rig.allocate(to, len));
+                let uploads = &targets.map(|dst| flat(src, dst))[..batch_len];
+                if is_blocked {
+                    block(&rig);
+                }
+                assert!(matches!(
+                    unsafe { copier.route_batch(uploads, rig.stream) }[0],
+                    Route::Driver(_)
+                ));
+                unsafe { copier.copy_batch(uploads, rig.stream) }.unwrap();
+                assert!(
+                    !is_blocked || has_waited() == (to == Pageable || len > 4 << 20),
+                    "{len} to {to:?}"
+                );
+                [src, back].into_iter().for_each(|buffer| on_host(buffer).fill(0));
+
+                unsafe { copier.copy(&flat(targets[batch_len - 1], back), rig.stream) }.unwrap();
+                assert!(on_host(back) == source, "{len} to {to:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn rule_5_a_batch_that_fails_is_done_with_pageable_memory() {
+    let rig = driver::rig();
+    let (copier, device) = (rig.copier(|_| ()), rig.holding(Device, &[5; 64]));
+    let [first, second] = [64, 65].map(|len| rig.allocate(Pageable, len));
+    let batch = [flat(device, first), flat(device.part(0, 65), second)];
+    assert_eq!(unsafe { copier.copy_batch(&batch, rig.stream) }.unwrap_err().index, 1);
+    assert_eq!(on_host(first), [5; 64]);
+}
+
+#[test]
+fn rule_5_only_a_small_lone_copy_relies_on_a_gpu_that_cannot_reach_pageable_memory() {
+    let rig = driver::rig();
+    GPU.with_borrow_mut(|gpu| gpu.cannot_reach_pageable_memory = true);
+    let copier = rig.copier(|_| ());
+    for (len, batch_len, waits) in [(408, 1, 0), (408, 2, 1), (512 << 10, 1, 1)] {
+        let batch = [(); 2].map(|()| flat(rig.allocate(Device, len), rig.allocate(Pageable, len)));
+        let before = calls_of("cuStreamSynchronize");
+        unsafe { copier.copy_batch(&batch[..batch_len], rig.stream) }.unwrap();
+        assert_eq!(calls_of("cuStreamSynchronize") - before, waits);
+    }
+}
+
+/// Rows of 17 bytes are so slow in the driver that even a few are staged.
+pub fn small_staged_upload(src: Buffer, dst: Buffer) -> Transfer<'static> {
+    Transfer::of::<u8>(src.operand().pitch(18), dst.operand(), [17, 64, 1]).unwrap()
+}
+
+#[test]
+fn rule_7_small_uploads_on_a_blocked_stream_share_one_block() {
+    let (rig, source) = (driver::rig(), random_bytes(2, 18 * 64));
+    let copier = rig.copier(|options| options.staging_bytes = 2 << 30);
+    let (src, targets) =
+        (rig.holding(Pageable, &source), [(); 500].map(|()| rig.allocate(Device, 17 * 64)));
+    block(&rig);
+    for upload in targets.map(|dst| small_staged_upload(src, dst)) {
+        assert_eq!(unsafe { copier.route(&upload, rig.stream) }, Route::Staging);
+        unsafe { copier.copy(&upload, rig.stream) }.unwrap();
+    }
+    assert_eq!((has_waited(), calls_of("cuMemAllocHost_v2")), (false, 1));
+    assert!(calls_of("cuEventQuery") <= 500);
+    on_host(src).fill(0);
+    let expected: Vec<_> = source.chunks(18).flat_map(|row| &row[..17]).copied().collect();
+    assert!(targets.iter().all(|dst| rig.read(*dst) == expected));
+}
+
+#[test]
+fn rule_10_a_staged_column_needs_no_multiprocessor() {
+    let (rig, source) = (driver::rig(), random_bytes(3, 1 << 20));
+    let (copier, device) = (rig.copier(|_| ()), rig.allocate(Device, 4 << 20).operand().pitch(16));
+    let (src, dst) = (rig.holding(Pageable, &source), rig.allocate(Pageable, source.len()));
+    for (from, to) in [(src.operand(), device), (device, dst.operand())] {
+        let column = Transfer::of::<u32>(from, to, [1, 1 << 18, 1]).unwrap();
+        assert_eq!(unsafe { copier.route(&column, rig.stream) }, Route::Staging);
+        unsafe { copier.copy(&column, rig.stream) }.unwrap();
+    }
+    assert!(on_host(dst) == source && calls_of("cuLaunchKernel") == 0);
+}
+
+#[test]
+fn may_block_packs_pinned_memory_in_stream_order() {
+    let (rig, source) = (driver::rig(), random_bytes(4, 64 << 16));
+    let (fresh, pinned, device) = (
+        rig.holding(Device, &source),
+        rig.allocate(Pinned, source.len()),
+        rig.allocate(Device, 4 << 16),
+    );
+    let column =
+        Transfer::of::<u32>(pinned.operand().pitch(64), device.operand(), [1, 1 << 16, 1]).unwrap();
+    let (plain, blocking) = (rig.copier(|_| ()), rig.copier(|options| options.may_block = true));
+    let is_staged = |copier: &gpu_memcpy::Copier| unsafe { copier.route(&column, rig.stream) } == Route::Staging;
+    assert_eq!([&plain, &blocking].map(is_staged), [false, true]);
+
+    rig.flat_copy(fresh.address, pinned.address, source.len());
+    unsafe { blocking.copy(&column, rig.stream) }.unwrap();
+    assert!(rig.read(device).chunks(4).eq(source.chunks(64).map(|row| &row[..4])));
+
+    drop(rig.capture(|| assert!(!is_staged(&blocking))));
+    GPU.with_borrow_mut(|gpu| gpu.write_combined.insert(pinned.address));
+    assert!(!is_staged(&blocking));
+}
+
+#[test]
+fn a_page_across_two_registered_ranges_fails_with_its_cause() {
+    let rig = driver::rig();
+    let (copier, host, device) =
+        (rig.copier(|_| ()), rig.allocate(Pageable, 16384), rig.allocate(Device, 4096));
+    GPU.with_borrow_mut(|gpu| {
+        gpu.allocations.extend([0, 8192].map(|start| (host.address + start, (8192, Pinned))))
+    });
+    let [within, across] = [0, 6144].map(|start| flat(host.part(start, 4096), device));
+    assert_eq!(unsafe { copier.copy(&across, rig.stream) }, Err(CUresult::InvalidValue));
+    assert_eq!(unsafe { copier.route(&across, rig.stream) }, Route::Driver(Reason::Inaccessible));
+    assert_eq!(copier.check_memory(&within), Ok(()));
+    let cause = copier.check_memory(&across).unwrap_err().to_string();
+    assert!(
+        cause.starts_with("the source leaves its allocation or registered range after 2048 bytes"),
+        "{cause}"
+    );
+
+    let error = unsafe { copier.copy_batch(&[within, across], rig.stream) }.unwrap_err();
+    assert_eq!((error.index, error.route), (1, Route::Driver(Reason::Inaccessible)));
+    assert!(error.to_string().contains("registered range"), "{error}");
+}
+
+/// The fake driver panics if it is told a wrong type.
+#[test]
+fn the_driver_never_gets_a_wrong_memory_type() {
+    let rig = driver::rig();
+    let (copier, source) = (rig.copier(|_| ()), random_bytes(5, 64));
+    for (actual, declared, cause) in
+        [(Pinned, Device, "is pinned host memory"), (Device, Pinned, "is device memory")]
+    {
+        let (src, dst) = (rig.holding(actual, &source), rig.allocate(Pinned, 64));
+        let copy = flat(Buffer { memory: declared, ..src }, dst);
+        unsafe { copier.copy(&copy, rig.stream) }.unwrap();
+        assert!(rig.read(dst) == source);
+        assert!(copier.check_memory(&copy).unwrap_err().to_string().ends_with(cause));
+    }
+    let wild =
+        Transfer::of::<u8>(Operand::host(&source), Operand::device(4096_u64, 64), [64, 1, 1])
+            .unwrap();
+    assert_eq!(unsafe { copier.copy(&wild, rig.stream) }, Err(CUresult::InvalidValue));
+    assert!(
+        copier
+            .check_memory(&wild)
+            .unwrap_err()
+            .to_string()
+            .starts_with("the destination was declared as device memory")
+    );
+}

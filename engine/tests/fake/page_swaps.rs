@@ -1,0 +1,104 @@
+//! Batches of scattered pages, and how little of the GPU they take.
+
+use gpu_memcpy::{Layout, Reason, Route};
+
+use crate::checks::{self, check_copy, check_pages, transpose, view};
+use crate::gpu::{GPU, calls_of};
+use crate::rig::{Memory::*, random_bytes};
+use crate::sample::Sample;
+use crate::{driver, pages};
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn pages_of_every_size_arrive_by_every_route() {
+    let routes = checks::pages_of_every_size(&driver::rig(), 2 << 20);
+    for route in ["Kernel", "Staging", "Driver(FastEnough)", "Driver(StagingOff)"] {
+        assert!(routes.contains_key(route), "{routes:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn small_pinned_pages_take_one_launch_of_four_blocks() {
+    for memories in [[Pinned, Device], [Device, Pinned]] {
+        let rig = driver::rig();
+        let copier = rig.copier(|_| ());
+        check_pages(&rig, memories, [4096, 2000], |batch| {
+            unsafe { copier.copy_batch(batch, rig.stream) }.unwrap()
+        });
+        assert_eq!((calls_of("cuLaunchKernel"), GPU.with_borrow(|gpu| gpu.largest_grid)), (1, 4));
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn large_pinned_pages_take_the_batch_call_where_it_is_allowed() {
+    let mut rig = driver::rig();
+    let copier = rig.copier(|_| ());
+    for (stream, route) in
+        [(rig.stream, Route::Driver(Reason::FastEnough)), (std::ptr::null_mut(), Route::Kernel)]
+    {
+        rig.stream = stream;
+        check_pages(&rig, [Pinned, Device], [128 << 10, 20], |batch| unsafe {
+            assert_eq!(copier.route_batch(batch, stream), [route; 20]);
+            copier.copy_batch(batch, stream).unwrap();
+        });
+        assert_eq!(calls_of("cuMemcpyBatchAsync_v2"), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn rule_6_captured_pages_need_nothing_of_the_copier() {
+    let rig = driver::rig();
+    for sizes in [[4096, 700], [128 << 10, 20]] {
+        check_pages(&rig, [Pinned, Device], sizes, |batch| {
+            let copier = rig.copier(|_| ());
+            let replay = rig.capture(|| unsafe { copier.copy_batch(batch, rig.stream) }.unwrap());
+            drop(copier);
+            replay();
+        });
+    }
+    assert_eq!(calls_of("cuEventRecord"), 0);
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn no_kernel_that_reaches_the_host_has_more_blocks_than_the_cap() {
+    let rig = driver::rig();
+    let (copier, rows) =
+        (rig.copier(|options| options.max_host_blocks = 2), Layout::packed(&[9000, 100]).unwrap());
+    let flipped = Sample::between(1, [rows.flip(0).unwrap(), rows]);
+    for memories in [[Pinned, Device], [Device, Pinned], [Pageable, Device], [Device, Pageable]] {
+        check_copy(&rig, &copier, &transpose(600, 2), memories);
+        check_copy(&rig, &copier, &flipped, memories);
+        check_pages(&rig, memories, [4096, 400], |batch| {
+            unsafe { copier.copy_batch(batch, rig.stream) }.unwrap()
+        });
+    }
+    let pinned = rig.allocate(Pinned, flipped.len(1));
+    unsafe { copier.fill(&view(&flipped, 1, pinned), &[7], rig.stream) }.unwrap();
+    assert!(rig.read(pinned).iter().all(|byte| *byte == 7));
+    GPU.with_borrow(|gpu| {
+        assert_eq!((gpu.largest_grid, gpu.kernels.len()), (2, 5), "{:?}", gpu.kernels)
+    });
+}
+
+/// The one pinned page lies among pageable ones, and the stream has yet to write it.
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn many_pageable_pages_take_few_questions_and_keep_a_pinned_one_in_order() {
+    let (rig, len) = (driver::rig(), 4096 * 8192);
+    let (copier, mut source) = (rig.copier(|_| ()), random_bytes(1, len));
+    let (host, device) = (rig.holding(Pageable, &source), rig.allocate(Device, len));
+    let (late, fresh) = (host.part(len - 4096, 4096), rig.holding(Device, &[9; 4096]));
+    GPU.with_borrow_mut(|gpu| gpu.allocations.insert(late.address, (late.len, Pinned)));
+    rig.flat_copy(fresh.address, late.address, late.len);
+    source[len - 4096..].fill(9);
+
+    let [sources, targets] = [host, device]
+        .map(|pool| (0..8192).map(|page| pool.part(page * 4096, 4096)).collect::<Vec<_>>());
+    unsafe { copier.copy_batch(&pages::transfers(&sources, &targets), rig.stream) }.unwrap();
+    assert!(rig.read(device) == source);
+    assert!(calls_of("cuPointerGetAttributes") < 200, "{}", calls_of("cuPointerGetAttributes"));
+}

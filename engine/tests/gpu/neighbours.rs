@@ -1,0 +1,223 @@
+//! Cache pages, and what a copier must not hold up or leave behind.
+
+use std::ptr::null_mut;
+
+use gpu_memcpy::{Copier, Reason, Route};
+use gpu_memcpy_sys::cuda::{CU_MEMHOSTALLOC_WRITECOMBINED, CUcontext, CUresult, Driver};
+use gpu_memcpy_sys::{Operand, Transfer};
+
+use crate::gate::{Gate, LONG, SHORT};
+use crate::rig::{Buffer, Memory::*, Rig, random_bytes};
+use crate::{checks, pages, spy};
+
+fn flat(src: Buffer, dst: Buffer) -> Transfer<'static> {
+    pages::transfers(&[src], &[dst])[0]
+}
+
+fn column(src: Buffer, dst: Buffer) -> Transfer<'static> {
+    Transfer::of::<u32>(src.operand().pitch(64), dst.operand(), [1, dst.len / 4, 1]).unwrap()
+}
+
+/// Its driver cannot say whether the GPU reaches pageable memory, so it acts as on one that does.
+fn copier_that_assumes_nothing(rig: &Rig) -> Copier {
+    let whole = rig.driver.clone();
+    let lacking = move |name: &_| {
+        let address = whole.symbol(name).filter(|_| name != c"cuDeviceGetAttribute");
+        address.map_or(std::ptr::null(), |address| address.as_ptr().cast_const())
+    };
+    unsafe { Copier::new(&Driver::from_resolver(lacking).unwrap()) }.unwrap()
+}
+
+#[track_caller]
+fn assert_column(rig: &Rig, dst: Buffer, source: &[u8]) {
+    assert!(rig.read(dst).chunks(4).eq(source.chunks(64).map(|row| &row[..4])));
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_a_sample_of_pages_arrives_by_every_route() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let routes = checks::pages_of_every_size(&rig, 24 << 20);
+    assert!(
+        ["Kernel", "Staging", "Driver(FastEnough)"].iter().all(|route| routes.contains_key(*route)),
+        "{routes:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_rule_6_captured_pages_replay_after_the_copier_is_gone() {
+    let (rig, _turn) = spy::exclusive_rig();
+    for sizes in [[4096, 3000], [128 << 10, 100], [2 << 20, 5]] {
+        checks::check_pages(&rig, [Device, Pinned], sizes, |batch| {
+            let copier = rig.copier(|_| ());
+            let replay = rig.capture(|| unsafe { copier.copy_batch(batch, rig.stream) }.unwrap());
+            drop(copier);
+            replay();
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_rule_5_the_drivers_route_is_done_with_pageable_memory_on_a_blocked_stream() {
+    let (mut rig, _turn) = spy::exclusive_rig();
+    for stream in [rig.stream, null_mut()] {
+        rig.stream = stream;
+        for copier in
+            [rig.copier(|options| options.staging_bytes = 0), copier_that_assumes_nothing(&rig)]
+        {
+            for (width, rows) in
+                [(408, 1), (3, 999), (70_000, 1), (1000, 500), (500_000, 1), (900_000, 1)]
+            {
+                let source = random_bytes(rows as u64, (width + 8) * rows);
+                let [src, dst] =
+                    [&source, &vec![0; source.len()]].map(|bytes| rig.holding(Pageable, bytes));
+                let device = rig.allocate(Device, width * rows).operand();
+                let copy = |from, to| {
+                    let transfer = Transfer::of::<u8>(from, to, [width, rows, 1]).unwrap();
+                    unsafe { copier.copy(&transfer, stream) }.unwrap()
+                };
+                let gate = Gate::close(&rig, LONG);
+                copy(src.operand().pitch(width + 8), device);
+                unsafe { (src.address as *mut u8).write_bytes(0, src.len) };
+                gate.open();
+                let _gate = Gate::close(&rig, SHORT);
+                copy(device, dst.operand());
+                let result =
+                    unsafe { std::slice::from_raw_parts(dst.address as *const u8, width * rows) };
+                assert!(
+                    result.chunks(width).eq(source.chunks(width + 8).map(|row| &row[..width])),
+                    "{width} × {rows}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_rule_5_an_upload_to_an_array_is_done_with_its_source() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let (copier, mut array) = (copier_that_assumes_nothing(&rig), null_mut());
+    let shape = gpu_memcpy_sys::cuda::CUDA_ARRAY3D_DESCRIPTOR {
+        Width: 8,
+        Height: 8,
+        Depth: 8,
+        NumChannels: 1,
+        Flags: 0,
+        Format: gpu_memcpy_sys::cuda::CUarray_format::CU_AD_FORMAT_UNSIGNED_INT32,
+    };
+    call!(rig.driver, cuArray3DCreate_v2(&mut array, &shape));
+    let (source, mut back) = (random_bytes(2, 32 * 4 * 3), [0_u8; 16 * 3 * 3]);
+    let (mut changing, corner) = (source.clone(), Operand::array(array.cast()).at([1, 2, 3]));
+    let gate = Gate::close(&rig, LONG);
+    let upload =
+        Transfer::of::<u32>(Operand::host(&changing).pitch(32).slice_height(4), corner, [4, 3, 3]);
+    unsafe { copier.copy(&upload.unwrap(), rig.stream) }.unwrap();
+    changing.fill(0);
+    gate.open();
+    let download = Transfer::of::<u32>(corner, Operand::host_mut(&mut back), [4, 3, 3]);
+    unsafe { copier.copy(&download.unwrap(), rig.stream) }.unwrap();
+    assert!(
+        back.chunks(16).eq(source
+            .chunks(128)
+            .flat_map(|slice| slice.chunks(32).take(3))
+            .map(|row| &row[..16]))
+    );
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_may_block_keeps_stream_order_and_leaves_write_combined_memory() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let (copier, source) =
+        (rig.copier(|options| options.may_block = true), random_bytes(3, 64 << 17));
+    let (fresh, dst) = (rig.holding(Device, &source), rig.allocate(Device, 4 << 17));
+    let mut address = null_mut();
+    call!(rig.driver, cuMemHostAlloc(&mut address, source.len(), CU_MEMHOSTALLOC_WRITECOMBINED));
+    let write_combined = Buffer { memory: Pinned, address: address as usize, len: source.len() };
+    let [pinned, registered] =
+        [Pinned, Registered].map(|memory| rig.allocate(memory, source.len()));
+    for (src, is_staged) in [(pinned, true), (registered, true), (write_combined, false)] {
+        rig.write(dst, &vec![0; dst.len]);
+        let _gate = Gate::close(&rig, SHORT);
+        rig.flat_copy(fresh.address, src.address, src.len);
+        let (route, result) = spy::copy(&copier, &column(src, dst), rig.stream);
+        assert_eq!((route == Route::Staging, result), (is_staged, Ok(())), "{src:?}");
+        assert_column(&rig, dst, &source);
+    }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_a_page_across_two_registered_ranges_fails_with_its_cause() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let (copier, host) = (rig.copier(|_| ()), rig.allocate(Pageable, 5 * 4096));
+    let host = host.part(host.address.next_multiple_of(4096) - host.address, 4 * 4096);
+    for start in [0, 8192] {
+        call!(rig.driver, cuMemHostRegister_v2((host.address + start) as _, 8192, 0));
+    }
+    let across = flat(host.part(6144, 4096), rig.allocate(Device, 4096));
+    assert_eq!(
+        spy::copy(&copier, &across, rig.stream),
+        (Route::Driver(Reason::Inaccessible), Err(CUresult::InvalidValue))
+    );
+    let cause = copier.check_memory(&across).unwrap_err().to_string();
+    assert!(cause.contains("registered range after 2048 bytes"), "{cause}");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_a_thread_with_no_context_gets_kernels_and_keeps_none() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let (copier, source) = (rig.copier(|_| ()), random_bytes(4, 64 << 10));
+    let (src, dst) = (rig.holding(Device, &source), rig.allocate(Device, 4 << 10));
+    let mut afterwards = rig.context;
+    call!(rig.driver, cuCtxSetCurrent(null_mut()));
+    assert_eq!(spy::copy(&copier, &column(src, dst), rig.stream), (Route::Kernel, Ok(())));
+    call!(rig.driver, cuCtxGetCurrent(&mut afterwards));
+    assert!(afterwards.is_null());
+    call!(rig.driver, cuCtxSetCurrent(rig.context));
+    assert_column(&rig, dst, &source);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_rule_8_copiers_come_and_go_beside_a_blocked_stream_and_leave_nothing_more() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let (other, source) = (spy::rig(), random_bytes(5, 64 << 14));
+    let (src, dst) = (rig.holding(Pageable, &source), rig.allocate(Device, 4 << 14));
+    let whole_life = || unsafe { rig.copier(|_| ()).copy(&column(src, dst), rig.stream) }.unwrap();
+    let free_bytes = || {
+        let (mut free, mut total) = (0_usize, 0_usize);
+        call_unbound!(rig.driver, cuMemGetInfo_v2(&raw mut free, &raw mut total));
+        free
+    };
+    whole_life();
+    let (before, gate) = (free_bytes(), Gate::close(&other, LONG));
+    let calls = spy::record(|| (0..2000).for_each(|_| whole_life()));
+    gate.open();
+    assert_eq!((calls.pinned_bytes, free_bytes()), (0, before));
+    assert_column(&rig, dst, &source);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_rule_8_a_new_context_gets_nothing_of_an_ended_one() {
+    let (mut rig, _turn) = spy::exclusive_rig();
+    let source = random_bytes(6, 64 << 14);
+    rig.stream = null_mut();
+    for _ in 0..3 {
+        let mut context: CUcontext = null_mut();
+        call_unbound!(rig.driver, cuCtxCreate_v2(&raw mut context, 0_u32, 0_i32));
+        let copier = unsafe { Copier::new(&rig.driver) }.unwrap();
+        for (memory, route) in [(Pageable, Route::Staging), (Device, Route::Kernel)] {
+            let (src, dst) = (rig.holding(memory, &source), rig.allocate(Device, 4 << 14));
+            assert_eq!(spy::copy(&copier, &column(src, dst), rig.stream), (route, Ok(())));
+            assert_column(&rig, dst, &source);
+        }
+        drop(copier);
+        call_unbound!(rig.driver, cuCtxDestroy_v2(context));
+    }
+}

@@ -1,0 +1,29 @@
+//! Scattered pages of a cache, as a batch of transfers. The benchmarks use this too.
+
+use fastrand::Rng;
+use gpu_memcpy_sys::Transfer;
+
+use crate::rig::Buffer;
+
+/// `count` different pages of `page_bytes` each, in random order, from all of `buffers`.
+pub fn scattered(
+    rng: &mut Rng,
+    buffers: &[Buffer],
+    page_bytes: usize,
+    count: usize,
+) -> Vec<Buffer> {
+    let pages = |buffer: &Buffer| {
+        let buffer = *buffer;
+        (0..buffer.len / page_bytes).map(move |index| buffer.part(index * page_bytes, page_bytes))
+    };
+    let mut pages: Vec<_> = buffers.iter().flat_map(pages).collect();
+    rng.shuffle(&mut pages);
+    pages[..count].into()
+}
+
+pub fn transfers(sources: &[Buffer], targets: &[Buffer]) -> Vec<Transfer<'static>> {
+    let transfer = |(src, dst): (&Buffer, &Buffer)| {
+        Transfer::of::<u8>(src.operand(), dst.operand(), [src.len, 1, 1]).unwrap()
+    };
+    sources.iter().zip(targets).map(transfer).collect()
+}
