@@ -34,12 +34,18 @@ pub struct HostRows {
     pub width: usize,
     pub count: usize,
     pub pitch: usize,
+    pub has_gaps_on_device: bool,
 }
 
 impl HostRows {
     pub fn of(region: &Region, host_side: usize) -> Self {
         let pitches = region.axes.iter().map(|axis| axis.strides[host_side].unsigned_abs());
-        Self { width: region.width, count: region.rows(), pitch: pitches.min().unwrap_or(0) }
+        Self {
+            width: region.width,
+            count: region.rows(),
+            pitch: pitches.min().unwrap_or(0),
+            has_gaps_on_device: region.span(DST - host_side).len() > region.bytes(),
+        }
     }
 
     /// One thread's time to pack them: the bytes, and for each row a cache miss that grows with the pitch.
@@ -71,7 +77,12 @@ pub fn staging_ns(rows: HostRows, copies: usize, threads: usize) -> f64 {
     let bytes = (rows.width * rows.count).saturating_mul(copies);
     let alone = rows.packing_ns() as f64 * copies as f64;
     let packing = alone.min(WAKE_NS + alone / threads as f64);
-    STAGING_START_NS + link_ns(bytes.min(UNOVERLAPPED_BYTES)) + packing.max(link_ns(bytes))
+    // The copy engine is slow to move separate rows to or from a slot that is in the CPU's cache.
+    let step_row_ns =
+        if rows.has_gaps_on_device && rows.width >= 64 { (rows.width / 2).min(400) } else { 0 };
+    let unoverlapped = bytes.min(UNOVERLAPPED_BYTES);
+    let step = link_ns(unoverlapped) + (unoverlapped / rows.width * step_row_ns) as f64;
+    STAGING_START_NS + step + packing.max(link_ns(bytes))
 }
 
 /// The copy engine's time for one copy of pinned memory, in a call that has `batch_len` copies.

@@ -82,6 +82,11 @@ impl Call<'_> {
         memory: Option<[Memory; 2]>,
     ) -> CudaResult<()> {
         let mut descriptor = CUDA_MEMCPY3D::from(*part);
+        if route == Route::Driver(Reason::FastEnough) && self.is_done_by_the_driver_alone(part) {
+            // SAFETY: the caller's promise is the same. Any question would put this copy behind the
+            // driver, which looks both addresses up itself, whatever their types are said to be.
+            return unsafe { self.engine.gpu.enqueue(&descriptor, self.stream) };
+        }
         let sides = match memory {
             Some(memory) => memory.map(|memory| {
                 if memory == Memory::Pageable { Found::Pageable } else { Found::NotPageable }

@@ -50,6 +50,14 @@ pub struct PageableUse {
 }
 
 impl<'a> Call<'a> {
+    /// Whether the driver is known to finish with this part's pageable memory before it returns.
+    pub(super) fn is_done_by_the_driver_alone(&self, part: &Transfer<'_>) -> bool {
+        let bytes: usize = part.extent_in_bytes().iter().product();
+        self.batch_len == 1
+            && bytes < SMALL_COPY_BYTES
+            && !self.engine.gpu.may_reach_pageable_memory
+    }
+
     /// Sends a part that may have a pageable side.
     ///
     /// # Safety
@@ -62,8 +70,7 @@ impl<'a> Call<'a> {
         route: Route,
     ) -> CudaResult<()> {
         let (gpu, bytes) = (&self.engine.gpu, part.extent_in_bytes().iter().product::<usize>());
-        let is_small = self.batch_len == 1 && bytes < SMALL_COPY_BYTES;
-        let needs_nothing = is_small && !gpu.may_reach_pageable_memory && self.check_contexts().is_ok()
+        let needs_nothing = self.is_done_by_the_driver_alone(part) && self.check_contexts().is_ok()
             || self.pageable.wait.is_some()
             // A captured copy uses its memory when the graph runs, and the caller keeps it until then.
             || self.is_capturing() == Ok(true);

@@ -127,7 +127,8 @@ impl Call<'_> {
         };
         let ([width, height, depth], setting) = (transfer.extent_in_bytes(), self.setting(1));
         let pitch = [transfer.src(), transfer.dst()][host_side].pitch_bytes().unwrap_or(0);
-        let given = HostRows { width, count: height * depth, pitch };
+        // This takes the best case for staging, since the region will tell more.
+        let given = HostRows { width, count: height * depth, pitch, has_gaps_on_device: false };
         if self.batch_len == 1 && plan::is_too_small_to_plan(given, setting) {
             return Err(Reason::FastEnough);
         }

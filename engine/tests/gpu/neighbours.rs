@@ -127,6 +127,30 @@ fn on_gpu_rule_5_an_upload_to_an_array_is_done_with_its_source() {
     );
 }
 
+/// The copier asks nothing about such a small copy, so this holds the driver to what it relies on.
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_a_small_copy_with_a_wrong_memory_type_is_right_or_refused() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let (copier, source) = (rig.copier(|_| ()), random_bytes(7, 64));
+    for (actual, declared) in [
+        ([Device, Device], [Pinned, Device]),
+        ([Pinned, Pinned], [Pinned, Device]),
+        ([Pinned, Pageable], [Device, Pageable]),
+    ] {
+        let (src, dst) = (rig.holding(actual[0], &source), rig.holding(actual[1], &[0; 64]));
+        let copy =
+            flat(Buffer { memory: declared[0], ..src }, Buffer { memory: declared[1], ..dst });
+        match unsafe { copier.copy(&copy, rig.stream) } {
+            Ok(()) => assert_eq!(rig.read(dst), source),
+            Err(status) => {
+                assert_eq!((status, rig.read(dst)), (CUresult::InvalidValue, vec![0; 64]))
+            }
+        }
+        assert!(copier.check_memory(&copy).is_err());
+    }
+}
+
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
 fn on_gpu_may_block_keeps_stream_order_and_leaves_write_combined_memory() {
