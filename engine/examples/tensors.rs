@@ -10,11 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let copier = match Copier::for_gpu(0) {
         Ok(copier) => copier,
         Err(error) => {
-            let cause = error.to_string();
-            println!(
-                "not run, as there is no NVIDIA GPU: {}",
-                cause.split(". ").next().unwrap_or(&cause)
-            );
+            println!("not run, as there is no NVIDIA GPU: {error}");
             return Ok(());
         }
     };

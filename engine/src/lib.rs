@@ -26,6 +26,3 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/views.md")]
-mod manual {}

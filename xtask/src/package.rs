@@ -1,6 +1,7 @@
 //! `cargo xtask package`: the crates as their users get them.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::Result;
@@ -18,6 +19,10 @@ fn main() {
     println!("copied {column:?} beside {:?}", gpu_memcpy::Options::default());
 }
 "#;
+
+/// What the examples print, with or without a GPU.
+const COPY_OUTPUT: &str = "cudaMemcpy3DPeerParms  ok";
+const PLANAR_OUTPUT: &str = "became planar RGB";
 
 pub fn run() -> Result {
     let target = shell::target("package");
@@ -38,18 +43,30 @@ pub fn run() -> Result {
         println!("{package} packages {} files", files.lines().count());
     }
 
-    let root = unpacked.path().join(concat!("gpu-memcpy-sys-", env!("CARGO_PKG_VERSION")));
-    let in_package = |arguments| {
+    let [sys, engine] = ["gpu-memcpy-sys", "gpu-memcpy"]
+        .map(|package| unpacked.path().join(format!("{package}-{}", env!("CARGO_PKG_VERSION"))));
+    // The engine's package asks the registry for the other crate, which must be this very one.
+    let patch = format!("patch.crates-io.gpu-memcpy-sys.path = {sys:?}");
+    let in_package = |folder: &Path, arguments: &str| {
         let mut command = cargo(arguments);
-        command.current_dir(&root).env("CARGO_TARGET_DIR", shell::target("outside"));
+        command.current_dir(folder).env("CARGO_TARGET_DIR", shell::target("outside"));
         command
     };
-    expect(&capture(&mut in_package("run --example copy"))?, &["cudaMemcpy3DPeerParms  ok"])?;
-    println!("the unpacked package runs its example");
+    expect(&capture(&mut in_package(&sys, "run --example copy"))?, &[COPY_OUTPUT])?;
+    expect(
+        &capture(in_package(&engine, "run --example planar --config").arg(&patch))?,
+        &[PLANAR_OUTPUT],
+    )?;
+    capture(in_package(&engine, "test --all-features --examples --config").arg(&patch))?;
+    capture(in_package(&engine, "test --all-features --doc --config").arg(&patch))?;
+    println!(
+        "each unpacked package runs an example, and the engine's builds the others and its snippets"
+    );
+    expect_cited_files(&engine)?;
 
     // As docs.rs does it, with no SDK.
     capture(
-        in_package("doc --no-deps")
+        in_package(&sys, "doc --no-deps")
             .env("RUSTC_BOOTSTRAP", "1")
             .env("RUSTDOCFLAGS", "--cfg docsrs -D warnings"),
     )?;
@@ -68,8 +85,35 @@ pub fn run() -> Result {
             .replace('#', "%23")
             .replace('?', "%3F")
     );
-    capture(outside.cargo("add gpu-memcpy-sys gpu-memcpy --git").arg(url))?;
+    capture(outside.cargo("add gpu-memcpy-sys gpu-memcpy --git").arg(&url))?;
     expect(&capture(&mut outside.cargo("run"))?, &["copied [2, 4]"])?;
     println!("a crate that depends on the last commit by its git URL builds and copies");
+
+    let installed = tempfile::tempdir()?;
+    for (package, example, output) in
+        [("gpu-memcpy-sys", "copy", COPY_OUTPUT), ("gpu-memcpy", "planar", PLANAR_OUTPUT)]
+    {
+        let mut install =
+            outside.cargo(&format!("install --locked --debug {package} --example {example} --git"));
+        capture(install.arg(&url).arg("--root").arg(installed.path()))?;
+        expect(
+            &capture(&mut Command::new(installed.path().join("bin").join(example)))?,
+            &[output],
+        )?;
+    }
+    println!("an example of each crate installs from that URL and runs");
     Ok(())
+}
+
+/// Fails if the package's README links to a relative path, or quotes one, that the package lacks.
+fn expect_cited_files(package: &Path) -> Result {
+    let readme = fs::read_to_string(package.join("README.md"))?;
+    let words = readme.split(|c: char| c.is_whitespace() || "`()[]#".contains(c));
+    let mut paths = words.filter(|word| {
+        !word.contains("://") && [".rs", ".md"].iter().any(|end| word.ends_with(end))
+    });
+    match paths.find(|path| path.starts_with("..") || !package.join(path).exists()) {
+        Some(path) => Err(format!("the README cites {path}, which its package lacks").into()),
+        None => Ok(()),
+    }
 }
