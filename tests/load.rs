@@ -239,7 +239,7 @@ fn threads_that_load_at_once_all_get_the_usable_library() {
     let start = std::sync::Barrier::new(16);
     let load = |thread: u64| {
         start.wait();
-        // Staggered, so that some threads look while another judges the first candidate.
+        // The threads start at different times, so that some search while another checks the first candidate.
         std::thread::sleep(std::time::Duration::from_micros(50 * thread));
         let runtime = runtime_version();
         start.wait();

@@ -12,7 +12,7 @@ use proptest::prelude::*;
 use support::case::{Case, RawSide, copy_bytes};
 use support::strategy::{seeded, shape};
 
-/// Mostly small, or else near a power of two where arithmetic breaks.
+/// Numbers that are mostly small. The others are near a power of two, where arithmetic overflows.
 fn number() -> impl Strategy<Value = usize> {
     let edge = (prop::sample::select(&[16_u32, 31, 32, 62, 63, 64][..]), 0..3_usize);
     prop_oneof![
@@ -68,7 +68,7 @@ fn round_trips(transfer: Transfer<'_>) -> [Result<Transfer<'_>, TransferError>; 
     ]
 }
 
-/// An error has words, and a success has a valid normal form and converts without a panic.
+/// An error must have a message. A success must have a valid normal form, and convert without a panic.
 fn assert_sane(result: Result<Transfer<'_>, TransferError>) {
     match result {
         Ok(transfer) => {

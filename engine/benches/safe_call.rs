@@ -12,7 +12,7 @@ use gpu_memcpy_sys::cuda::Driver;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
-/// Few enough that the stream's queue never fills.
+/// A burst has so few calls that the stream's queue never fills.
 const CALLS: u32 = 100;
 
 fn main() -> Result {

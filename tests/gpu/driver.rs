@@ -147,7 +147,7 @@ fn copies() {
     }
 }
 
-/// Whatever `validate` says of a batch's operation, the driver says too.
+/// The driver accepts exactly those operations of a batch that `validate` accepts.
 fn validate_agrees_on_batch_ops() {
     let (stream, mut rng) = (new_stream(), fastrand::Rng::with_seed(4));
     let [src, dst] = [(); 2].map(|()| Buffer::device([8, 4]));
@@ -247,6 +247,26 @@ fn kernels() {
     let (mut dst, mut module, mut kernel) = (Buffer::target(), null_mut(), null_mut());
     call!(ModuleLoadData(&mut module, STORE_7.as_ptr().cast()));
     call!(ModuleGetFunction(&mut kernel, module, c"store".as_ptr()));
+    let (shared_bytes, mut parameter) = (64 << 10, (&raw mut dst.address).cast());
+    let mut launch = || unsafe {
+        table().cuLaunchKernel(
+            kernel,
+            1,
+            1,
+            1,
+            1,
+            1,
+            1,
+            shared_bytes,
+            null_mut(),
+            &mut parameter,
+            null_mut(),
+        )
+    };
+    // A kernel may have this much shared memory only after it has asked for it.
+    assert_eq!(launch(), CUresult::InvalidValue);
+    let most_shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    call!(FuncSetAttribute(kernel, most_shared, shared_bytes as i32));
     call!(LaunchKernel(
         kernel,
         1,
@@ -255,9 +275,9 @@ fn kernels() {
         1,
         1,
         1,
-        0,
+        shared_bytes,
         null_mut(),
-        &mut (&raw mut dst.address).cast(),
+        &mut parameter,
         null_mut()
     ));
     dst.expect_fill(&[7], 1, &[0]);

@@ -20,7 +20,7 @@ struct Call {
     function: &'static str,
     case: Case,
     buffers: [Buffer; 2],
-    /// That of the arrays, or 1.
+    /// The arrays' element size, or 1 if there is no array.
     element_size: usize,
     kind: cudaMemcpyKind,
 }

@@ -8,7 +8,7 @@ use gpu_memcpy_sys::cuda::{CUevent, CUfunction};
 
 use crate::rig::{Buffer, Memory, Rig};
 
-/// Many times the L2, and slow enough to read that the timed work is enqueued meanwhile.
+/// This is many times the L2 cache. Reading it takes long enough to enqueue the timed work meanwhile.
 const EVICTION_BYTES: usize = 512 << 20;
 
 /// After this long, five runs of each contender are enough.

@@ -12,6 +12,7 @@ mod sample;
 
 mod beside_cudarc;
 mod gate;
+mod long_batches;
 mod neighbours;
 mod random;
 mod routes;

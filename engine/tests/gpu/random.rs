@@ -185,7 +185,7 @@ fn on_gpu_random_copies_equal_run_on_host() {
     }
 }
 
-/// Small enough for `compute-sanitizer`.
+/// This sample is small enough to run under `compute-sanitizer`.
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
 fn on_gpu_sample_of_random_copies() {

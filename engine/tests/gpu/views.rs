@@ -21,7 +21,7 @@ fn on_gpu_random_views_equal_a_plain_loop() {
     });
 }
 
-/// Small enough for `compute-sanitizer`, which also shows that no byte outside a source is read.
+/// This is small enough for `compute-sanitizer`, which also shows that no byte outside a source is read.
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
 fn on_gpu_sample_of_views_and_fills() {
