@@ -38,7 +38,7 @@ macro_rules! c_functions {
                 name: stringify!($name),
                 twin_suffix: concat!($($twin)?),
                 form: &[$(($symbol, $since, i32::MAX $(& $until)?))?],
-                stand_in: {
+                fallback: {
                     extern "C" fn unsupported($(_: $ty),*) -> $output {
                         <$output as crate::load::Unsupported>::UNSUPPORTED
                     }
@@ -132,7 +132,7 @@ macro_rules! functions {
                 resolver: impl Fn(&core::ffi::CStr) -> *const core::ffi::c_void + Send + Sync + 'static,
             ) -> Result<Self, LoadError> {
                 // SAFETY: the caller's promise is the same.
-                unsafe { $vendor.adopt(std::sync::Arc::new(resolver)) }.map(Self::new)
+                unsafe { $vendor.use_resolver(std::sync::Arc::new(resolver)) }.map(Self::new)
             }
 
             /// A table of the same library in which a null stream, and a call that takes none, use
@@ -148,7 +148,7 @@ macro_rules! functions {
             /// Whether `name` is a function of this table that the library has.
             pub fn has(&self, name: &str) -> bool {
                 let mut functions = Self::FAMILIES.iter().copied().flatten();
-                functions.any(|function| function.goes_by(name) && self.library.find(function).is_some())
+                functions.any(|function| function.has_name(name) && self.library.find(function).is_some())
             }
 
             /// The address of anything that the library exports, in this table or not.

@@ -164,7 +164,7 @@ macro_rules! c_types {
 
 /// Makes structs `Send` and `Sync` although they hold raw pointers.
 #[allow(unused_macros, reason = "the build script includes this file for `c_types!` alone")]
-macro_rules! plain_data {
+macro_rules! impl_send_sync {
     ($($struct:ty),*) => {$(
         // SAFETY: the addresses are only carried; nothing reads through them without `unsafe`.
         unsafe impl Send for $struct {}

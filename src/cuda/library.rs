@@ -11,10 +11,10 @@ pub static VENDOR: Vendor = Vendor {
     variables: &[],
     folders: if cfg!(windows) { &[] } else { &["/usr/lib/wsl/lib", "/run/opengl-driver/lib"] },
     required: &["cuMemcpy2D_v2", "cuMemcpy3D_v2"],
-    judge,
+    assess,
 };
 
-unsafe fn judge(library: &Library) -> Verdict {
+unsafe fn assess(library: &Library) -> Verdict {
     let mut version = 0;
     // SAFETY: the caller vouches for the library, and the version has a place to go.
     match unsafe { Driver::new(library.clone()).cuDriverGetVersion(&mut version) } {

@@ -39,4 +39,4 @@ impl CUmemorytype {
     pub const Unified: Self = Self::CU_MEMORYTYPE_UNIFIED;
 }
 
-plain_data!(CUDA_MEMCPY2D, CUDA_MEMCPY3D_v2, CUDA_MEMCPY3D_PEER);
+impl_send_sync!(CUDA_MEMCPY2D, CUDA_MEMCPY3D_v2, CUDA_MEMCPY3D_PEER);

@@ -25,10 +25,10 @@ pub static VENDOR: Vendor = Vendor {
         ]
     },
     required: &["cudaMemcpy3DPeer"],
-    judge,
+    assess,
 };
 
-unsafe fn judge(library: &Library) -> Verdict {
+unsafe fn assess(library: &Library) -> Verdict {
     let table = Runtime::new(library.clone());
     let (mut runtime, mut driver) = (0, 0);
     // SAFETY: the caller vouches for the library, and each version has a place to go.

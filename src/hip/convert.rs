@@ -78,6 +78,6 @@ impl HIP_MEMCPY3D {
     /// wherever some size would break these rules.
     #[inline]
     pub fn from_transfer(transfer: Transfer<'_>) -> Result<Self, TransferError> {
-        Ok(Self::write(&transfer.surely_aligned_for_hip()?))
+        Ok(Self::write(&transfer.aligned_for_hip_at_any_element_size()?))
     }
 }

@@ -22,10 +22,10 @@ pub static VENDOR: Vendor = Vendor {
     variables: &["HIP_PATH", "ROCM_PATH"],
     folders: if cfg!(windows) { &[] } else { &["/opt/rocm/lib", "/run/opengl-driver/lib"] },
     required: &["hipDrvMemcpy3D", "hipRuntimeGetVersion"],
-    judge,
+    assess,
 };
 
-unsafe fn judge(library: &Library) -> Verdict {
+unsafe fn assess(library: &Library) -> Verdict {
     let mut version = 0;
     // SAFETY: the caller vouches for the library, and the version has a place to go.
     let status = unsafe { Runtime::new(library.clone()).hipRuntimeGetVersion(&mut version) };

@@ -15,4 +15,4 @@ pub use functions::*;
 
 status!(hipError_t, unsupported = hipErrorNotSupported);
 
-plain_data!(hip_Memcpy2D, HIP_MEMCPY3D);
+impl_send_sync!(hip_Memcpy2D, HIP_MEMCPY3D);

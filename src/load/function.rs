@@ -9,7 +9,7 @@ use super::Library;
 #[derive(Clone, Copy)]
 pub struct Address(pub *const c_void);
 
-plain_data!(Address);
+impl_send_sync!(Address);
 
 /// What `c_functions!` records of a signature.
 pub struct Function {
@@ -21,7 +21,7 @@ pub struct Function {
     pub form: &'static [(&'static str, i32, i32)],
     /// Has the same signature, and takes the place of a function that the library lacks, so that no
     /// call has to check.
-    pub stand_in: Address,
+    pub fallback: Address,
 }
 
 impl Function {
@@ -30,7 +30,7 @@ impl Function {
     }
 
     /// Whether the function has this name, or is a form of the symbol that has.
-    pub fn goes_by(&self, name: &str) -> bool {
+    pub fn has_name(&self, name: &str) -> bool {
         self.name == name || self.symbol() == name
     }
 }
@@ -46,7 +46,7 @@ impl Library {
 
     pub fn resolve(&self, functions: &[Function], addresses: &mut [Address]) {
         for (function, address) in functions.iter().zip(addresses) {
-            *address = self.find(function).unwrap_or(function.stand_in);
+            *address = self.find(function).unwrap_or(function.fallback);
         }
     }
 }

@@ -52,7 +52,7 @@ impl Library {
     }
 
     /// The library called `name`, if the process has it open already.
-    pub fn held(name: &str) -> Option<Self> {
+    pub fn already_open(name: &str) -> Option<Self> {
         #[cfg(unix)]
         // SAFETY: with `RTLD_NOLOAD` nothing new is loaded, so no code runs.
         let handle = unsafe {

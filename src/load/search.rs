@@ -23,7 +23,7 @@ pub struct Vendor {
     pub folders: &'static [&'static str],
     pub required: &'static [&'static str],
     /// Unsafe because it calls into the library, which must be the vendor's.
-    pub judge: unsafe fn(&Library) -> Verdict,
+    pub assess: unsafe fn(&Library) -> Verdict,
 }
 
 pub enum Verdict {
@@ -45,9 +45,9 @@ impl Vendor {
     /// # Safety
     /// Every file found under the vendor's names must be the vendor's.
     pub unsafe fn search(&self) -> Result<Library, LoadError> {
-        let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
         let names = self.names.iter().chain(self.last_names);
-        let held: Vec<_> = names.filter_map(|name| Library::held(name)).map(Ok).collect();
+        let held: Vec<_> = names.filter_map(|name| Library::already_open(name)).map(Ok).collect();
         if !held.is_empty() {
             let advice = "A second copy would not share this one's streams and contexts: change what loads it first.";
             // SAFETY: the caller's promise is the same.
@@ -77,14 +77,14 @@ impl Vendor {
     /// # Safety
     /// The file's code must be sound, and any of the vendor's functions in it must be the vendor's.
     pub unsafe fn open(&self, path: &Path) -> Result<Library, LoadError> {
-        let _alone = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the caller's promise is the same.
         unsafe { self.choose(&mut [open(path)].into_iter()) }.map(Library::keep_open)
     }
 
     /// # Safety
     /// The resolver must return the vendor's functions.
-    pub unsafe fn adopt(&self, resolver: Resolver) -> Result<Library, LoadError> {
+    pub unsafe fn use_resolver(&self, resolver: Resolver) -> Result<Library, LoadError> {
         let advice = "A resolver must answer to exported names, with any `_v2`. For cuGetProcAddress, use `Driver::from_proc_address`.";
         // SAFETY: the caller's promise is the same.
         unsafe { self.choose(&mut [Ok(Library::new(resolver, "the resolver"))].into_iter()) }
@@ -125,7 +125,7 @@ impl Vendor {
                     Verdict::Refused(format!("it has no {name}, so it is not {}", self.title))
                 }
                 // SAFETY: the caller's promise is the same.
-                None => unsafe { (self.judge)(&library) },
+                None => unsafe { (self.assess)(&library) },
             };
             match verdict {
                 Verdict::Good(version) => {

@@ -64,7 +64,7 @@ impl Transfer<'_> {
 
     /// This transfer, if HIP is sure to copy the right bytes, whatever an unknown element size is.
     #[inline]
-    pub(crate) fn surely_aligned_for_hip(self) -> Result<Self, TransferError> {
+    pub(crate) fn aligned_for_hip_at_any_element_size(self) -> Result<Self, TransferError> {
         if self.element_size.is_some() {
             return self.aligned_for_hip();
         }

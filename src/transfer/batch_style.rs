@@ -3,7 +3,6 @@
 use core::ffi::c_void;
 
 use super::place::{MemoryKind, Place};
-use super::runtime_style::check_hip_pitch;
 use super::{Dialect, Fault, Side, Transfer, TransferError};
 
 /// One side's fields. Lengths along a row count elements if an array takes part, or else bytes.
@@ -43,7 +42,7 @@ impl Dialect {
             BatchSide::Array { handle, offset } => Place::array(handle, offset, extent),
             BatchSide::Pointer { address, row_length, layer_height } => self
                 .place(MemoryKind::Unified, address, [row_length, layer_height], [0; 3], extent)
-                .and_then(|place| self.check_batch_pitch(place.pitch).map(|()| place)),
+                .and_then(|place| self.check_pitch_limit(place.pitch).map(|()| place)),
         };
         let src = read(src).map_err(|fault| fault.on(Side::Source))?;
         let dst = read(dst).map_err(|fault| fault.on(Side::Destination))?;
@@ -69,7 +68,7 @@ impl Dialect {
             if pitch % unit != 0 {
                 return Err(Fault::PitchInElements { pitch, element_size: unit });
             }
-            self.check_batch_pitch(pitch)?;
+            self.check_pitch_limit(pitch)?;
             // HIP wants a whole slice to fit the allocation, so an unused height is kept least.
             let layer_height = if depth == 1 { height } else { slice_height };
             Ok(BatchSide::Pointer { address, row_length: pitch / unit, layer_height })
@@ -80,11 +79,6 @@ impl Dialect {
             transfer.aligned_for_hip()?;
         }
         Ok(([src, dst], [width / unit, height, depth]))
-    }
-
-    #[inline]
-    fn check_batch_pitch(self, pitch: usize) -> Result<(), Fault> {
-        if self == Self::Hip { check_hip_pitch(pitch) } else { Ok(()) }
     }
 }
 

@@ -12,6 +12,13 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    /// HIP's `…Parms` copies and batches refuse a pitch of 2³¹ − 1 or more. CUDA has no such limit.
+    #[inline]
+    pub(super) fn check_pitch_limit(self, pitch: usize) -> Result<(), Fault> {
+        let is_refused = self == Self::Hip && pitch >= i32::MAX as usize;
+        if is_refused { Err(Fault::HipPitch(pitch)) } else { Ok(()) }
+    }
+
     /// One side of a descriptor: fills in zero strides as this vendor does, then applies CUDA's rules.
     pub(super) fn place(
         self,

@@ -84,11 +84,11 @@ pub struct Transfer<'a> {
     borrow: PhantomData<&'a ()>,
 }
 
-plain_data!(Transfer<'_>);
+impl_send_sync!(Transfer<'_>);
 
 impl<'a> Transfer<'a> {
     /// Every empty copy is this one, which each descriptor can hold and each vendor accepts.
-    const EMPTY: Self = Self::checked(Place::NOWHERE, Place::NOWHERE, [0; 3], None);
+    const EMPTY: Self = Self::checked(Place::DUMMY, Place::DUMMY, [0; 3], None);
 
     /// A copy of `extent` = `[width, height, depth]`, where the width and the operands' x origins
     /// count elements of type `T`. If an array takes part, `T` must have the size of its elements.

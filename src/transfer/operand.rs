@@ -35,7 +35,7 @@ enum Slice {
     Bytes(usize),
 }
 
-plain_data!(Operand<'_>);
+impl_send_sync!(Operand<'_>);
 
 impl<'a> Operand<'a> {
     #[inline]

@@ -48,14 +48,14 @@ fn rows_may_meet(first: &Place, second: &Place, extent: [usize; 3]) -> bool {
     }
     // The regions meet if some whole slices and rows, within their extents, cover the distance to
     // within one width. Each step down has two ways to round.
-    let mut remainders = steps(distance, first.slice_pitch(), depth)
-        .flat_map(|within_slice| steps(within_slice, first.pitch, height));
+    let mut remainders = gaps_to_multiples(distance, first.slice_pitch(), depth)
+        .flat_map(|within_slice| gaps_to_multiples(within_slice, first.pitch, height));
     remainders.any(|bytes| bytes < width)
 }
 
 /// How far `distance` is from the multiples of `stride` just below and above it, of the first
 /// `count` multiples.
-fn steps(distance: usize, stride: usize, count: usize) -> impl Iterator<Item = usize> {
+fn gaps_to_multiples(distance: usize, stride: usize, count: usize) -> impl Iterator<Item = usize> {
     let below = (distance / stride).min(count - 1);
     (below..count).take(2).map(move |multiple| distance.abs_diff(multiple * stride))
 }

@@ -37,7 +37,7 @@ pub struct Place {
 
 impl Place {
     /// A side of an empty copy. It is not null, because the runtimes refuse that even then.
-    pub const NOWHERE: Self = Self {
+    pub const DUMMY: Self = Self {
         kind: MemoryKind::Device,
         address: ptr::dangling_mut(),
         origin: [0; 3],

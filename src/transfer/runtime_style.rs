@@ -6,9 +6,6 @@ use core::ptr::null_mut;
 use super::place::{self, MemoryKind, Place};
 use super::{Dialect, Fault, Quantity, Side, Transfer, TransferError};
 
-/// `hipMemcpy3D` refuses this pitch and larger ones.
-const HIP_PITCH_LIMIT: usize = i32::MAX as usize;
-
 /// One side's fields.
 pub struct RuntimeSide {
     pub array: *mut c_void,
@@ -39,7 +36,7 @@ impl RuntimeSide {
         if let Some(width) = width {
             place::check_pitch(self.pitch, place::far_corner(self.position, [width, 0, 0])?[0])?;
         }
-        check_hip_pitch(self.pitch)
+        Dialect::Hip.check_pitch_limit(self.pitch)
     }
 }
 
@@ -133,33 +130,26 @@ impl RuntimeStyle {
             transfer.aligned_for_hip()?;
         }
         let [width, height, depth] = transfer.extent;
-        let side =
-            |&Place { kind: memory, address, origin: [x, y, z], pitch, slice_height }: &Place,
-             side| {
-                let xsize = match self.dialect {
-                    Dialect::Cuda if memory != MemoryKind::Array => width,
-                    Dialect::Cuda => 0,
-                    // With any other `xsize`, HIP refuses a last slice that is not padded to full height.
-                    Dialect::Hip => {
-                        check_hip_pitch(pitch).map(|()| 0).map_err(|fault| fault.on(side))?
-                    }
-                };
-                let (array, pointer) = if memory == MemoryKind::Array {
-                    (address, null_mut())
-                } else {
-                    (null_mut(), address)
-                };
-                Ok::<_, TransferError>(RuntimeSide {
-                    array,
-                    position: [x / unit, y, z],
-                    pointer,
-                    pitch,
-                    xsize,
-                    ysize: slice_height,
-                })
-            };
-        let sides = [side(&transfer.src, Side::Source)?, side(&transfer.dst, Side::Destination)?];
-        Ok((sides, [width / unit, height, depth]))
+        let write = |&Place { kind, address, origin: [x, y, z], pitch, slice_height }: &Place| {
+            self.dialect.check_pitch_limit(pitch)?;
+            let is_array = kind == MemoryKind::Array;
+            let (array, pointer) =
+                if is_array { (address, null_mut()) } else { (null_mut(), address) };
+            // Unless `xsize` is 0, HIP refuses a last slice that is not padded to its full height.
+            let xsize = if is_array || self.dialect == Dialect::Hip { 0 } else { width };
+            let position = [x / unit, y, z];
+            Ok::<_, Fault>(RuntimeSide {
+                array,
+                position,
+                pointer,
+                pitch,
+                xsize,
+                ysize: slice_height,
+            })
+        };
+        let src = write(&transfer.src).map_err(|fault| fault.on(Side::Source))?;
+        let dst = write(&transfer.dst).map_err(|fault| fault.on(Side::Destination))?;
+        Ok(([src, dst], [width / unit, height, depth]))
     }
 
     /// The direction of `transfer`, or the default kind if a side is unified.
@@ -188,11 +178,6 @@ impl RuntimeStyle {
             .refuse(|place| place.kind == MemoryKind::Host, Fault::HostInPeer)
             .map(|()| transfer)
     }
-}
-
-#[inline]
-pub(super) fn check_hip_pitch(pitch: usize) -> Result<(), Fault> {
-    if pitch < HIP_PITCH_LIMIT { Ok(()) } else { Err(Fault::HipPitch(pitch)) }
 }
 
 /// Gives a runtime's two descriptors `validate` and their conversions. `$kind` reads the first one's.
