@@ -9,13 +9,20 @@ use gpu_memcpy_sys::cuda::{CUresult, Driver};
 use gpu_memcpy_sys::cudart::{self, cudaError_t};
 use gpu_memcpy_sys::hip::{self, hipError_t};
 use gpu_memcpy_sys::{
-    CUDA_MEMCPY2D, CUDA_MEMCPY3D_v2, HIP_MEMCPY3D, Operand, Transfer, cudaMemcpy3DPeerParms,
+    CUDA_MEMCPY2D, CUDA_MEMCPY3D_v2, HIP_MEMCPY3D, LoadError, Operand, Transfer,
+    cudaMemcpy3DPeerParms,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// A GPU, or why there is none. An `Err` is a GPU that is present and fails.
-type Found = Result<std::result::Result<Box<dyn Device>, String>>;
+type Found = Result<std::result::Result<Box<dyn Device>, NoGpu>>;
+
+enum NoGpu {
+    Library(LoadError),
+    /// The library loaded, and returned this status.
+    Device(String),
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Descriptor {
@@ -45,14 +52,15 @@ fn main() -> ExitCode {
     let mut details = Vec::new();
     for (name, descriptor, find) in runs {
         let outcome = find().and_then(|found| {
-            let (device, why) = match found {
+            let (device, why): (Box<dyn Device>, _) = match found {
                 Ok(gpu) => (gpu, String::new()),
-                Err(reason) => {
-                    let why = format!(": {}", reason.split(['.', '\n']).next().unwrap_or_default());
-                    details.extend(
-                        (reason.contains('\n') && !details.contains(&reason)).then_some(reason),
-                    );
-                    (Box::new(Cpu) as Box<dyn Device>, why)
+                Err(NoGpu::Device(status)) => (Box::new(Cpu), format!(": {status}")),
+                Err(NoGpu::Library(error)) => {
+                    // The line gets the first sentence, and the whole error is printed at the end.
+                    let error = error.to_string();
+                    let why = format!(": {}", error.split('.').next().unwrap_or_default());
+                    details.push(error);
+                    (Box::new(Cpu), why)
                 }
             };
             Ok(format!("{} on {}{why}", round_trip(&*device, descriptor)?, device.name()?))
@@ -62,6 +70,7 @@ fn main() -> ExitCode {
         }
         println!("{name:<22} {}", outcome.unwrap_or_else(|error| format!("FAILED: {error}")));
     }
+    details.dedup();
     details.iter().for_each(|reason| println!("\n{reason}"));
     exit
 }
@@ -79,7 +88,7 @@ fn round_trip(device: &dyn Device, descriptor: Descriptor) -> Result<String> {
 
     let first = Operand::device(device.allocate(first_len)?, first_len);
     let second = Operand::device(device.allocate(second_len)?, second_len);
-    let mirrors = [
+    let host_and_device = [
         (Operand::host_mut(first_image), first, first_len),
         (Operand::host_mut(second_image), second, second_len),
     ];
@@ -92,15 +101,16 @@ fn round_trip(device: &dyn Device, descriptor: Descriptor) -> Result<String> {
     let with_host =
         if matches!(descriptor, Descriptor::CudaPeer) { Descriptor::Cuda3d } else { descriptor };
 
-    for (image, buffer, len) in mirrors {
+    for (image, buffer, len) in host_and_device {
         copy(with_host, image, buffer, [len, 1, 1])?;
     }
     let path = [Operand::host(&source), first, second, Operand::host_mut(result)];
-    let stop = |index: usize| path[index].pitch(strides[index][0]).slice_height(strides[index][1]);
-    for (hop, descriptor) in [with_host, descriptor, with_host].into_iter().enumerate() {
-        copy(descriptor, stop(hop), stop(hop + 1), extent)?;
+    let buffer_at =
+        |index: usize| path[index].pitch(strides[index][0]).slice_height(strides[index][1]);
+    for (step, descriptor) in [with_host, descriptor, with_host].into_iter().enumerate() {
+        copy(descriptor, buffer_at(step), buffer_at(step + 1), extent)?;
     }
-    for (image, buffer, len) in mirrors {
+    for (image, buffer, len) in host_and_device {
         copy(with_host, buffer, image, [len, 1, 1])?;
     }
 
@@ -151,10 +161,12 @@ fn find_driver() -> Found {
     unsafe {
         let driver = match Driver::load() {
             Ok(driver) => driver,
-            Err(error) => return Ok(Err(error.to_string())),
+            Err(error) => return Ok(Err(NoGpu::Library(error))),
         };
         match driver.cuInit(0) {
-            status @ CUresult::CUDA_ERROR_NO_DEVICE => return Ok(Err(status.to_string())),
+            status @ CUresult::CUDA_ERROR_NO_DEVICE => {
+                return Ok(Err(NoGpu::Device(status.to_string())));
+            }
             status => status.result()?,
         }
         let (mut device, mut context) = (0, null_mut());
@@ -204,11 +216,11 @@ fn find_runtime() -> Found {
         cudart::Runtime::load().map(|runtime| (runtime.cudaGetDeviceCount(&mut 0), runtime))
     };
     match loaded {
-        Err(error) => Ok(Err(error.to_string())),
+        Err(error) => Ok(Err(NoGpu::Library(error))),
         Ok((
             status @ (cudaError_t::cudaErrorNoDevice | cudaError_t::cudaErrorInsufficientDriver),
             _,
-        )) => Ok(Err(status.to_string())),
+        )) => Ok(Err(NoGpu::Device(status.to_string()))),
         Ok((status, runtime)) => Ok(Ok(status.result().map(|()| Box::new(runtime))?)),
     }
 }
@@ -243,11 +255,11 @@ fn find_hip() -> Found {
     // SAFETY: the installed HIP is AMD's, and the count has a place to go.
     let loaded = unsafe { hip::Runtime::load().map(|hip| (hip.hipGetDeviceCount(&mut 0), hip)) };
     match loaded {
-        Err(error) => Ok(Err(error.to_string())),
+        Err(error) => Ok(Err(NoGpu::Library(error))),
         Ok((
             status @ (hipError_t::hipErrorNoDevice | hipError_t::hipErrorInsufficientDriver),
             _,
-        )) => Ok(Err(status.to_string())),
+        )) => Ok(Err(NoGpu::Device(status.to_string()))),
         Ok((status, hip)) => Ok(Ok(status.result().map(|()| Box::new(hip))?)),
     }
 }
