@@ -20,7 +20,8 @@ fn main() {
         feature = "link-hip"
     ))]
     if let Err(error) = build::run() {
-        // These fail the build. A failing exit status would bury them under all else that was printed.
+        // A `cargo::error` line fails the build. Exiting with an error would too, but Cargo would
+        // then bury the message in everything else that this script printed.
         for line in error.to_string().lines() {
             println!("cargo::error={line}");
         }

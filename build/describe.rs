@@ -17,8 +17,9 @@ fn item(name: &str, kind: Kind) -> Item {
     Item { name: name.into(), kind }
 }
 
-/// The name that C has for something: the override if there is one, or else ours.
-fn c_name(ours: &str, overrides: &[&str]) -> String {
+/// The name or type as C has it. `overrides` holds it if it differs from ours, and is otherwise
+/// empty.
+fn as_in_c(ours: &str, overrides: &[&str]) -> String {
     overrides.first().unwrap_or(&ours).to_string()
 }
 
@@ -57,14 +58,14 @@ macro_rules! c_types {
             $(item(stringify!($opaque), Kind::Opaque),)*
             $(item(stringify!($alias), Kind::Alias { target: stringify!($target).into() }),)*
             $(item(stringify!($enum), Kind::Enum {
-                tag: c_name(stringify!($enum), &[$($enum_tag)?]),
+                tag: as_in_c(stringify!($enum), &[$($enum_tag)?]),
                 constants: vec![$((stringify!($variant).into(), $enum::$variant.0)),*],
             }),)*
             $(item(stringify!($struct), Kind::Struct {
-                tag: c_name(stringify!($struct), &[$($struct_tag)?]),
+                tag: as_in_c(stringify!($struct), &[$($struct_tag)?]),
                 fields: vec![$(Field {
-                    c_name: c_name(stringify!($field), &[$($c_field)?]),
-                    ty: c_name(stringify!($ty), &[$(stringify!($c_type))?]),
+                    c_name: as_in_c(stringify!($field), &[$($c_field)?]),
+                    ty: as_in_c(stringify!($ty), &[$(stringify!($c_type))?]),
                 }),*],
                 is_union: false,
             }),)*

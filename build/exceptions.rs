@@ -6,7 +6,8 @@ use super::model::{Item, Kind, Version};
 pub fn as_declared(item: &Item, version: Version) -> Option<Item> {
     let mut item = item.clone();
     match (item.name.as_str(), &mut item.kind) {
-        // One symbol has a form for each range of versions, and the headers have only their own.
+        // This symbol's signature depends on the version, and headers declare only their own
+        // version's.
         (_, Kind::Function { form: Some((symbol, versions)), .. }) => {
             versions.contains(&version.cuda_code()).then(|| item.name = symbol.clone())?
         }
@@ -16,7 +17,7 @@ pub fn as_declared(item: &Item, version: Version) -> Option<Item> {
         {
             return None;
         }
-        // Before that, the names that programs call lead to the first forms.
+        // Before 13.0, the headers have only the forms without `_v2`.
         ("cuMemcpyBatchAsync_v2" | "cuMemcpy3DBatchAsync_v2", _) if version < Version(13, 0) => {
             return None;
         }
@@ -37,7 +38,7 @@ pub fn as_declared(item: &Item, version: Version) -> Option<Item> {
 
 /// The name of an array that ends a struct and keeps room for later fields.
 ///
-/// NVIDIA adds fields without moving anything, by way of unnamed unions. One may take the first
-/// word of this array, which is then bound at its first length. One may also take the place of a
-/// field, such as a location's `id`, which is then bound as that field alone.
+/// NVIDIA adds a field without moving the others by putting it in an unnamed union. If the union
+/// takes the first word of this array, the array is still bound at its original length. If the
+/// union replaces a field, such as a location's `id`, only that original field is bound.
 pub const SPARE_WORDS: &str = "reserved";

@@ -10,7 +10,7 @@ use super::{Result, catalog};
 /// bindgen cannot evaluate a macro with a cast, so each one goes through a variable with this prefix.
 const VALUE_OF: &str = "value_of_";
 
-/// What is in the names that bindgen makes up.
+/// The names that bindgen invents for unnamed types and fields contain these.
 const UNNAMED_TYPE: &str = "__bindgen_ty_";
 const UNNAMED_FIELD: &str = "__bindgen_anon_";
 
@@ -79,7 +79,7 @@ struct Output<'a> {
     source: &'a str,
     public_names: Vec<&'static str>,
     aliases: HashMap<String, syn::Type>,
-    /// Unions are among them.
+    /// This holds the unions too, and `unions` says which they are.
     structs: HashMap<String, syn::ItemStruct>,
     unions: Vec<String>,
     enum_constants: HashMap<String, Vec<syn::ImplItem>>,
@@ -208,7 +208,7 @@ impl Output<'_> {
             .get(&tag)
             .filter(|_| matches!(definition.fields, syn::Fields::Unnamed(_)))
         {
-            // MSVC's enums are signed; both are 32 bits.
+            // An enum is `c_int` on MSVC and `c_uint` elsewhere. Both have 32 bits.
             let integer = definition.fields.iter().find_map(|field| type_name(&field.ty));
             if !matches!(integer.as_deref(), Some("c_uint" | "c_int")) {
                 return Err("it is not a 32-bit enum".into());
@@ -241,7 +241,8 @@ impl Output<'_> {
 
     fn fields(&self, definition: &syn::ItemStruct) -> Result<Vec<Field>> {
         let mut fields = Vec::new();
-        // Walking backwards meets the spare words before a union that took one of them.
+        // Go backwards, so that the `SPARE_WORDS` array is already known when a union that took its
+        // first word is reached.
         for field in definition.fields.iter().rev() {
             let name = field.ident.as_ref().ok_or("it has an unnamed field")?.to_string();
             if name.starts_with(UNNAMED_FIELD) {

@@ -30,7 +30,8 @@ pub fn link(api: Api) -> Result<()> {
                 continue;
             };
             if api == Api::Hip {
-                // HIP 5 would link and then misread every descriptor; its headers give it away.
+                // HIP 5 would link and then misread every descriptor. `find` fails if the headers
+                // beside the library are that old.
                 Headers::find(
                     api.vendor(),
                     &Roots { variable: None, folders: vec![root.clone()] },
@@ -45,7 +46,7 @@ pub fn link(api: Api) -> Result<()> {
     if roots.variable.is_some() {
         // `libcuda` comes with the display driver, so a toolkit is not wrong to lack it.
         if api != Api::Cuda {
-            return Err(roots.lack(&files[0]).into());
+            return Err(roots.missing_file_message(&files[0]).into());
         }
         Headers::find(api.vendor(), &roots)?;
     }

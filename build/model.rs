@@ -1,4 +1,5 @@
-//! The bindings as data: what bindgen yields, what is committed, and what the C check asserts.
+//! The bindings as data. bindgen's output and the committed files are both read into these types,
+//! so that they can be compared and checked against C.
 
 use std::fmt;
 use std::ops::Range;
@@ -95,9 +96,12 @@ impl Item {
     }
 }
 
-/// Types are in Rust's spelling, and a `tag` is what follows `struct` or `enum` in C. A field whose
-/// type has no name in C gets one that is named `Owner_field`. A function with a `form` is that
-/// symbol, in those versions of CUDA.
+/// What an item is. Types are spelled as in Rust.
+///
+/// - A `tag` is the name that follows `struct` or `enum` in C.
+/// - If a field's type has no name in C, it is given the name `Owner_field`.
+/// - A function has a `form` if its signature depends on the version. That holds the exported
+///   symbol, and the versions of CUDA in which the symbol has this signature.
 #[derive(Clone)]
 pub enum Kind {
     Opaque,

@@ -1,4 +1,5 @@
-//! What a static assertion cannot ask: which names the headers declare, where, and with what members.
+//! Reads the preprocessed headers, to learn what a static assertion cannot tell: which names are
+//! declared, in which file, and which members a struct has.
 
 use std::collections::HashMap;
 
@@ -66,7 +67,7 @@ impl<'a> Preprocessed<'a> {
 pub struct Member<'a> {
     /// `None` for an unnamed struct or union, whose members count as its owner's.
     pub name: Option<&'a str>,
-    /// Those of its type, if that is defined in place.
+    /// The members of this member's type, if that type is defined in place.
     pub members: Vec<Member<'a>>,
 }
 

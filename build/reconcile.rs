@@ -1,11 +1,13 @@
-//! Holds bindgen's fresh output against the committed bindings, so that the public API never changes.
+//! Compares bindgen's fresh output with the committed bindings, so that the public API never
+//! changes.
 
 use super::Result;
 use super::exceptions::as_declared;
 use super::model::{Item, Kind, Module};
 use super::sdk::Headers;
 
-/// Replaces each committed item with its regenerated twin, and returns the names that have none.
+/// Replaces each committed item with the regenerated one, and returns the names that the headers
+/// lack. It fails if an item differs.
 pub fn reconcile(
     committed: &mut [Module],
     fresh: &[Module],

@@ -4,7 +4,7 @@ use super::model::{Field, Item, Kind, Module, Version};
 use super::{Result, catalog};
 
 /// The one descriptor with snake_case fields and plain `u32` memory types.
-const RENAMED: &str = "CUDA_MEMCPY2D";
+const SNAKE_CASE_DESCRIPTOR: &str = "CUDA_MEMCPY2D";
 
 pub fn render(module: &Module) -> Result<String> {
     let Version(major, minor) = module.version;
@@ -80,11 +80,11 @@ fn field_lines(module: &Module, owner: &str, Field { c_name, ty }: &Field) -> Re
         .ok_or_else(|| undocumented(&format!("{owner}.{c_name}")))?;
     let name = match c_name.as_str() {
         "type" => "type_".into(),
-        _ if owner == RENAMED => snake_case(c_name),
+        _ if owner == SNAKE_CASE_DESCRIPTOR => snake_case(c_name),
         _ => c_name.clone(),
     };
     let ty = match ty.as_str() {
-        "CUmemorytype" if owner == RENAMED => "u32 as CUmemorytype".into(),
+        "CUmemorytype" if owner == SNAKE_CASE_DESCRIPTOR => "u32 as CUmemorytype".into(),
         "CUdeviceptr" => "CUdeviceptr => Hex".into(),
         _ if is_union(module, ty) => format!("{ty} where type_"),
         _ if is_union(module, owner) => format!("{ty} = {}", selector(module, c_name)?),

@@ -13,7 +13,7 @@ fn variable(name: &str) -> Result<Option<String>> {
     println!("cargo::rerun-if-env-changed={name}");
     match env::var(name) {
         Err(env::VarError::NotPresent) => Ok(None),
-        // Cargo would take a second line for an instruction.
+        // The value may be printed, and Cargo would read a second line of it as an instruction.
         Ok(value) if !value.contains(['\n', '\r']) => {
             Ok(Some(value).filter(|value| !value.is_empty()))
         }
@@ -45,7 +45,8 @@ impl Roots {
     }
 
     fn new(variable: Option<&'static str>, roots: &[&str]) -> Self {
-        // CUDA keeps each architecture's files apart, and conda's packages link none of them.
+        // CUDA keeps each architecture's files under `targets/`, and conda's packages have no links
+        // to them from the root.
         let subfolders: &[&str] = match env::var("CARGO_CFG_TARGET_ARCH").as_deref() {
             Ok("aarch64") => &["targets/sbsa-linux", "targets/aarch64-linux"],
             _ => &["targets/x86_64-linux"],
@@ -59,7 +60,7 @@ impl Roots {
     }
 
     /// Says that none of the folders has `file`.
-    pub fn lack(&self, file: &str) -> String {
+    pub fn missing_file_message(&self, file: &str) -> String {
         let folders: Vec<_> =
             self.folders.iter().map(|folder| folder.display().to_string()).collect();
         let source = self.variable.map(|name| format!("{name} is wrong: ")).unwrap_or_default();
@@ -90,7 +91,7 @@ pub struct Headers {
 }
 
 impl Headers {
-    /// The SDKs that the user demands, or else all that are installed.
+    /// The SDKs that `GPU_MEMCPY_SYS_SDKS` names, or else all that are installed.
     pub fn selected() -> Result<Vec<Self>> {
         let demanded = variable(SELECTION)?;
         let vendors = match &demanded {
@@ -104,7 +105,7 @@ impl Headers {
                 Some(headers) => found.push(headers),
                 None => missing.push(format!(
                     "no {vendor} headers: {}; set {}",
-                    roots.lack(&format!("include/{}", version_header(vendor))),
+                    roots.missing_file_message(&format!("include/{}", version_header(vendor))),
                     variables(vendor)[0],
                 )),
             }
@@ -123,7 +124,7 @@ impl Headers {
         let marker = format!("include/{}", version_header(vendor));
         match roots.folders.iter().find(|folder| folder.join(&marker).is_file()) {
             Some(root) => Self::at(vendor, root).map(Some),
-            None if roots.variable.is_some() => Err(roots.lack(&marker).into()),
+            None if roots.variable.is_some() => Err(roots.missing_file_message(&marker).into()),
             None => Ok(None),
         }
     }

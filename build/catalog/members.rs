@@ -15,7 +15,7 @@ pub fn field_doc(owner: &str, field: &str) -> Option<String> {
         "Array" if is_parms => "array, or null if the pointer is used.",
         "" => "operand.",
         "AccessOrder" => {
-            "order of access. It must be set, and only the stream's order acts like any other copy."
+            "order of access. It must be set. Only stream order behaves like an ordinary copy."
         }
         "LocHint" => "location, as a hint.",
         "Pos" => "origin.",
@@ -113,7 +113,8 @@ fn other_field_doc(owner: &str, field: &str) -> Option<&'static str> {
 
 /// Explains the enum constants that a copy meets. The others are documented by their value.
 pub fn enum_constant_doc(name: &str) -> Option<&'static str> {
-    // These only share their endings with a descriptor's memory types.
+    // These end like a descriptor's memory types, but are the answers of a pointer query, so the
+    // meanings below do not apply.
     if name.starts_with("cudaMemoryType") {
         return None;
     }
@@ -149,10 +150,10 @@ pub fn enum_constant_doc(name: &str) -> Option<&'static str> {
         ("accessorderstream", "The source is read in the order of the stream."),
         (
             "accessorderduringapicall",
-            "The source is read before the call returns, perhaps ahead of earlier work.",
+            "Asks for the source to be read before the call returns, perhaps ahead of earlier work. CUDA may still read a pageable source later.",
         ),
         ("accessorderany", "The source is read at any time, perhaps ahead of earlier work."),
-        ("streamdefault", "The stream takes turns with the legacy default stream."),
+        ("streamdefault", "The stream synchronises with the legacy default stream."),
         ("streamnonblocking", "The stream runs independently of the legacy default stream."),
     ];
     meanings.into_iter().find(|(ending, _)| letters.ends_with(ending)).map(|(_, doc)| doc)

@@ -182,18 +182,18 @@ const ARRAY_DESCRIPTOR: &str = "The shape and element type of an array to create
 const ARRAY_FORMAT: &str = "How the channels of an array's elements are encoded.";
 const ARRAY_OPERAND: &str = "An array in a batch.";
 const BATCH_OP: &str = "One 3D copy of a batch. All zero is invalid, so start from a `Transfer`.";
-const CAPTURE_MODE: &str = "Which threads are kept from calls that could break a capture.";
+const CAPTURE_MODE: &str = "Which threads are forbidden to make calls that could break a capture.";
 const CAPTURE_STATUS: &str = "Whether a stream is being captured.";
 const CHANNELS: &str = "The element type of an array, as up to four channels.";
 const COPY_2D: &str = "A 2D copy: rows of bytes, a fixed distance apart on each side.";
 const COPY_3D: &str = "A 3D copy: slices of rows of bytes, fixed distances apart on each side.";
-const COPY_ATTRIBUTES: &str = "How a run of a batch's flat copies is done.";
+const COPY_ATTRIBUTES: &str = "The attributes that consecutive flat copies of a batch share.";
 const COPY_FLAGS: &str = "Hints for one copy of a batch.";
 const EVENT: &str = "A handle to an event, which marks a point in a stream.";
 const EXECUTABLE: &str = "A handle to a graph that is ready to launch.";
 const EXTENT: &str = "The size of a region or an allocation.";
 const FILL: &str =
-    "A fill of rows of elements, as a node of a graph. HIP orders the fields otherwise than CUDA.";
+    "A fill of rows of elements, as a node of a graph. HIP's field order differs from CUDA's.";
 const FLAT_ARRAY_DESCRIPTOR: &str = "The shape and element type of a 1D or 2D array.";
 const GRAPH: &str = "A handle to a graph of work.";
 const HOST_FUNCTION: &str = "A function that a stream calls on the host.";
@@ -241,7 +241,7 @@ pub fn is_bound(constant: &str) -> bool {
     if let Some(attribute) = constant.strip_prefix("CU_FUNC_ATTRIBUTE_") {
         return KERNEL_ATTRIBUTES.contains(&attribute);
     }
-    // This one counts the others, so each SDK gives it another value.
+    // This constant is the number of node types, so each SDK gives it another value.
     !constant.ends_with("GraphNodeTypeCount")
 }
 
@@ -255,13 +255,13 @@ pub fn type_doc(name: &str) -> Option<&'static str> {
 
 /// A macro's name, type and documentation.
 pub fn constants(api: Api) -> &'static [(&'static str, &'static str, &'static str)] {
-    const BLOCKING: &str = "Flag for a stream that takes turns with the legacy default stream.";
+    const BLOCKING: &str = "Flag for a stream that synchronises with the legacy default stream.";
     const NON_BLOCKING: &str =
         "Flag for a stream that runs independently of the legacy default stream.";
     const LEGACY: &str = "The default stream that all threads share.";
     const PER_THREAD: &str = "The calling thread's own default stream.";
     const BLOCKING_SYNC: &str = "Flag for an event whose waits sleep instead of spinning.";
-    const NO_TIMING: &str = "Flag for an event that keeps no time, and is faster for it.";
+    const NO_TIMING: &str = "Flag for an event that records no time, which makes it faster.";
     const PORTABLE: &str = "Flag for memory that counts as pinned in every context.";
     const MAPPED: &str = "Flag for pinned memory that kernels can reach.";
     const READ_ONLY: &str = "Flag for registered memory that the GPU only reads.";

@@ -19,7 +19,7 @@ pub struct Compiler<'a> {
 
 impl Compiler<'_> {
     /// Fails unless the compiler refuses a false assertion, since `CC=true` would accept anything.
-    pub fn expect_to_judge(&self) -> Result<()> {
+    pub fn check_that_assertions_work(&self) -> Result<()> {
         let checks =
             ["1", "0"].map(|value| Check { condition: value.into(), failure: value.into() });
         if self.failures(&checks)? == ["0"] {
@@ -33,13 +33,14 @@ impl Compiler<'_> {
         match self.run("-E", &format!("{body}{LAST_WORD}\n"))? {
             Ok(text) if text.contains(LAST_WORD) => Ok(text),
             Ok(_) => Err(self.misconfigured("does not print the preprocessed headers")),
-            Err(diagnostics) => Err(self.broken(&diagnostics)),
+            Err(diagnostics) => Err(self.unreadable_headers(&diagnostics)),
         }
     }
 
-    /// What each check that is false means.
+    /// Compiles the checks, and returns the `failure` of each one that is false.
     pub fn failures(&self, checks: &[Check]) -> Result<Vec<String>> {
-        // Every compiler quotes the file name of an error, so each check gets a name of its own.
+        // Every compiler quotes the file name of an error, so each check gets a file name of its
+        // own through `#line`.
         let label = |index: usize| format!("check-{index}-of-gpu-memcpy-sys");
         let assertion = |(index, check): (usize, &Check)| {
             format!("#line 1 \"{}\"\n_Static_assert({}, \"\");\n", label(index), check.condition)
@@ -53,7 +54,7 @@ impl Compiler<'_> {
         let failed =
             checks.iter().enumerate().filter(|(index, _)| diagnostics.contains(&label(*index)));
         let failures: Vec<_> = failed.map(|(_, check)| check.failure.clone()).collect();
-        if failures.is_empty() { Err(self.broken(&diagnostics)) } else { Ok(failures) }
+        if failures.is_empty() { Err(self.unreadable_headers(&diagnostics)) } else { Ok(failures) }
     }
 
     /// The compiler's output for the headers followed by `body`, or its complaints.
@@ -82,7 +83,7 @@ impl Compiler<'_> {
         .into()
     }
 
-    fn broken(&self, diagnostics: &str) -> Box<dyn std::error::Error> {
+    fn unreadable_headers(&self, diagnostics: &str) -> Box<dyn std::error::Error> {
         format!("the C compiler cannot read {}:\n{diagnostics}", self.headers).into()
     }
 }

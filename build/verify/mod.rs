@@ -1,4 +1,4 @@
-//! Holds the bindings against real headers with C static assertions. Nothing compiled is ever run.
+//! Checks the bindings against real headers with C static assertions. Nothing compiled is ever run.
 
 mod compiler;
 
@@ -29,7 +29,7 @@ pub fn verify(
     build.include(&headers.include).std("c11").warnings(false).cargo_warnings(false);
     let compiler = Compiler { tool: build.try_get_compiler()?, headers, scratch };
 
-    compiler.expect_to_judge()?;
+    compiler.check_that_assertions_work()?;
 
     let expanded = compiler.preprocess(&probes(&items))?;
     let mut checks = Checks {
@@ -141,7 +141,8 @@ impl<'a> Checks<'a> {
         self.layouts.iter().find(|layout| layout.name == name)
     }
 
-    /// The size in C. It is an expression if it depends on the target, as the host's rustc cannot tell.
+    /// The size that the type should have in C. If the struct ends in an array, this is a C
+    /// expression, because the size of a `long` depends on the target and rustc measured the host.
     fn size(&self, kind: &Kind, layout: &Layout) -> String {
         let Kind::Struct { fields, .. } = kind else { return layout.size.to_string() };
         match (fields.last().and_then(Field::array), &layout.fields[fields.len() - 1..]) {
@@ -252,7 +253,8 @@ impl<'a> Checks<'a> {
         }
     }
 
-    /// Translates a pointer to a Rust type, which may be a nullable function of one parameter.
+    /// The C spelling of a pointer to the Rust type `ty`, which may be a nullable function of one
+    /// parameter.
     fn c_pointer_to(&self, ty: &str) -> String {
         match ty.split_once('(').and_then(|(_, rest)| rest.split_once(')')) {
             Some((parameter, _)) => format!("void (**)({})", self.c_type(parameter.trim())),
@@ -260,7 +262,7 @@ impl<'a> Checks<'a> {
         }
     }
 
-    /// Translates a Rust type.
+    /// The C spelling of a Rust type.
     fn c_type(&self, ty: &str) -> String {
         if let Some(pointee) = ty.strip_prefix("*const ") {
             return format!("{} const *", self.c_type(pointee));
@@ -268,7 +270,8 @@ impl<'a> Checks<'a> {
         if let Some(pointee) = ty.strip_prefix("*mut ") {
             return format!("{} *", self.c_type(pointee));
         }
-        // A name that differs from its tag is a typedef; the others may have none.
+        // A name that differs from its tag is a typedef. One that equals its tag may have no
+        // typedef, so it needs `struct` or `enum` in front.
         match (self.items.iter().find(|item| item.name == ty).map(|item| &item.kind), ty) {
             (Some(Kind::Opaque), _) => format!("struct {ty}"),
             (Some(Kind::Struct { tag, .. }), _) if tag == ty => format!("struct {ty}"),

@@ -445,7 +445,7 @@ c_types! {
         /// Flags for a new stream.
         #[doc(alias = "CUstream_flags_enum")]
         pub struct CUstream_flags {
-            /// Value 0. The stream takes turns with the legacy default stream.
+            /// Value 0. The stream synchronises with the legacy default stream.
             CU_STREAM_DEFAULT = 0,
             /// Value 1. The stream runs independently of the legacy default stream.
             CU_STREAM_NON_BLOCKING = 1,
@@ -505,7 +505,7 @@ c_types! {
             CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH = 18,
         }
 
-        /// Which threads are kept from calls that could break a capture.
+        /// Which threads are forbidden to make calls that could break a capture.
         #[doc(alias = "CUstreamCaptureMode_enum")]
         pub struct CUstreamCaptureMode {
             /// Value 0.
@@ -643,7 +643,7 @@ c_types! {
             CU_MEMCPY_SRC_ACCESS_ORDER_INVALID = 0,
             /// Value 1. The source is read in the order of the stream.
             CU_MEMCPY_SRC_ACCESS_ORDER_STREAM = 1,
-            /// Value 2. The source is read before the call returns, perhaps ahead of earlier work.
+            /// Value 2. Asks for the source to be read before the call returns, perhaps ahead of earlier work. CUDA may still read a pageable source later.
             CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL = 2,
             /// Value 3. The source is read at any time, perhaps ahead of earlier work.
             CU_MEMCPY_SRC_ACCESS_ORDER_ANY = 3,
@@ -889,7 +889,7 @@ c_types! {
             pub NumChannels: c_uint,
         }
 
-        /// A fill of rows of elements, as a node of a graph. HIP orders the fields otherwise than CUDA.
+        /// A fill of rows of elements, as a node of a graph. HIP's field order differs from CUDA's.
         #[doc(alias = "CUDA_MEMSET_NODE_PARAMS_st")]
         pub struct CUDA_MEMSET_NODE_PARAMS {
             /// Address of the first element.
@@ -938,10 +938,10 @@ c_types! {
             pub id: c_int,
         }
 
-        /// How a run of a batch's flat copies is done.
+        /// The attributes that consecutive flat copies of a batch share.
         #[doc(alias = "CUmemcpyAttributes_st")]
         pub struct CUmemcpyAttributes {
-            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            /// Source order of access. It must be set. Only stream order behaves like an ordinary copy.
             pub srcAccessOrder: CUmemcpySrcAccessOrder,
             /// Source location, as a hint.
             pub srcLocHint: CUmemLocation,
@@ -990,7 +990,7 @@ c_types! {
             pub dst: CUmemcpy3DOperand,
             /// Size of the region.
             pub extent: CUextent3D,
-            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            /// Source order of access. It must be set. Only stream order behaves like an ordinary copy.
             pub srcAccessOrder: CUmemcpySrcAccessOrder,
             /// Hints for the copy; 0 for none.
             pub flags: c_uint,

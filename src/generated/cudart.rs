@@ -465,7 +465,7 @@ c_types! {
             cudaGraphNodeTypeExternalEngine = 17,
         }
 
-        /// Which threads are kept from calls that could break a capture.
+        /// Which threads are forbidden to make calls that could break a capture.
         pub struct cudaStreamCaptureMode {
             /// Value 0.
             cudaStreamCaptureModeGlobal = 0,
@@ -491,7 +491,7 @@ c_types! {
             cudaMemcpySrcAccessOrderInvalid = 0,
             /// Value 1. The source is read in the order of the stream.
             cudaMemcpySrcAccessOrderStream = 1,
-            /// Value 2. The source is read before the call returns, perhaps ahead of earlier work.
+            /// Value 2. Asks for the source to be read before the call returns, perhaps ahead of earlier work. CUDA may still read a pageable source later.
             cudaMemcpySrcAccessOrderDuringApiCall = 2,
             /// Value 3. The source is read at any time, perhaps ahead of earlier work.
             cudaMemcpySrcAccessOrderAny = 3,
@@ -639,7 +639,7 @@ c_types! {
             pub extent: cudaExtent,
         }
 
-        /// A fill of rows of elements, as a node of a graph. HIP orders the fields otherwise than CUDA.
+        /// A fill of rows of elements, as a node of a graph. HIP's field order differs from CUDA's.
         pub struct cudaMemsetParams {
             /// Address of the first element.
             pub dst: *mut c_void,
@@ -674,9 +674,9 @@ c_types! {
             pub id: c_int,
         }
 
-        /// How a run of a batch's flat copies is done.
+        /// The attributes that consecutive flat copies of a batch share.
         pub struct cudaMemcpyAttributes {
-            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            /// Source order of access. It must be set. Only stream order behaves like an ordinary copy.
             pub srcAccessOrder: cudaMemcpySrcAccessOrder,
             /// Source location, as a hint.
             pub srcLocHint: cudaMemLocation,
@@ -723,7 +723,7 @@ c_types! {
             pub dst: cudaMemcpy3DOperand,
             /// Size of the region.
             pub extent: cudaExtent,
-            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            /// Source order of access. It must be set. Only stream order behaves like an ordinary copy.
             pub srcAccessOrder: cudaMemcpySrcAccessOrder,
             /// Hints for the copy; 0 for none.
             pub flags: c_uint,
@@ -756,7 +756,7 @@ c_types! {
     }
 
     constants {
-        /// Flag for a stream that takes turns with the legacy default stream.
+        /// Flag for a stream that synchronises with the legacy default stream.
         pub const cudaStreamDefault: c_uint = 0;
 
         /// Flag for a stream that runs independently of the legacy default stream.
@@ -774,7 +774,7 @@ c_types! {
         /// Flag for an event whose waits sleep instead of spinning.
         pub const cudaEventBlockingSync: c_uint = 1;
 
-        /// Flag for an event that keeps no time, and is faster for it.
+        /// Flag for an event that records no time, which makes it faster.
         pub const cudaEventDisableTiming: c_uint = 2;
 
         /// Flag for a plain registration.

@@ -325,7 +325,7 @@ c_types! {
             hipGraphNodeTypeBatchMemOp = 14,
         }
 
-        /// Which threads are kept from calls that could break a capture.
+        /// Which threads are forbidden to make calls that could break a capture.
         pub struct hipStreamCaptureMode {
             /// Value 0.
             hipStreamCaptureModeGlobal = 0,
@@ -351,7 +351,7 @@ c_types! {
             hipMemcpySrcAccessOrderInvalid = 0,
             /// Value 1. The source is read in the order of the stream.
             hipMemcpySrcAccessOrderStream = 1,
-            /// Value 2. The source is read before the call returns, perhaps ahead of earlier work.
+            /// Value 2. Asks for the source to be read before the call returns, perhaps ahead of earlier work. CUDA may still read a pageable source later.
             hipMemcpySrcAccessOrderDuringApiCall = 2,
             /// Value 3. The source is read at any time, perhaps ahead of earlier work.
             hipMemcpySrcAccessOrderAny = 3,
@@ -635,7 +635,7 @@ c_types! {
             pub NumChannels: c_uint,
         }
 
-        /// A fill of rows of elements, as a node of a graph. HIP orders the fields otherwise than CUDA.
+        /// A fill of rows of elements, as a node of a graph. HIP's field order differs from CUDA's.
         pub struct hipMemsetParams {
             /// Address of the first element.
             pub dst: *mut c_void,
@@ -670,9 +670,9 @@ c_types! {
             pub id: c_int,
         }
 
-        /// How a run of a batch's flat copies is done.
+        /// The attributes that consecutive flat copies of a batch share.
         pub struct hipMemcpyAttributes {
-            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            /// Source order of access. It must be set. Only stream order behaves like an ordinary copy.
             pub srcAccessOrder: hipMemcpySrcAccessOrder,
             /// Source location, as a hint.
             pub srcLocHint: hipMemLocation,
@@ -719,7 +719,7 @@ c_types! {
             pub dst: hipMemcpy3DOperand,
             /// Size of the region.
             pub extent: hipExtent,
-            /// Source order of access. It must be set, and only the stream's order acts like any other copy.
+            /// Source order of access. It must be set. Only stream order behaves like an ordinary copy.
             pub srcAccessOrder: hipMemcpySrcAccessOrder,
             /// Hints for the copy; 0 for none.
             pub flags: c_uint,
@@ -754,7 +754,7 @@ c_types! {
     }
 
     constants {
-        /// Flag for a stream that takes turns with the legacy default stream.
+        /// Flag for a stream that synchronises with the legacy default stream.
         pub const hipStreamDefault: c_uint = 0;
 
         /// Flag for a stream that runs independently of the legacy default stream.
@@ -772,7 +772,7 @@ c_types! {
         /// Flag for an event whose waits sleep instead of spinning.
         pub const hipEventBlockingSync: c_uint = 1;
 
-        /// Flag for an event that keeps no time, and is faster for it.
+        /// Flag for an event that records no time, which makes it faster.
         pub const hipEventDisableTiming: c_uint = 2;
 
         /// Flag for a plain registration.
