@@ -16,7 +16,7 @@ const SHAPE: CUDA_ARRAY3D_DESCRIPTOR = CUDA_ARRAY3D_DESCRIPTOR {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut device, mut context, mut handle) = (0, null_mut(), null_mut());
-    // SAFETY: the installed driver is NVIDIA's, and each output has a place to go.
+    // SAFETY: the installed driver is NVIDIA's, and each output is valid for a write.
     let driver = unsafe {
         let driver = Driver::load()?;
         driver.cuInit(0).result()?;

@@ -12,7 +12,7 @@ const TILES_BYTES: usize = CORNERS.len() * TILE * TILE;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut context, mut address) = (null_mut(), 0);
-    // SAFETY: the installed driver is NVIDIA's, and each output has a place to go.
+    // SAFETY: the installed driver is NVIDIA's, and each output is valid for a write.
     let driver = unsafe {
         let driver = Driver::load()?;
         driver.cuInit(0).result()?;

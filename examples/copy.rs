@@ -15,7 +15,7 @@ use gpu_memcpy_sys::{
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// A GPU, or why there is none. An `Err` is a GPU that is present and fails.
+/// A GPU, or why there is none. The outer `Err` means that a GPU is present but fails.
 type Found = Result<std::result::Result<Box<dyn Device>, NoGpu>>;
 
 enum NoGpu {
@@ -75,7 +75,8 @@ fn main() -> ExitCode {
     exit
 }
 
-/// Host, to one device buffer, to another, and back, each with strides of its own.
+/// Copies a region from the host to one device buffer, on to a second, and back to the host. Each
+/// buffer has its own strides.
 fn round_trip(device: &dyn Device, descriptor: Descriptor) -> Result<String> {
     let extent @ [width, height, depth] =
         [200, 30, if matches!(descriptor, Descriptor::Cuda2d) { 1 } else { 5 }];
@@ -157,7 +158,7 @@ impl Device for Cpu {
 }
 
 fn find_driver() -> Found {
-    // SAFETY: the installed driver is NVIDIA's, and each output has a place to go.
+    // SAFETY: the installed driver is NVIDIA's, and each output is valid for a write.
     unsafe {
         let driver = match Driver::load() {
             Ok(driver) => driver,
@@ -180,7 +181,7 @@ fn find_driver() -> Found {
 impl Device for Driver {
     fn name(&self) -> Result<String> {
         let (mut device, mut name) = (0, [0; 128]);
-        // SAFETY: each output has a place to go, and the driver ends the name with a zero.
+        // SAFETY: each output is valid for a write, and the driver ends the name with a zero.
         unsafe {
             self.cuDeviceGet(&mut device, 0).result()?;
             self.cuDeviceGetName(name.as_mut_ptr(), 128, device).result()?;
@@ -193,7 +194,7 @@ impl Device for Driver {
 
     fn allocate(&self, bytes: usize) -> Result<*mut c_void> {
         let mut address = 0;
-        // SAFETY: the address has a place to go.
+        // SAFETY: the pointer to `address` is valid for a write.
         unsafe { self.cuMemAlloc_v2(&mut address, bytes) }.result()?;
         Ok(address as *mut c_void)
     }
@@ -211,7 +212,7 @@ impl Device for Driver {
 }
 
 fn find_runtime() -> Found {
-    // SAFETY: the installed runtime is NVIDIA's, and the count has a place to go.
+    // SAFETY: the installed runtime is NVIDIA's, and the output is valid for a write.
     let loaded = unsafe {
         cudart::Runtime::load().map(|runtime| (runtime.cudaGetDeviceCount(&mut 0), runtime))
     };
@@ -232,7 +233,7 @@ impl Device for cudart::Runtime {
 
     fn allocate(&self, bytes: usize) -> Result<*mut c_void> {
         let mut address = null_mut();
-        // SAFETY: the address has a place to go.
+        // SAFETY: the pointer to `address` is valid for a write.
         unsafe { self.cudaMalloc(&mut address, bytes) }.result()?;
         Ok(address)
     }
@@ -252,7 +253,7 @@ impl Device for cudart::Runtime {
 }
 
 fn find_hip() -> Found {
-    // SAFETY: the installed HIP is AMD's, and the count has a place to go.
+    // SAFETY: the installed HIP is AMD's, and the output is valid for a write.
     let loaded = unsafe { hip::Runtime::load().map(|hip| (hip.hipGetDeviceCount(&mut 0), hip)) };
     match loaded {
         Err(error) => Ok(Err(NoGpu::Library(error))),
@@ -271,7 +272,7 @@ impl Device for hip::Runtime {
 
     fn allocate(&self, bytes: usize) -> Result<*mut c_void> {
         let mut address = null_mut();
-        // SAFETY: the address has a place to go.
+        // SAFETY: the pointer to `address` is valid for a write.
         unsafe { self.hipMalloc(&mut address, bytes) }.result()?;
         Ok(address)
     }

@@ -9,7 +9,7 @@ type Rgb = [u8; 3];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut device, mut context, mut address, mut pitch) = (0, null_mut(), 0, 0);
-    // SAFETY: the installed driver is NVIDIA's, and each output has a place to go.
+    // SAFETY: the installed driver is NVIDIA's, and each output is valid for a write.
     let driver = unsafe {
         let driver = Driver::load()?;
         driver.cuInit(0).result()?;

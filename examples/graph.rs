@@ -11,7 +11,7 @@ const PATCH: usize = 8;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [mut image, mut patch] = [null_mut(); 2];
-    // SAFETY: the installed runtime is NVIDIA's, and each output has a place to go.
+    // SAFETY: the installed runtime is NVIDIA's, and each output is valid for a write.
     let runtime = unsafe {
         let runtime = Runtime::load()?;
         runtime.cudaMalloc(&mut image, SIDE * SIDE).result()?;
@@ -31,7 +31,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let paste =
         Transfer::of::<u8>(Operand::host_ptr(patch, PATCH * PATCH), target, [PATCH, PATCH, 1])?;
     let (mut graph, mut cleared, mut executable) = (null_mut(), null_mut(), null_mut());
-    // SAFETY: each output has a place to go. The nodes keep the addresses, which are never freed.
+    // SAFETY: each output is valid for a write. The nodes keep the addresses, which are never
+    // freed.
     unsafe {
         runtime.cudaGraphCreate(&mut graph, 0).result()?;
         runtime.cudaGraphAddMemsetNode(&mut cleared, graph, null(), 0, &clear).result()?;

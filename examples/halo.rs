@@ -11,7 +11,7 @@ const BYTES: usize = N * N * N * size_of::<f64>();
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut device, mut context, mut address) = (0, null_mut(), 0);
-    // SAFETY: the installed driver is NVIDIA's, and each output has a place to go.
+    // SAFETY: the installed driver is NVIDIA's, and each output is valid for a write.
     let driver = unsafe {
         let driver = Driver::load()?;
         driver.cuInit(0).result()?;

@@ -10,13 +10,13 @@ const HEIGHT: usize = 481;
 const PITCH: usize = 1024;
 /// The chroma plane starts after the aligned height, not after `HEIGHT`.
 const ALIGNED_HEIGHT: usize = HEIGHT.next_multiple_of(16);
-/// Rounded up: the last luma row has chroma too.
+/// This is rounded up, because the last luma row has chroma too.
 const CHROMA_ROWS: usize = HEIGHT.div_ceil(2);
 const SURFACE_BYTES: usize = PITCH * (ALIGNED_HEIGHT + CHROMA_ROWS);
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut device, mut context, mut address) = (0, null_mut(), 0);
-    // SAFETY: the installed driver is NVIDIA's, and each output has a place to go.
+    // SAFETY: the installed driver is NVIDIA's, and each output is valid for a write.
     let driver = unsafe {
         let driver = Driver::load()?;
         driver.cuInit(0).result()?;

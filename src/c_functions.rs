@@ -3,9 +3,12 @@
 
 /// Declares one family of functions. A signature may end with these, in this order:
 ///
-/// - `twin "_ptds"`: the library also exports it with this suffix, for the per-thread stream.
-/// - `symbol "name" in 12080..13000`: it is that symbol's form in these versions of the library.
-/// - `overwrites p`: it writes through its const pointer `p`.
+/// - `twin "_ptds"`: the library also exports the function with this suffix. That twin uses the
+///   per-thread default stream.
+/// - `symbol "name" in 12080..13000`: the function is exported as `name`, and has this signature
+///   only in these versions of the library.
+/// - `overwrites p`: the function writes through its const pointer `p`, so the table's method
+///   passes it a copy.
 macro_rules! c_functions {
     (
         $(#[$title:meta])*
@@ -79,8 +82,9 @@ macro_rules! functions {
 
         $(#[$meta])*
         ///
-        /// Each method calls the function of the same name, or returns "not supported" (801) if the
-        /// library lacks it. Loading creates no context, and an accepted library is never unloaded.
+        /// Each method calls the function of the same name. If the library lacks it, the method
+        /// returns "not supported" (801), or a string that says so if it returns a string. Loading
+        /// creates no context, and an accepted library is never unloaded.
         #[cfg(feature = "load")]
         #[derive(Clone)]
         pub struct $table {
@@ -91,10 +95,11 @@ macro_rules! functions {
         /// Loading.
         #[cfg(feature = "load")]
         impl $table {
-            /// Uses the copy of the library that the process holds, or else searches for one.
+            /// Uses the copy of the library that the process already has open, or else searches for
+            /// one.
             ///
             /// # Errors
-            /// Lists each place that was tried and why it failed. If the process holds a copy that
+            /// Lists each place that was tried and why it failed. If the copy that is already open
             /// is refused, no other is tried.
             ///
             /// # Safety
@@ -138,8 +143,9 @@ macro_rules! functions {
             /// A table of the same library in which a null stream, and a call that takes none, use
             /// the calling thread's own default stream.
             ///
-            /// It calls the vendor's per-thread twin of each function that has one. The table's own
-            /// documentation says which have none; those behave as they do here.
+            /// The vendors export a second version of many functions for this purpose, and the new
+            /// table calls those twins. A function that has none behaves as before; this type's
+            /// documentation says which those are.
             #[must_use]
             pub fn per_thread(&self) -> Self {
                 Self::new(self.library.per_thread())

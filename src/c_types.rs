@@ -20,8 +20,14 @@ pub mod prelude {
     }
 }
 
-/// In a field, `as E` says that the integer is the enum `E` in C, `=> F` shows it through `F`, and
-/// `where f` says that the field `f` selects this union's member. A member has the value that does.
+/// Declares an API's types and constants. The syntax is Rust's, with these additions for `Debug`
+/// and the header check:
+///
+/// - `as E` after a field's type: the field is an integer here, but the enum `E` in C.
+/// - `=> F` after a field's type: `Debug` wraps the value in `F`.
+/// - `where f` after a field's type: the field is a union, and the field `f` says which member is
+///   in use.
+/// - `= V` after a union's member: the member is in use when that field has the value `V`.
 macro_rules! c_types {
     (
         version = $version:expr;
@@ -133,8 +139,9 @@ macro_rules! c_types {
                 fn selected(&self, tag: u32) -> &dyn core::fmt::Debug {
                     $(if tag == $selector.0 {
                         const { assert!(size_of::<$member_ty>() == size_of::<$union>()) };
-                        // SAFETY: every member is integers and pointers with no padding, and fills
-                        // the union, so this one is initialised whichever was written.
+                        // SAFETY: every member consists of integers and pointers, has no padding
+                        // and fills the union. So this member is initialised, whichever one was
+                        // written.
                         return unsafe { &self.$member };
                     })*
                     self

@@ -1,4 +1,5 @@
-//! bindgen's output: the committed files, or with the `bindgen` feature this build's own.
+//! bindgen's output. The `bindgen` feature replaces the committed files with ones that this build
+//! generated.
 
 #[cfg(not(feature = "bindgen"))]
 macro_rules! include_generated {

@@ -56,22 +56,24 @@ impl Memcpy3DParams {
         }
     }
 
-    /// Distance between the source's slices, in bytes. Saturates.
+    /// Distance between the source's slices, in bytes. It saturates at `usize::MAX`.
     pub const fn src_slice_stride(&self) -> usize {
         self.src_pitch.saturating_mul(self.src_height)
     }
 
-    /// Distance between the destination's slices, in bytes. Saturates.
+    /// Distance between the destination's slices, in bytes. It saturates at `usize::MAX`.
     pub const fn dst_slice_stride(&self) -> usize {
         self.dst_pitch.saturating_mul(self.dst_height)
     }
 
-    /// Bytes from the first that is read to the last, or 0 for an empty region. Saturates.
+    /// The length of the source from the first byte that is read to the last, or 0 for an empty
+    /// region. It saturates at `usize::MAX`.
     pub fn src_byte_extent(&self) -> usize {
         self.byte_extent(self.src_pitch, self.src_height).unwrap_or(usize::MAX)
     }
 
-    /// Bytes from the first that is written to the last, or 0 for an empty region. Saturates.
+    /// The length of the destination from the first byte that is written to the last, or 0 for an
+    /// empty region. It saturates at `usize::MAX`.
     pub fn dst_byte_extent(&self) -> usize {
         self.byte_extent(self.dst_pitch, self.dst_height).unwrap_or(usize::MAX)
     }

@@ -2,7 +2,7 @@
 
 use super::{CUDA_MEMCPY3D_BATCH_OP, CUresult, CUstream, Driver};
 
-/// Batches on any version.
+/// Batches, with one signature for every version that has them.
 impl Driver {
     /// Enqueues 3D copies, which run in any order. It needs CUDA 12.8, unless `ops` is empty.
     ///
@@ -18,7 +18,8 @@ impl Driver {
         if ops.is_empty() {
             return CUresult::CUDA_SUCCESS;
         }
-        // SAFETY: the caller's promise is the same. A table without a form only returns its status.
+        // SAFETY: the caller's promise is the same. If the library lacks one form of the function,
+        // calling that form only returns "not supported".
         unsafe {
             match self.cuMemcpy3DBatchAsync_v2(ops.len(), ops.as_mut_ptr(), 0, stream) {
                 CUresult::CUDA_ERROR_NOT_SUPPORTED if !self.has("cuMemcpy3DBatchAsync_v2") => {

@@ -34,7 +34,7 @@ impl TryFrom<Transfer<'_>> for CUDA_MEMCPY2D {
     }
 }
 
-/// The normal form: every stride is written out, and linear origins are folded into the addresses.
+/// Every stride is written out, and linear origins are folded into the addresses.
 impl From<Transfer<'_>> for CUDA_MEMCPY3D_v2 {
     #[inline]
     fn from(transfer: Transfer<'_>) -> Self {

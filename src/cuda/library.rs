@@ -16,7 +16,7 @@ pub static VENDOR: Vendor = Vendor {
 
 unsafe fn assess(library: &Library) -> Verdict {
     let mut version = 0;
-    // SAFETY: the caller vouches for the library, and the version has a place to go.
+    // SAFETY: the caller vouches for the library, and `version` is valid for a write.
     match unsafe { Driver::new(library.clone()).cuDriverGetVersion(&mut version) } {
         CUresult::CUDA_ERROR_STUB_LIBRARY => {
             Verdict::Refused("it is the toolkit's link-time stub, not a driver".into())

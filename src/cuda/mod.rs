@@ -1,7 +1,7 @@
 //! The CUDA driver API (`cuda.h`).
 //!
-//! A copy needs [`cuInit`] first, or it returns 3, and a context that is current on the calling
-//! thread, or it returns 201.
+//! Before a copy, call [`cuInit`] and make a context current on the calling thread. Without the
+//! first, a copy returns "not initialized" (3), and without the second "invalid context" (201).
 
 #[cfg(feature = "load")]
 mod batch;

@@ -15,8 +15,9 @@ impl Driver {
     /// as `cudaGetDriverEntryPointByVersion`.
     ///
     /// `get(name, version, flags)` must pass its arguments on, and return the address, or null if
-    /// the call fails. Each version is the one that selects the form which this crate binds.
-    /// [`symbol`](Self::symbol) finds only this table's functions, as it knows no other's version.
+    /// the call fails. The crate passes the version that selects the signature which it binds. It
+    /// knows that version only for this table's functions, so [`symbol`](Self::symbol) finds no
+    /// others.
     ///
     /// # Errors
     /// The driver behind `get` is refused.
@@ -36,7 +37,8 @@ impl Driver {
     }
 }
 
-/// The arguments for which `cuGetProcAddress` gives a bound function that is exported as `exported`.
+/// The name, version and flags that make `cuGetProcAddress` return the function that is exported as
+/// `exported`, or `None` if the crate does not bind that function.
 fn request(exported: &CStr) -> Option<(CString, c_int, u64)> {
     let exported = exported.to_str().ok()?;
     let mut functions = Driver::FAMILIES.iter().copied().flatten();
@@ -44,7 +46,8 @@ fn request(exported: &CStr) -> Option<(CString, c_int, u64)> {
         let suffix = exported.strip_prefix(function.name)?;
         (suffix.is_empty() || suffix == function.twin_suffix).then_some(function.name)
     })?;
-    // A later version could select a later form: 13000 gives a `cuCtxSynchronize` with a parameter.
+    // Ask for the oldest supported version that has the function, because a later one can select
+    // another signature. For example, 13000 gives a `cuCtxSynchronize` that takes a context.
     let version = match name {
         "cuCtxGetId" => 12000,
         "cuMemcpyBatchAsync" | "cuMemcpy3DBatchAsync" => 12080,

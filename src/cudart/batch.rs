@@ -1,10 +1,11 @@
-//! The two symbols whose ABI changed in CUDA 13.0, each under one signature.
+//! The two batch functions changed their parameters in CUDA 13.0. The methods here call whichever
+//! form the library has.
 
 use core::ffi::c_void;
 
 use super::{Runtime, cudaError_t, cudaMemcpy3DBatchOp, cudaMemcpyAttributes, cudaStream_t};
 
-/// Batches on any version.
+/// Batches, with one signature for every version that has them.
 impl Runtime {
     /// Enqueues 3D copies, which run in any order. It needs CUDA 12.8, unless `ops` is empty.
     ///
@@ -36,7 +37,8 @@ impl Runtime {
         flags: u64,
         stream: cudaStream_t,
     ) -> cudaError_t {
-        // SAFETY: the caller's promise is the same. A table without a form only returns its status.
+        // SAFETY: the caller's promise is the same. If the library lacks one form of the function,
+        // calling that form only returns "not supported".
         unsafe {
             match self.cudaMemcpy3DBatchAsync_v13000(numOps, opList, flags, stream) {
                 cudaError_t::cudaErrorNotSupported => {

@@ -31,7 +31,7 @@ pub static VENDOR: Vendor = Vendor {
 unsafe fn assess(library: &Library) -> Verdict {
     let table = Runtime::new(library.clone());
     let (mut runtime, mut driver) = (0, 0);
-    // SAFETY: the caller vouches for the library, and each version has a place to go.
+    // SAFETY: the caller vouches for the library, and both outputs are valid for a write.
     let statuses = unsafe {
         [table.cudaRuntimeGetVersion(&mut runtime), table.cudaDriverGetVersion(&mut driver)]
     };

@@ -1,12 +1,12 @@
-//! The same way to send a batch as CUDA's tables have.
+//! Sends a batch through the same method as CUDA's tables have.
 
 use super::{Runtime, hipError_t, hipMemcpy3DBatchOp, hipStream_t};
 
-/// Batches on any version.
+/// Batches, with one signature for every version that has them.
 impl Runtime {
     /// Enqueues 3D copies, which run in any order. It needs HIP 7.1, unless `ops` is empty.
     ///
-    /// A failure leaves the earlier copies enqueued, and capture misses them all.
+    /// A failure leaves the earlier copies enqueued, and stream capture records none of them.
     ///
     /// # Safety
     #[doc = safety!(batch)]
@@ -18,7 +18,7 @@ impl Runtime {
         if ops.is_empty() {
             return hipError_t::hipSuccess;
         }
-        // SAFETY: the caller's promise is the same, and the index has a place to go.
+        // SAFETY: the caller's promise is the same, and `failIdx` is valid for a write.
         unsafe { self.hipMemcpy3DBatchAsync(ops.len(), ops.as_mut_ptr(), &mut 0, 0, stream) }
     }
 }

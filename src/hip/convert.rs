@@ -38,13 +38,15 @@ driver_style!(HIP_MEMCPY3D by DRIVER_STYLE);
 runtime_style!(hipMemcpy3DParms, hipMemcpy3DPeerParms by RUNTIME_STYLE, kind = direction);
 batch_style!(hipMemcpy3DBatchOp of hipMemcpy3DOperand by Dialect::Hip);
 
-/// `NoCU` chooses the hardware that copies, not what is copied.
+/// The direction that `kind` stands for. `NoCU` only chooses which hardware does the copy, so it
+/// counts as device to device.
 fn direction(kind: Kind) -> u32 {
     if kind == Kind::hipMemcpyDeviceToDeviceNoCU { Kind::hipMemcpyDeviceToDevice.0 } else { kind.0 }
 }
 
-/// Fails if the depth is above 1, if an array's z is above 0, or if HIP would round the address or
-/// the pitch that is opposite an array.
+/// Fails if the depth is above 1, if an array's z is above 0, or if one side is an array and HIP
+/// would round the address or the pitch of the other. The last check needs the transfer to have an
+/// element size.
 impl TryFrom<Transfer<'_>> for hip_Memcpy2D {
     type Error = TransferError;
 
@@ -56,8 +58,10 @@ impl TryFrom<Transfer<'_>> for hip_Memcpy2D {
 
 /// Every stride is written out, and linear origins are folded into the addresses.
 ///
-/// Where HIP would round an address or a stride and so copy the wrong bytes, both array fields are
-/// left null. HIP and `validate` refuse that, and [`HIP_MEMCPY3D::from_transfer`] gives the reason.
+/// In a copy between linear memory and an array, HIP may round an address or a stride and copy the
+/// wrong bytes. This conversion cannot fail, so if the transfer's element size shows that this
+/// would happen, it leaves both array fields null. HIP and `validate` refuse such a descriptor, and
+/// [`HIP_MEMCPY3D::from_transfer`] gives the reason.
 impl From<Transfer<'_>> for HIP_MEMCPY3D {
     #[inline]
     fn from(transfer: Transfer<'_>) -> Self {
@@ -73,9 +77,10 @@ impl HIP_MEMCPY3D {
     /// The descriptor of `transfer`, if HIP copies the right bytes for it.
     ///
     /// # Errors
-    /// Opposite an array, a stride in use is not a multiple of the element size, or the address is
-    /// not a multiple of the element size or of 4. If the element size is unknown, that is an error
-    /// wherever some size would break these rules.
+    /// One side is an array, and the other is misaligned. Each stride that the copy uses must be a
+    /// multiple of the element size, and the address a multiple of the element size or of 4,
+    /// whichever is less. If the element size is unknown, these rules must hold for every size that
+    /// it could be.
     #[inline]
     pub fn from_transfer(transfer: Transfer<'_>) -> Result<Self, TransferError> {
         Ok(Self::write(&transfer.aligned_for_hip_at_any_element_size()?))

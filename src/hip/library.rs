@@ -27,7 +27,7 @@ pub static VENDOR: Vendor = Vendor {
 
 unsafe fn assess(library: &Library) -> Verdict {
     let mut version = 0;
-    // SAFETY: the caller vouches for the library, and the version has a place to go.
+    // SAFETY: the caller vouches for the library, and `version` is valid for a write.
     let status = unsafe { Runtime::new(library.clone()).hipRuntimeGetVersion(&mut version) };
     let (major, minor) = (version / 10_000_000, version / 100_000 % 100);
     match status.result() {

@@ -16,11 +16,11 @@ pub struct Function {
     pub name: &'static str,
     /// Empty if the function has no per-thread twin.
     pub twin_suffix: &'static str,
-    /// Empty, unless the function is one form of a symbol whose ABI has changed. Then it has that
-    /// symbol, the first version with this form, and the first without it.
+    /// Empty for most functions. If the symbol's signature depends on the library's version, the
+    /// one entry holds the symbol, the first version with this signature, and the first without it.
     pub form: &'static [(&'static str, i32, i32)],
-    /// Has the same signature, and takes the place of a function that the library lacks, so that no
-    /// call has to check.
+    /// A function of the same signature that returns "not supported". The table holds it if the
+    /// library lacks the real one, so that no call has to check for null.
     pub fallback: Address,
 }
 
@@ -29,7 +29,7 @@ impl Function {
         self.form.first().map_or(self.name, |form| form.0)
     }
 
-    /// Whether the function has this name, or is a form of the symbol that has.
+    /// Whether `name` is the function's name in this crate, or the symbol that it is exported as.
     pub fn has_name(&self, name: &str) -> bool {
         self.name == name || self.symbol() == name
     }

@@ -9,7 +9,8 @@ use std::path::Path;
 use std::string::{String, ToString};
 use std::sync::Arc;
 
-/// The `libc` crate has this too, but building it would cost each user over a second.
+/// The `dlopen` flag that only finds a library which is already open, or `None` where its value is
+/// not known. The `libc` crate defines it too, but would add over a second to each user's build.
 #[cfg(unix)]
 const RTLD_NOLOAD: Option<core::ffi::c_int> = match () {
     () if cfg!(any(target_arch = "mips64", target_arch = "mips64r6")) => None,
@@ -20,12 +21,13 @@ const RTLD_NOLOAD: Option<core::ffi::c_int> = match () {
 
 pub type Resolver = Arc<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
 
-/// Closes when its last clone is dropped.
+/// An open library. It closes when its last clone is dropped, unless `keep_open` was called.
 #[derive(Clone)]
 pub struct Library {
     resolver: Resolver,
     origin: Arc<str>,
-    /// In the vendor's own form. It is 0 until the library has been judged, or if it does not say.
+    /// The version, in the vendor's own encoding. It is 0 until `Vendor::assess` has read it, and
+    /// if the library reports none.
     pub(super) version: i32,
     /// Whether functions resolve to their per-thread twins.
     pub(super) is_per_thread: bool,
@@ -46,7 +48,7 @@ impl Library {
         // SAFETY: the caller's promise is the same.
         match unsafe { open_file(path) } {
             Ok(handle) => Ok(Self::from_handle(handle, &path.to_string_lossy())),
-            // On Windows the reason is in the source.
+            // On Windows the reason is in `Error::source`, not in the error itself.
             Err(error) => Err(error.source().unwrap_or(&error).to_string()),
         }
     }
@@ -68,14 +70,15 @@ impl Library {
 
     fn from_handle(handle: libloading::Library, origin: &str) -> Self {
         let resolver = move |name: &CStr| {
-            // SAFETY: any symbol can be had as a bare address.
+            // SAFETY: the symbol is taken only as an address, which is valid whatever its type.
             let symbol = unsafe { handle.get::<*const c_void>(name.to_bytes_with_nul()) };
             symbol.map_or(ptr::null(), |address| *address)
         };
         Self::new(Arc::new(resolver), origin)
     }
 
-    /// Keeps the library open for good: its threads, streams and contexts outlive any table.
+    /// Keeps the library open for good, because its threads, streams and contexts outlive any
+    /// table.
     pub fn keep_open(self) -> Self {
         core::mem::forget(self.resolver.clone());
         self

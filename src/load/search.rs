@@ -21,13 +21,15 @@ pub struct Vendor {
     pub variables: &'static [&'static str],
     /// Folders that the system's own search may miss.
     pub folders: &'static [&'static str],
+    /// A library that lacks any of these symbols is refused.
     pub required: &'static [&'static str],
-    /// Unsafe because it calls into the library, which must be the vendor's.
+    /// Reads the library's version and decides whether to take it. It is unsafe because it calls
+    /// into the library, which must be the vendor's.
     pub assess: unsafe fn(&Library) -> Verdict,
 }
 
 pub enum Verdict {
-    /// With the version that the library reports.
+    /// The library is usable, and reports this version.
     Good(i32),
     /// Taken only if no library is `Good`.
     LastResort(i32),
@@ -37,8 +39,8 @@ pub enum Verdict {
 /// An open library, or what was tried and why it did not open.
 type Candidate = Result<Library, (String, String)>;
 
-/// Held while files are opened and judged. Without it, one thread would take a candidate that
-/// another is about to refuse for a library that the process holds.
+/// Locked while files are opened and assessed. Otherwise one thread could find a library that
+/// another has opened and is about to refuse, and mistake it for the copy that the process uses.
 static OPENING: Mutex<()> = Mutex::new(());
 
 impl Vendor {
@@ -57,7 +59,8 @@ impl Vendor {
 
         let (present, absent): (Vec<_>, Vec<_>) =
             self.folders().into_iter().partition(|folder| folder.is_dir());
-        // Joined to the empty folder a name stays bare, which leaves the search to the system.
+        // The empty folder comes first. A name that is joined to it has no path, so the system's
+        // own search is used.
         let folders = [&[PathBuf::new()], &present[..]].concat();
         let mut paths = Vec::new();
         for names in [self.names, self.last_names] {
@@ -102,7 +105,8 @@ impl Vendor {
         folders
     }
 
-    /// Takes the best candidate. Each of the others is closed, or it would answer to its SONAME.
+    /// Takes the best candidate. The others are closed, because the system would return one that
+    /// stayed open to anyone who later asks for its name (its SONAME).
     ///
     /// # Safety
     /// Any of the vendor's functions in a candidate must be the vendor's.

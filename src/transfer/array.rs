@@ -3,7 +3,7 @@
 use super::place::{MemoryKind, Place};
 use super::{Fault, Side, Transfer, TransferError};
 
-/// No array has larger elements: four channels of 32 bits.
+/// The size of the largest element that an array can have, which is four channels of 32 bits.
 const LARGEST_ELEMENT: usize = 16;
 
 /// What the caller of `Operand::array_of` knows about an array.
@@ -39,14 +39,16 @@ impl ArrayShape {
 }
 
 impl Transfer<'_> {
-    /// This transfer, if it has no array, whose element size a `…Parms` would need.
+    /// Fails if a side is an array. It is for callers that need the array's element size and do not
+    /// know it.
     #[inline]
     pub(crate) fn without_arrays(self) -> Result<Self, TransferError> {
         self.refuse(|place| place.kind == MemoryKind::Array, Fault::UnknownElementSize)
             .map(|()| self)
     }
 
-    /// What the runtimes count a width in: the elements of an array, or bytes if there is none.
+    /// The size in bytes of the unit in which the runtimes count a width. That is an array's
+    /// element if the copy has an array, and otherwise one byte.
     #[inline]
     pub(super) fn runtime_unit(&self) -> Result<usize, TransferError> {
         let has_array = self.src.kind == MemoryKind::Array || self.dst.kind == MemoryKind::Array;
@@ -56,18 +58,22 @@ impl Transfer<'_> {
         }
     }
 
-    /// This transfer, unless HIP is known to copy the wrong bytes for it.
+    /// Fails if HIP is known to copy the wrong bytes. A transfer with no element size always
+    /// passes.
     #[inline]
     pub(crate) fn aligned_for_hip(self) -> Result<Self, TransferError> {
         self.check_hip_alignment(self.element_size.unwrap_or(1)).map(|()| self)
     }
 
-    /// This transfer, if HIP is sure to copy the right bytes, whatever an unknown element size is.
+    /// As `aligned_for_hip`, but a transfer with no element size passes only if HIP would copy the
+    /// right bytes for every size that its elements could have.
     #[inline]
     pub(crate) fn aligned_for_hip_at_any_element_size(self) -> Result<Self, TransferError> {
         if self.element_size.is_some() {
             return self.aligned_for_hip();
         }
+        // An element size is a power of two that divides the width and each x. The lowest set bit
+        // here is the largest such size, and so the strictest.
         let multiples = self.extent[0] | self.src.origin[0] | self.dst.origin[0] | LARGEST_ELEMENT;
         match self.check_hip_alignment(1 << multiples.trailing_zeros()) {
             Ok(()) => Ok(self),
@@ -75,8 +81,9 @@ impl Transfer<'_> {
         }
     }
 
-    /// Opposite an array, HIP turns strides into elements and the address into words of up to four
-    /// bytes. It rounds both down and reports success.
+    /// In a copy between linear memory and an array, HIP divides the strides by the element size,
+    /// and the address by that size or by 4, whichever is less. It drops the remainders and reports
+    /// success, so there must be none.
     #[inline]
     fn check_hip_alignment(&self, element_size: usize) -> Result<(), TransferError> {
         let (linear, side): (&Place, _) = match [self.src.kind, self.dst.kind] {

@@ -12,14 +12,15 @@ pub enum BatchSide {
     UnknownType(u32),
 }
 
-/// The numbers that all vendors give an operand's types and the orders of access.
+/// All three APIs use these numbers for an operand's type and for the order of access.
 pub const POINTER: u32 = 1;
 pub const ARRAY: u32 = 2;
 pub const STREAM_ORDER: u32 = 1;
 const LAST_ORDER: u32 = 3;
 
 impl Dialect {
-    /// Reads an operation. With an array, an element is taken for a byte, as for a `…Parms`.
+    /// Checks an operation's fields. An array's elements are taken to be one byte, for the reason
+    /// given at `RuntimeStyle::read`.
     pub fn read_batch_op<'a>(
         self,
         [src, dst]: [BatchSide; 2],
@@ -69,7 +70,8 @@ impl Dialect {
                 return Err(Fault::PitchInElements { pitch, element_size: unit });
             }
             self.check_pitch_limit(pitch)?;
-            // HIP wants a whole slice to fit the allocation, so an unused height is kept least.
+            // HIP requires a whole slice to fit in the allocation, so a copy of one slice gets the
+            // smallest slice height that is valid.
             let layer_height = if depth == 1 { height } else { slice_height };
             Ok(BatchSide::Pointer { address, row_length: pitch / unit, layer_height })
         };
@@ -137,11 +139,12 @@ macro_rules! batch_style {
             }
 
             impl $op {
-                /// Checks the fields. It knows no allocation, so it checks neither bounds nor an
-                /// array's shape.
+                /// Checks the fields. A descriptor says nothing about the allocations, so bounds
+                /// and an array's shape are not checked.
                 ///
                 /// # Errors
-                /// The first mistake, with its side and numbers. An empty operation is one.
+                /// The first mistake, with its side and numbers. An empty operation counts as a
+                /// mistake.
                 pub fn validate(&self) -> Result<(), TransferError> {
                     read(self).map(drop)
                 }
@@ -149,9 +152,11 @@ macro_rules! batch_style {
 
             /// The operation reads its source in the order of the stream, as any other copy does.
             ///
-            /// It fails for an empty copy, which a batch refuses, for an array of unknown element
-            /// size, and opposite an array for a pitch that is not a whole number of elements. On
-            /// HIP it also fails wherever the conversion to `hipMemcpy3DParms` does.
+            /// It fails for an empty copy, which a batch refuses, and for an array of unknown
+            /// element size. If one side is an array, the other's pitch must be a whole number of
+            /// elements. On HIP it also fails for a pitch of 2³¹ − 1 or more, and for an address
+            /// that is misaligned for the array's elements. A copy of a single row uses its width
+            /// as the pitch.
             impl TryFrom<Transfer<'_>> for $op {
                 type Error = TransferError;
 

@@ -19,7 +19,8 @@ impl Dialect {
         if is_refused { Err(Fault::HipPitch(pitch)) } else { Ok(()) }
     }
 
-    /// One side of a descriptor: fills in zero strides as this vendor does, then applies CUDA's rules.
+    /// Checks one side of a descriptor. It fills in zero strides as this vendor does, and then
+    /// applies CUDA's rules.
     pub(super) fn place(
         self,
         kind: MemoryKind,
@@ -34,10 +35,12 @@ impl Dialect {
         let [right, bottom, back] = place::far_corner(origin, extent)?;
         let [packed_pitch, packed_height] = match self {
             Self::Cuda => [right, bottom],
-            // Within slice 0 the slice height is never used, so HIP's default does no harm there.
+            // HIP's default slice height leaves out y, so it would fail the check against y +
+            // height. A region within slice 0 never uses the slice height, so it gets y + height
+            // instead.
             Self::Hip => [extent[0], if back == 1 { bottom } else { extent[1] }],
         };
-        // With a pitch of 0, HIP takes the slices for packed too, whatever their height is said to be.
+        // With a pitch of 0, HIP ignores the slice height and treats the slices as packed too.
         if self == Self::Hip && pitch == 0 && back > 1 && ![0, extent[1]].contains(&slice_height) {
             return Err(Fault::HipSliceHeightWithoutPitch(slice_height));
         }

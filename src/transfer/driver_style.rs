@@ -18,7 +18,7 @@ pub struct DriverSide {
     pub has_reserved_pointer: bool,
 }
 
-/// A vendor's reading of these descriptors, and its numbers for the memory types.
+/// How one vendor interprets these descriptors, and its numbers for the memory types.
 pub struct DriverStyle {
     pub dialect: Dialect,
     pub host: u32,
@@ -28,7 +28,8 @@ pub struct DriverStyle {
 }
 
 impl DriverStyle {
-    /// Each side comes with the names of its `addresses`.
+    /// Checks a descriptor's fields. Each side comes with the names of its three address fields,
+    /// for the error message.
     pub fn read<'a>(
         &self,
         [src, dst]: [(DriverSide, [&'static str; 3]); 2],
@@ -141,7 +142,8 @@ macro_rules! driver_style {
     ) => {
         impl $descriptor {
             /// Checks the fields: fills in zero strides as this API does, then applies CUDA's
-            /// rules. It knows no allocation, so it checks neither bounds nor an array's shape.
+            /// rules. A descriptor says nothing about the allocations, so bounds and an array's
+            /// shape are not checked.
             ///
             /// # Errors
             /// The first mistake, with its side and numbers.

@@ -79,7 +79,8 @@ pub struct Transfer<'a> {
     dst: Place,
     /// Bytes, rows and slices.
     extent: [usize; 3],
-    /// Known only if the caller gave it.
+    /// `None` for an empty copy, and for one that was described in bytes with no array of a known
+    /// shape.
     element_size: Option<usize>,
     borrow: PhantomData<&'a ()>,
 }
@@ -87,7 +88,8 @@ pub struct Transfer<'a> {
 impl_send_sync!(Transfer<'_>);
 
 impl<'a> Transfer<'a> {
-    /// Every empty copy is this one, which each descriptor can hold and each vendor accepts.
+    /// Every empty copy becomes this one. Its addresses are dummies, so the caller's operands never
+    /// reach the vendor.
     const EMPTY: Self = Self::checked(Place::DUMMY, Place::DUMMY, [0; 3], None);
 
     /// A copy of `extent` = `[width, height, depth]`, where the width and the operands' x origins
@@ -110,9 +112,10 @@ impl<'a> Transfer<'a> {
     /// Any zero in `extent` makes a valid empty copy, whatever the operands are.
     ///
     /// # Errors
-    /// A stride is missing or too small, the region leaves an operand's length, the destination is
-    /// read-only, an address is null, `element_size` is 0, or a size exceeds `isize::MAX`. An
-    /// array's element size and extent are checked if it comes from [`Operand::array_of`].
+    /// A stride is missing or too small, a slice pitch is not a multiple of the pitch, the region
+    /// leaves an operand's length, the destination is read-only, an address is null, `element_size`
+    /// is 0, or a size exceeds `isize::MAX`. An array's element size and extent are checked if it
+    /// comes from [`Operand::array_of`].
     #[inline]
     pub fn new(
         src: Operand<'a>,
@@ -123,7 +126,8 @@ impl<'a> Transfer<'a> {
         Self::counted_in(element_size, src, dst, extent, Some(element_size))
     }
 
-    /// A copy that counts bytes, and so has an element size only if an array gives one.
+    /// A copy whose width and x origins count bytes. It has an element size only if an operand
+    /// comes from `Operand::array_of`.
     pub(crate) fn of_bytes(
         src: Operand<'a>,
         dst: Operand<'a>,
@@ -132,7 +136,7 @@ impl<'a> Transfer<'a> {
         Self::counted_in(1, src, dst, extent, src.array_element_size().or(dst.array_element_size()))
     }
 
-    /// The width and the operands' x origins count units of `unit` bytes.
+    /// Checks a copy whose width and x origins count units of `unit` bytes.
     #[inline]
     fn counted_in(
         unit: usize,
@@ -172,8 +176,9 @@ impl<'a> Transfer<'a> {
         self.extent[0] == 0
     }
 
-    /// The source. Linear memory starts at the region's first byte, ends at its last, and has both
-    /// strides set. An array keeps its origin, and a host source is read-only.
+    /// The source, as an operand. Linear memory is cut down to the region: it starts at the
+    /// region's first byte, ends at its last, and has both strides set. An array keeps its origin,
+    /// and a host source is read-only. An empty copy has a dummy operand of length 0.
     #[inline]
     pub fn src(&self) -> Operand<'a> {
         Operand::of_place(&self.src, self.extent, self.element_size.unwrap_or(1), Side::Source)
@@ -198,8 +203,9 @@ impl<'a> Transfer<'a> {
         self.extent
     }
 
-    /// The bytes in an element. An empty copy has none, and nor has one that was described in bytes,
-    /// by a descriptor or by [`Memcpy3DParams`](crate::Memcpy3DParams).
+    /// The size of an element in bytes. It is `None` for an empty copy, and for one that was read
+    /// from a descriptor. A copy from [`Memcpy3DParams`](crate::Memcpy3DParams) has it only if an
+    /// operand comes from [`Operand::array_of`].
     #[inline]
     pub fn element_size(&self) -> Option<usize> {
         self.element_size
@@ -215,9 +221,9 @@ impl<'a> Transfer<'a> {
     ///
     /// # Safety
     /// Every row of the source must be readable by the CPU, and every row of the destination
-    /// writable; an address given as an integer must have exposed provenance. During the call no
-    /// other thread may write those rows or read the destination's, also not through a copy of this
-    /// transfer. The bytes written must be valid for the destination's type.
+    /// writable. An address that was given as an integer must have exposed provenance. During the
+    /// call, no other thread may write any of those rows or read the destination's, not even
+    /// through a copy of this transfer. The bytes written must be valid for the destination's type.
     pub unsafe fn run_on_host(&self) -> Result<(), TransferError> {
         self.refuse(|place| place.kind == MemoryKind::Array, Fault::ArrayOnHost)?;
         let [width, height, depth] = self.extent;
@@ -230,7 +236,7 @@ impl<'a> Transfer<'a> {
         Ok(())
     }
 
-    /// Fails with `fault` on the first side that `is_refused`.
+    /// Fails with `fault` on the first side for which `is_refused` is true.
     #[inline]
     fn refuse(
         &self,

@@ -10,9 +10,11 @@ use super::place::{self, MemoryKind, Place};
 
 /// One side of a [`Transfer`](crate::Transfer): the memory, its strides, and where the region starts.
 ///
-/// With no strides an operand is packed. That would silently shear a region inside a larger buffer,
-/// so with a non-zero [origin](Self::at) the [pitch](Self::pitch) is required unless only row 0 of
-/// slice 0 is touched, and the [slice height](Self::slice_height) if z > 0 or depth > 1.
+/// An operand with no strides is taken to be packed. For a region inside a larger buffer, that
+/// would silently copy the wrong bytes, so an operand with a non-zero [origin](Self::at) needs:
+///
+/// - a [pitch](Self::pitch), unless the region lies in row 0 of slice 0;
+/// - a [slice height](Self::slice_height), unless the region lies in slice 0.
 ///
 /// An operand is `Copy`: to use one buffer several times, or on both sides, make one and copy it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +92,8 @@ impl<'a> Operand<'a> {
         Self::new(MemoryKind::Unified, address.into_pointer(), len_bytes)
     }
 
-    /// An array of any of the three APIs, as `handle.cast()`. It ignores strides.
+    /// An array of any of the three APIs. Pass its handle as `handle.cast()`. Strides are ignored
+    /// for an array.
     ///
     /// Nothing is known of the array, so a wrong element size can copy too little and still
     /// succeed. Prefer [`array_of`](Self::array_of).
@@ -190,7 +193,8 @@ impl<'a> Operand<'a> {
         }
     }
 
-    /// The operand that is exactly one side of a checked copy. `unit` is the size of an element.
+    /// Turns one side of a checked copy back into an operand that covers only its region. `unit` is
+    /// the size of an element.
     #[inline]
     pub(super) fn of_place(place: &Place, extent: [usize; 3], unit: usize, side: Side) -> Self {
         let [x, y, z] = place.origin;

@@ -10,8 +10,9 @@ impl Transfer<'_> {
     /// [`run_on_host`](Self::run_on_host) and give wrong bytes on a GPU.
     ///
     /// The answer goes by address, whatever kind of memory each side is said to be, and by handle
-    /// for arrays. It cannot see two mappings of one allocation. `false` is always right. `true` is
-    /// right if both sides have the same strides, and otherwise means only that their spans meet.
+    /// for arrays. It cannot see two mappings of one allocation. Apart from that, `false` is always
+    /// exact, and so is `true` if both sides have the same strides. With different strides, `true`
+    /// means only that the two address ranges intersect.
     ///
     /// ```
     /// # use gpu_memcpy_sys::{Operand, Transfer};
@@ -36,7 +37,7 @@ impl Transfer<'_> {
     }
 }
 
-/// `first` starts at the lower address.
+/// Whether two linear regions may share a byte. `first` must not start after `second`.
 fn rows_may_meet(first: &Place, second: &Place, extent: [usize; 3]) -> bool {
     let [width, height, depth] = extent;
     let distance = second.address.addr() - first.address.addr();
@@ -46,15 +47,16 @@ fn rows_may_meet(first: &Place, second: &Place, extent: [usize; 3]) -> bool {
     if used_strides(first) != used_strides(second) {
         return distance < first.span(extent);
     }
-    // The regions meet if some whole slices and rows, within their extents, cover the distance to
-    // within one width. Each step down has two ways to round.
+    // The regions share a byte if moving by whole slices and rows, within the extent, comes to less
+    // than one width from `distance`. For slices and then for rows, only the nearest multiple on
+    // each side needs trying.
     let mut remainders = gaps_to_multiples(distance, first.slice_pitch(), depth)
         .flat_map(|within_slice| gaps_to_multiples(within_slice, first.pitch, height));
     remainders.any(|bytes| bytes < width)
 }
 
-/// How far `distance` is from the multiples of `stride` just below and above it, of the first
-/// `count` multiples.
+/// How far `distance` is from the nearest multiple of `stride` on each side of it. Only the
+/// multiples from 0 to `count - 1` are considered.
 fn gaps_to_multiples(distance: usize, stride: usize, count: usize) -> impl Iterator<Item = usize> {
     let below = (distance / stride).min(count - 1);
     (below..count).take(2).map(move |multiple| distance.abs_diff(multiple * stride))

@@ -1,11 +1,13 @@
-//! One side of a copy after its checks. The rules for strides, bounds and overflow are here.
+//! One side of a copy after its checks. The rules for strides, bounds and overflow that hold for
+//! every vendor are here.
 
 use core::ffi::c_void;
 use core::ptr;
 
 use super::error::{Fault, Quantity};
 
-/// No object is larger, and a negative number cast to `usize` lands beyond it.
+/// The largest size or offset that is accepted. No allocation is larger, and a negative number that
+/// was cast to `usize` always is.
 const LIMIT: usize = isize::MAX as usize;
 
 /// What an [`Operand`](crate::Operand) is said to be.
@@ -36,7 +38,8 @@ pub struct Place {
 }
 
 impl Place {
-    /// A side of an empty copy. It is not null, because the runtimes refuse that even then.
+    /// A side of an empty copy. Its address is not null, because a runtime may refuse a null
+    /// address even in an empty copy.
     pub const DUMMY: Self = Self {
         kind: MemoryKind::Device,
         address: ptr::dangling_mut(),
@@ -92,7 +95,7 @@ impl Place {
         self.pitch * self.slice_height
     }
 
-    /// The bytes from the first of a non-empty linear region to its last.
+    /// The length of a non-empty linear region from its first byte to its last, padding included.
     #[inline]
     pub fn span(&self, [width, height, depth]: [usize; 3]) -> usize {
         (depth - 1) * self.slice_pitch() + (height - 1) * self.pitch + width

@@ -25,8 +25,8 @@ impl RuntimeSide {
         }
     }
 
-    /// The rules that are HIP's alone. They hold for an array's unused pitch too. `width` is given
-    /// if neither side is an array.
+    /// Checks the rules that only HIP has. HIP applies them even to the pitch of an array, which it
+    /// does not use. `width` is `None` if either side is an array.
     fn check_for_hip(&self, width: Option<usize>) -> Result<(), Fault> {
         self.is_array()?;
         place::in_range(Quantity::Pitch, self.pitch)?;
@@ -40,7 +40,7 @@ impl RuntimeSide {
     }
 }
 
-/// A vendor's reading of these descriptors.
+/// How one vendor interprets these descriptors.
 pub struct RuntimeStyle {
     pub dialect: Dialect,
     /// Its numbers for host to host, host to device, device to host, device to device, and default.
@@ -57,8 +57,11 @@ const DIRECTIONS: [[MemoryKind; 2]; 5] = [
 ];
 
 impl RuntimeStyle {
-    /// Reads a descriptor; a peer one has no `kind`. With an array, an element is taken for a byte:
-    /// that is the least it can be, so nothing valid is refused, but the result must not be used.
+    /// Checks a descriptor's fields. `kind` is `None` for a peer descriptor.
+    ///
+    /// A descriptor does not say how large an array's elements are, so they are taken to be one
+    /// byte. No element is smaller, so nothing valid is refused. The resulting transfer may then
+    /// have the wrong width, and must not be used.
     pub fn read<'a>(
         &self,
         [src, dst]: [RuntimeSide; 2],
@@ -92,7 +95,8 @@ impl RuntimeStyle {
             self.read_side(src, src_memory, extent).map_err(|fault| fault.on(Side::Source))?;
         let dst =
             self.read_side(dst, dst_memory, extent).map_err(|fault| fault.on(Side::Destination))?;
-        // The runtime holds `kind` against a source array, but not against a destination one.
+        // The runtime checks that `kind` puts a source array on the device, but does not check a
+        // destination array.
         if src.kind == MemoryKind::Array && src_memory == MemoryKind::Host {
             return Err(Fault::HostArray.on(Side::Source));
         }
@@ -109,7 +113,8 @@ impl RuntimeStyle {
         if side.is_array()? {
             return Place::array(array, position, extent);
         }
-        // Unlike the driver, the runtime takes a zero stride literally wherever the stride is used.
+        // The driver reads a zero stride as "packed", but the runtime refuses one if the copy uses
+        // that stride.
         let [width, height, depth] = extent;
         if pitch < width && (height > 1 || depth > 1) {
             return Err(Fault::Pitch { pitch, least: width, of: "width" });
@@ -158,7 +163,7 @@ impl RuntimeStyle {
         let spaces = [transfer.src.kind, transfer.dst.kind]
             .map(|memory| if memory == MemoryKind::Array { MemoryKind::Device } else { memory });
         let [.., default] = self.kinds;
-        // HIP holds any other kind against the dummy addresses of an empty copy.
+        // HIP checks any other kind against the addresses, and an empty copy's are dummies.
         if self.dialect == Dialect::Hip && transfer.is_empty() {
             return default;
         }
@@ -180,14 +185,16 @@ impl RuntimeStyle {
     }
 }
 
-/// Gives a runtime's two descriptors `validate` and their conversions. `$kind` reads the first one's.
+/// Gives a runtime's two descriptors `validate` and their conversions. `$kind` turns the `kind`
+/// field of `$parms` into one of `RuntimeStyle::kinds`.
 macro_rules! runtime_style {
     ($parms:ident, $peer:ident by $style:expr, kind = $kind:expr) => {
         runtime_style!(@shared $parms, $style, |this: &$parms| Some($kind(this.kind)));
         runtime_style!(@shared $peer, $style, |_| None);
 
         /// Fails if a side is an array of unknown element size. On HIP it also fails for a pitch of
-        /// 2³¹ − 1 or more, and for an address or stride that is misaligned opposite an array.
+        /// 2³¹ − 1 or more, and if one side is an array and the other's address or stride is
+        /// misaligned for its elements.
         impl TryFrom<Transfer<'_>> for $parms {
             type Error = TransferError;
 
@@ -215,9 +222,10 @@ macro_rules! runtime_style {
     };
     (@fields $descriptor:ident, $style:expr, $kind:expr, $($side:ident [$array:ident, $position:ident, $linear:ident]),+) => {
         impl $descriptor {
-            /// Checks the fields by the runtime's rules and then the driver's. It knows no
-            /// allocation, so it checks neither bounds, nor devices, nor an array's shape, and it
-            /// takes an array's elements for bytes when it holds x + width against a pitch.
+            /// Checks the fields by the runtime's rules and then the driver's. A descriptor says
+            /// nothing about the allocations, so bounds, devices and an array's shape are not
+            /// checked. When x + width is compared with a pitch, an array's elements count as one
+            /// byte each.
             ///
             /// # Errors
             /// The first mistake, with its side and numbers.

@@ -4,10 +4,12 @@ c_functions! {
 
     /// Enqueues `count` flat copies, which run in any order.
     ///
-    /// From CUDA 12.8. `failIdx` gets the copy at fault, or `usize::MAX` if no one copy is. Every
-    /// copy needs attributes: `attrsIdxs` starts at 0, rises strictly, and gives the first copy
-    /// that each entry of `attrs` applies to. The null and legacy streams are refused. Under
-    /// capture the call returns 900, and the graph ends well but lacks the copies.
+    /// From CUDA 12.8. On failure, `failIdx` gets the index of the copy that caused it, or
+    /// `usize::MAX` if no single copy did.
+    ///
+    #[doc = notes!(cuda_batch_attributes)]
+    ///
+    #[doc = notes!(cuda_batch_stream)]
     ///
     /// # Safety
     #[doc = safety!(batch)]
@@ -25,9 +27,11 @@ c_functions! {
 
     /// Enqueues `count` flat copies, which run in any order.
     ///
-    /// From CUDA 13.0. Every copy needs attributes: `attrsIdxs` starts at 0, rises strictly, and
-    /// gives the first copy that each entry of `attrs` applies to. The null and legacy streams are
-    /// refused. Under capture the call returns 900, and the graph ends well but lacks the copies.
+    /// From CUDA 13.0.
+    ///
+    #[doc = notes!(cuda_batch_attributes)]
+    ///
+    #[doc = notes!(cuda_batch_stream)]
     ///
     #[doc = notes!(cuda_access_order)]
     ///
@@ -46,9 +50,10 @@ c_functions! {
 
     /// Enqueues 3D copies, which run in any order. `flags` must be 0.
     ///
-    /// From CUDA 12.8. `failIdx` gets the copy at fault, or `usize::MAX` if no one copy is. The
-    /// null and legacy streams are refused. Under capture the call returns 900, and the graph ends
-    /// well but lacks the copies.
+    /// From CUDA 12.8. On failure, `failIdx` gets the index of the copy that caused it, or
+    /// `usize::MAX` if no single copy did.
+    ///
+    #[doc = notes!(cuda_batch_stream)]
     ///
     /// # Safety
     #[doc = safety!(batch)]
@@ -62,8 +67,9 @@ c_functions! {
 
     /// Enqueues 3D copies, which run in any order. `flags` must be 0.
     ///
-    /// From CUDA 13.0. The null and legacy streams are refused. Under capture the call returns 900,
-    /// and the graph ends well but lacks the copies.
+    /// From CUDA 13.0.
+    ///
+    #[doc = notes!(cuda_batch_stream)]
     ///
     #[doc = notes!(cuda_access_order)]
     ///

@@ -5,7 +5,7 @@ c_functions! {
     /// Starts the driver. `Flags` must be 0.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn cuInit(Flags: c_uint) -> CUresult;
 
     /// Gets the newest CUDA that the driver runs, as major × 1000 + minor × 10.
@@ -38,7 +38,8 @@ c_functions! {
     /// `pctx` must be valid for a write.
     pub fn cuDevicePrimaryCtxRetain(pctx: *mut CUcontext, dev: CUdevice) -> CUresult;
 
-    /// Gives that reference back. The last one destroys the context and all that it owns.
+    /// Releases a reference to a GPU's primary context. Releasing the last one destroys the context
+    /// and all that it owns.
     ///
     /// # Safety
     /// The caller must hold the reference, and must not rely on it afterwards.
@@ -59,7 +60,7 @@ c_functions! {
     /// Waits for all work in the current context.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn cuCtxSynchronize() -> CUresult;
 
     /// Gets a status's name as a static C string. On failure there is no string.
@@ -90,7 +91,7 @@ c_functions! {
     /// `peerContext` must be live.
     pub fn cuCtxEnablePeerAccess(peerContext: CUcontext, Flags: c_uint) -> CUresult;
 
-    /// Takes that access away again.
+    /// Stops this thread's GPU from reaching a peer's memory directly.
     ///
     /// # Safety
     /// `peerContext` must be live, and no pending work may rely on the access.
@@ -114,8 +115,8 @@ c_functions! {
     /// `device` must be valid for a write.
     pub fn cuCtxGetDevice(device: *mut CUdevice) -> CUresult;
 
-    /// Gets a number that, unlike its address, no other context of this process will have. From
-    /// CUDA 12.0.
+    /// Gets a context's id. A later context may reuse its address, but no other context of this
+    /// process will have its id. From CUDA 12.0.
     ///
     /// # Safety
     /// `ctxId` must be valid for a write. `ctx` must be live.

@@ -77,8 +77,8 @@ c_functions! {
         hStream: CUstream,
     ) -> CUresult, twin "_ptsz";
 
-    /// Copies a run of bytes from host memory to a 1D array. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from host memory to a 1D array. Offsets and the length count bytes,
+    /// and must be multiples of the element size.
     ///
     #[doc = notes!(copy)]
     ///
@@ -91,8 +91,8 @@ c_functions! {
         ByteCount: usize,
     ) -> CUresult, twin "_ptds";
 
-    /// Copies a run of bytes from host memory to a 1D array, in the order of a stream. An offset
-    /// counts bytes, and like the length must cover whole elements.
+    /// Copies a run of bytes from host memory to a 1D array, in the order of a stream. Offsets and
+    /// the length count bytes, and must be multiples of the element size.
     ///
     #[doc = notes!(enqueued_copy)]
     ///
@@ -156,8 +156,8 @@ c_functions! {
         hStream: CUstream,
     ) -> CUresult, twin "_ptsz";
 
-    /// Copies a run of bytes from device memory to a 1D array. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from device memory to a 1D array. Offsets and the length count bytes,
+    /// and must be multiples of the element size.
     ///
     #[doc = notes!(copy)]
     ///
@@ -170,8 +170,8 @@ c_functions! {
         ByteCount: usize,
     ) -> CUresult, twin "_ptds";
 
-    /// Copies a run of bytes from a 1D array to host memory. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from a 1D array to host memory. Offsets and the length count bytes,
+    /// and must be multiples of the element size.
     ///
     #[doc = notes!(copy)]
     ///
@@ -184,8 +184,8 @@ c_functions! {
         ByteCount: usize,
     ) -> CUresult, twin "_ptds";
 
-    /// Copies a run of bytes from a 1D array to host memory, in the order of a stream. An offset
-    /// counts bytes, and like the length must cover whole elements.
+    /// Copies a run of bytes from a 1D array to host memory, in the order of a stream. Offsets and
+    /// the length count bytes, and must be multiples of the element size.
     ///
     #[doc = notes!(enqueued_copy)]
     ///
@@ -199,8 +199,8 @@ c_functions! {
         hStream: CUstream,
     ) -> CUresult, twin "_ptsz";
 
-    /// Copies a run of bytes from a 1D array to device memory. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from a 1D array to device memory. Offsets and the length count bytes,
+    /// and must be multiples of the element size.
     ///
     #[doc = notes!(copy)]
     ///
@@ -213,8 +213,8 @@ c_functions! {
         ByteCount: usize,
     ) -> CUresult, twin "_ptds";
 
-    /// Copies a run of bytes from a 1D array to a 1D array. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from a 1D array to a 1D array. Offsets and the length count bytes, and
+    /// must be multiples of the element size.
     ///
     #[doc = notes!(copy)]
     ///

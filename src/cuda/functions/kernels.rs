@@ -38,9 +38,9 @@ c_functions! {
     /// Enqueues a kernel. Its parameters are read before the call returns.
     ///
     /// # Safety
-    /// `f` must be live, and the stream live or a default one. `kernelParams` must have one pointer
-    /// to a value for each parameter of the kernel, and `extra` be null, unless it holds the
-    /// parameters instead. The kernel must be sound to run with them, at this size.
+    /// `f` must be live, and the stream live or a default one. Either `kernelParams` has one
+    /// pointer to a value for each parameter of the kernel and `extra` is null, or `extra` holds
+    /// the parameters. The kernel must be sound to run with those parameters and these dimensions.
     pub fn cuLaunchKernel(
         f: CUfunction,
         gridDimX: c_uint,

@@ -88,8 +88,8 @@ c_functions! {
     /// `pFlags` must be valid for a write.
     pub fn cuMemHostGetFlags(pFlags: *mut c_uint, p: *mut c_void) -> CUresult;
 
-    /// Allocates memory that both the CPU and the GPU can use. The flags are 1 to attach it to all
-    /// streams.
+    /// Allocates memory that both the CPU and the GPU can use. Pass 1 as the flags to let every
+    /// stream use it.
     ///
     /// # Safety
     /// `dptr` must be valid for a write.
@@ -112,7 +112,8 @@ c_functions! {
     /// nothing may use it once the stream has reached this call.
     pub fn cuMemFreeAsync(dptr: CUdeviceptr, hStream: CUstream) -> CUresult, twin "_ptsz";
 
-    /// Gets one fact about the allocation that holds an address. Pageable memory is error 1.
+    /// Gets one fact about the allocation that holds an address. For pageable memory it fails with
+    /// "invalid value" (1).
     ///
     /// # Safety
     /// `data` must be valid for a write of the attribute's type.

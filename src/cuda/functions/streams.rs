@@ -26,13 +26,14 @@ c_functions! {
     /// `phEvent` must be valid for a write.
     pub fn cuEventCreate(phEvent: *mut CUevent, Flags: c_uint) -> CUresult;
 
-    /// Makes an event stand for all the work that is on a stream so far.
+    /// Records an event, which completes when all the work that is on the stream so far has ended.
     ///
     /// # Safety
     /// `hEvent` must be live. `hStream` must be live or a default stream.
     pub fn cuEventRecord(hEvent: CUevent, hStream: CUstream) -> CUresult, twin "_ptsz";
 
-    /// Succeeds if an event's work has ended. "Not ready" (600) is an answer, not a failure.
+    /// Succeeds if an event's work has ended. Until then it returns "not ready" (600), which does
+    /// not mean that anything failed.
     ///
     /// # Safety
     /// `hEvent` must be live.
@@ -44,7 +45,8 @@ c_functions! {
     /// `hEvent` must be live.
     pub fn cuEventSynchronize(hEvent: CUevent) -> CUresult;
 
-    /// Gets the milliseconds between two events that have ended. Both must keep time.
+    /// Gets the milliseconds between two events that have ended. Neither may have been created with
+    /// timing disabled.
     ///
     /// # Safety
     /// `pMilliseconds` must be valid for a write. `hStart` and `hEnd` must be live.
@@ -66,7 +68,8 @@ c_functions! {
         Flags: c_uint,
     ) -> CUresult, twin "_ptsz";
 
-    /// Succeeds if a stream's work has ended. "Not ready" (600) is an answer, not a failure.
+    /// Succeeds if a stream's work has ended. Until then it returns "not ready" (600), which does
+    /// not mean that anything failed.
     ///
     /// # Safety
     /// `hStream` must be live or a default stream.

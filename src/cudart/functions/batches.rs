@@ -4,16 +4,17 @@ c_functions! {
 
     /// Enqueues `count` flat copies, which run in any order.
     ///
-    /// This is the symbol as the runtimes 12.8 and 12.9 define it. `failIdx` gets the copy at
-    /// fault, or `usize::MAX` if no one copy is. Every copy needs attributes: `attrsIdxs` starts at
-    /// 0, rises strictly, and gives the first copy that each entry of `attrs` applies to. The null
-    /// and legacy streams are refused. Under capture the call returns 900, and the graph ends well
-    /// but lacks the copies.
+    /// This is the symbol as the runtimes 12.8 and 12.9 define it. On failure, `failIdx` gets the
+    /// index of the copy that caused it, or `usize::MAX` if no single copy did.
+    ///
+    #[doc = notes!(cuda_batch_attributes)]
+    ///
+    #[doc = notes!(cuda_batch_stream)]
     ///
     /// # Safety
     #[doc = safety!(batch)]
-    /// For the extern, the linked runtime must be of those versions. The method checks that itself,
-    /// and returns 801 on the others.
+    /// For the extern, the linked runtime must be one of those versions. The method checks the
+    /// version itself, and returns "not supported" (801) on any other.
     pub fn cudaMemcpyBatchAsync_v12080(
         dsts: *mut *mut c_void,
         srcs: *mut *mut c_void,
@@ -28,15 +29,16 @@ c_functions! {
 
     /// Enqueues `count` flat copies, which run in any order.
     ///
-    /// This is the symbol as the runtimes from 13.0 define it. Every copy needs attributes:
-    /// `attrsIdxs` starts at 0, rises strictly, and gives the first copy that each entry of `attrs`
-    /// applies to. The null and legacy streams are refused. Under capture the call returns 900, and
-    /// the graph ends well but lacks the copies.
+    /// This is the symbol as the runtimes from 13.0 define it.
+    ///
+    #[doc = notes!(cuda_batch_attributes)]
+    ///
+    #[doc = notes!(cuda_batch_stream)]
     ///
     /// # Safety
     #[doc = safety!(batch)]
-    /// For the extern, the linked runtime must be of those versions. The method checks that itself,
-    /// and returns 801 on the others.
+    /// For the extern, the linked runtime must be one of those versions. The method checks the
+    /// version itself, and returns "not supported" (801) on any other.
     pub fn cudaMemcpyBatchAsync_v13000(
         dsts: *const *mut c_void,
         srcs: *const *const c_void,
@@ -50,14 +52,15 @@ c_functions! {
 
     /// Enqueues 3D copies, which run in any order. `flags` must be 0.
     ///
-    /// This is the symbol as the runtimes 12.8 and 12.9 define it. `failIdx` gets the copy at
-    /// fault, or `usize::MAX` if no one copy is. The null and legacy streams are refused. Under
-    /// capture the call returns 900, and the graph ends well but lacks the copies.
+    /// This is the symbol as the runtimes 12.8 and 12.9 define it. On failure, `failIdx` gets the
+    /// index of the copy that caused it, or `usize::MAX` if no single copy did.
+    ///
+    #[doc = notes!(cuda_batch_stream)]
     ///
     /// # Safety
     #[doc = safety!(batch)]
-    /// For the extern, the linked runtime must be of those versions. The method checks that itself,
-    /// and returns 801 on the others.
+    /// For the extern, the linked runtime must be one of those versions. The method checks the
+    /// version itself, and returns "not supported" (801) on any other.
     pub fn cudaMemcpy3DBatchAsync_v12080(
         numOps: usize,
         opList: *mut cudaMemcpy3DBatchOp,
@@ -68,13 +71,14 @@ c_functions! {
 
     /// Enqueues 3D copies, which run in any order. `flags` must be 0.
     ///
-    /// This is the symbol as the runtimes from 13.0 define it. The null and legacy streams are
-    /// refused. Under capture the call returns 900, and the graph ends well but lacks the copies.
+    /// This is the symbol as the runtimes from 13.0 define it.
+    ///
+    #[doc = notes!(cuda_batch_stream)]
     ///
     /// # Safety
     #[doc = safety!(batch)]
-    /// For the extern, the linked runtime must be of those versions. The method checks that itself,
-    /// and returns 801 on the others.
+    /// For the extern, the linked runtime must be one of those versions. The method checks the
+    /// version itself, and returns "not supported" (801) on any other.
     pub fn cudaMemcpy3DBatchAsync_v13000(
         numOps: usize,
         opList: *mut cudaMemcpy3DBatchOp,

@@ -8,7 +8,7 @@ c_functions! {
     /// `runtimeVersion` must be valid for a write.
     pub fn cudaRuntimeGetVersion(runtimeVersion: *mut c_int) -> cudaError_t;
 
-    /// Gets the driver's version in the same form, or 0 if there is no driver.
+    /// Gets the driver's version in the same form as the runtime's, or 0 if there is no driver.
     ///
     /// # Safety
     /// `driverVersion` must be valid for a write.
@@ -23,7 +23,7 @@ c_functions! {
     /// Makes a GPU's primary context current on this thread.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn cudaSetDevice(device: c_int) -> cudaError_t;
 
     /// Gets the ordinal of this thread's GPU.
@@ -35,25 +35,25 @@ c_functions! {
     /// Waits for all work on this thread's GPU.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn cudaDeviceSynchronize() -> cudaError_t;
 
     /// Returns and clears this thread's last error.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn cudaGetLastError() -> cudaError_t;
 
     /// Returns a status's name as a static C string.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn cudaGetErrorName(error: cudaError_t) -> *const c_char;
 
     /// Returns a status's description as a static C string.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn cudaGetErrorString(error: cudaError_t) -> *const c_char;
 
     /// Gets 1 if the first GPU can reach the second one's memory directly, or else 0.
@@ -69,10 +69,10 @@ c_functions! {
     /// Lets this thread's GPU reach a peer's memory directly. The flags must be 0.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn cudaDeviceEnablePeerAccess(peerDevice: c_int, flags: c_uint) -> cudaError_t;
 
-    /// Takes that access away again.
+    /// Stops this thread's GPU from reaching a peer's memory directly.
     ///
     /// # Safety
     /// No pending work may rely on the access.

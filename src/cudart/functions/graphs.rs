@@ -42,7 +42,7 @@ c_functions! {
     /// `graphExec` must be live, and nothing may use it afterwards.
     pub fn cudaGraphExecDestroy(graphExec: cudaGraphExec_t) -> cudaError_t;
 
-    /// Gets up to `*numNodes` of a graph's nodes, or with a null `nodes` only their number.
+    /// Gets up to `*numNodes` of a graph's nodes. If `nodes` is null, it gets only their number.
     ///
     /// # Safety
     /// The graph must be live, and no other thread may use it during the call. `numNodes` must be
@@ -95,8 +95,8 @@ c_functions! {
     /// Replaces the descriptor of a node that does a 3D copy, in one executable graph. The node
     /// must still be in the graph that it came from.
     ///
-    /// The copy must be one-dimensional and not empty, before and after, and keep its contexts. For
-    /// a 2D or 3D copy, instantiate the graph again.
+    /// The old and the new copy must both be one-dimensional and not empty, and must use the same
+    /// contexts. For a 2D or 3D copy, instantiate the graph again.
     ///
     /// # Safety
     #[doc = safety!(set_node)]
@@ -179,8 +179,8 @@ c_functions! {
     /// Makes a copy node do this flat copy, in one executable graph. The node must still be in the
     /// graph that it came from.
     ///
-    /// The copy must be one-dimensional and not empty, before and after, and keep its contexts. For
-    /// a 2D or 3D copy, instantiate the graph again.
+    /// The old and the new copy must both be one-dimensional and not empty, and must use the same
+    /// contexts. For a 2D or 3D copy, instantiate the graph again.
     ///
     /// # Safety
     #[doc = safety!(set_node)]

@@ -82,8 +82,8 @@ c_functions! {
         flags: c_uint,
     ) -> cudaError_t;
 
-    /// Allocates memory that both the CPU and the GPU can use. The flags are 1 to attach it to all
-    /// streams.
+    /// Allocates memory that both the CPU and the GPU can use. Pass 1 as the flags to let every
+    /// stream use it.
     ///
     /// # Safety
     /// `devPtr` must be valid for a write.

@@ -4,9 +4,9 @@ c_functions! {
 
     /// Enqueues `count` flat copies, which run in any order.
     ///
-    /// From HIP 7.1. It is a loop of single copies, so a failure leaves the earlier ones enqueued,
-    /// and capture misses it. `failIdx` gets the copy at fault. HIP 7.2 returns 801 if any
-    /// attributes are given.
+    /// From HIP 7.1. HIP enqueues the copies one by one, so a failure leaves the earlier ones
+    /// enqueued, and `failIdx` gets the index of the one that failed. Stream capture does not
+    /// record them. HIP 7.2 returns "not supported" (801) if any attributes are given.
     ///
     /// # Safety
     #[doc = safety!(batch)]
@@ -24,10 +24,13 @@ c_functions! {
 
     /// Enqueues 3D copies, which run in any order. `flags` must be 0.
     ///
-    /// From HIP 7.1. It is a loop of single copies, so a failure leaves the earlier ones enqueued,
-    /// and capture misses it. `failIdx` gets the copy at fault. Between two buffers, HIP returns
-    /// error 1 unless the whole slices that fit in each allocation hold at least as many bytes as
-    /// the copy, so pad the last row and slice.
+    /// From HIP 7.1. HIP enqueues the copies one by one, so a failure leaves the earlier ones
+    /// enqueued, and `failIdx` gets the index of the one that failed. Stream capture does not
+    /// record them.
+    ///
+    /// For a copy between two buffers, HIP counts only the whole slices that fit in each
+    /// allocation. It returns `hipErrorInvalidValue` if those hold fewer bytes than the copy, so
+    /// pad the last row and the last slice.
     ///
     /// # Safety
     #[doc = safety!(batch)]

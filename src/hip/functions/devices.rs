@@ -5,7 +5,7 @@ c_functions! {
     /// Starts the runtime. `flags` must be 0.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn hipInit(flags: c_uint) -> hipError_t;
 
     /// Gets the runtime's version, as major × 10⁷ + minor × 10⁵ + patch.
@@ -14,7 +14,7 @@ c_functions! {
     /// `runtimeVersion` must be valid for a write.
     pub fn hipRuntimeGetVersion(runtimeVersion: *mut c_int) -> hipError_t;
 
-    /// Gets the driver's version in the same form.
+    /// Gets the driver's version in the same form as the runtime's.
     ///
     /// # Safety
     /// `driverVersion` must be valid for a write.
@@ -41,7 +41,7 @@ c_functions! {
     /// Selects this thread's GPU, and with it the primary context.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn hipSetDevice(deviceId: c_int) -> hipError_t;
 
     /// Gets the ordinal of this thread's GPU.
@@ -53,25 +53,25 @@ c_functions! {
     /// Waits for all work on this thread's GPU.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn hipDeviceSynchronize() -> hipError_t;
 
     /// Returns and clears this thread's last error.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn hipGetLastError() -> hipError_t;
 
     /// Returns a status's name as a static C string.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn hipGetErrorName(error: hipError_t) -> *const c_char;
 
     /// Returns a status's description as a static C string.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn hipGetErrorString(error: hipError_t) -> *const c_char;
 
     /// Gets 1 if the first GPU can reach the second one's memory directly, or else 0.
@@ -87,10 +87,10 @@ c_functions! {
     /// Lets this thread's GPU reach a peer's memory directly. The flags must be 0.
     ///
     /// # Safety
-    /// None beyond a working library.
+    /// Nothing is required beyond a working library.
     pub fn hipDeviceEnablePeerAccess(peerDeviceId: c_int, flags: c_uint) -> hipError_t;
 
-    /// Takes that access away again.
+    /// Stops this thread's GPU from reaching a peer's memory directly.
     ///
     /// # Safety
     /// No pending work may rely on the access.

@@ -140,8 +140,8 @@ c_functions! {
     /// Sets rows of 16-bit elements to one value. Both the address and the pitch must be multiples
     /// of 2.
     ///
-    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but other versions of AMD's
-    /// source take it for bytes.
+    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but in other versions of
+    /// AMD's source it counts bytes.
     ///
     /// # Safety
     #[doc = safety!(fill)]
@@ -156,8 +156,9 @@ c_functions! {
     /// Sets rows of 16-bit elements to one value, in the order of a stream. Both the address and
     /// the pitch must be multiples of 2.
     ///
-    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but other versions of AMD's
-    /// source take it for bytes. Under capture, AMD's source fills single bytes instead.
+    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but in other versions of
+    /// AMD's source it counts bytes. According to AMD's source, a captured call fills single bytes
+    /// instead of elements.
     ///
     /// # Safety
     #[doc = safety!(fill, stream)]
@@ -192,8 +193,8 @@ c_functions! {
     /// Sets rows of 32-bit elements to one value. Both the address and the pitch must be multiples
     /// of 4.
     ///
-    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but other versions of AMD's
-    /// source take it for bytes.
+    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but in other versions of
+    /// AMD's source it counts bytes.
     ///
     /// # Safety
     #[doc = safety!(fill)]
@@ -208,8 +209,9 @@ c_functions! {
     /// Sets rows of 32-bit elements to one value, in the order of a stream. Both the address and
     /// the pitch must be multiples of 4.
     ///
-    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but other versions of AMD's
-    /// source take it for bytes. Under capture, AMD's source fills single bytes instead.
+    /// From HIP 7.1. In HIP 7.2 the width counts elements, as in CUDA, but in other versions of
+    /// AMD's source it counts bytes. According to AMD's source, a captured call fills single bytes
+    /// instead of elements.
     ///
     /// # Safety
     #[doc = safety!(fill, stream)]

@@ -47,8 +47,7 @@ c_functions! {
 
     /// Copies a run of bytes between two GPUs, in the order of a stream.
     ///
-    /// **Capture misses this call**: it copies at once, and the graph gets no node.
-    /// [`hipMemcpy3DAsync`] is captured.
+    #[doc = notes!(hip_not_captured)]
     ///
     #[doc = notes!(enqueued_copy)]
     ///
@@ -84,8 +83,8 @@ c_functions! {
         stream: hipStream_t,
     ) -> hipError_t;
 
-    /// Copies a run of bytes from host memory to a 1D array. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from host memory to a 1D array. Offsets and the length count bytes,
+    /// and must be multiples of the element size.
     ///
     #[doc = notes!(copy)]
     ///
@@ -98,8 +97,8 @@ c_functions! {
         count: usize,
     ) -> hipError_t;
 
-    /// Copies a run of bytes from host memory to a 1D array, in the order of a stream. An offset
-    /// counts bytes, and like the length must cover whole elements.
+    /// Copies a run of bytes from host memory to a 1D array, in the order of a stream. Offsets and
+    /// the length count bytes, and must be multiples of the element size.
     ///
     /// From HIP 6.2.
     ///
@@ -157,8 +156,8 @@ c_functions! {
         stream: hipStream_t,
     ) -> hipError_t;
 
-    /// Copies a run of bytes from device memory to a 1D array. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from device memory to a 1D array. Offsets and the length count bytes,
+    /// and must be multiples of the element size.
     ///
     /// From HIP 6.2.
     ///
@@ -173,8 +172,8 @@ c_functions! {
         ByteCount: usize,
     ) -> hipError_t;
 
-    /// Copies a run of bytes from a 1D array to host memory. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from a 1D array to host memory. Offsets and the length count bytes,
+    /// and must be multiples of the element size.
     ///
     #[doc = notes!(copy)]
     ///
@@ -187,8 +186,8 @@ c_functions! {
         count: usize,
     ) -> hipError_t;
 
-    /// Copies a run of bytes from a 1D array to host memory, in the order of a stream. An offset
-    /// counts bytes, and like the length must cover whole elements.
+    /// Copies a run of bytes from a 1D array to host memory, in the order of a stream. Offsets and
+    /// the length count bytes, and must be multiples of the element size.
     ///
     /// From HIP 6.2.
     ///
@@ -204,8 +203,8 @@ c_functions! {
         stream: hipStream_t,
     ) -> hipError_t;
 
-    /// Copies a run of bytes from a 1D array to device memory. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from a 1D array to device memory. Offsets and the length count bytes,
+    /// and must be multiples of the element size.
     ///
     /// From HIP 6.2.
     ///
@@ -220,8 +219,8 @@ c_functions! {
         ByteCount: usize,
     ) -> hipError_t;
 
-    /// Copies a run of bytes from a 1D array to a 1D array. An offset counts bytes, and like the
-    /// length must cover whole elements.
+    /// Copies a run of bytes from a 1D array to a 1D array. Offsets and the length count bytes, and
+    /// must be multiples of the element size.
     ///
     /// From HIP 6.2.
     ///

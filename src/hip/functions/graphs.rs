@@ -42,7 +42,7 @@ c_functions! {
     /// `graphExec` must be live, and nothing may use it afterwards.
     pub fn hipGraphExecDestroy(graphExec: hipGraphExec_t) -> hipError_t;
 
-    /// Gets up to `*numNodes` of a graph's nodes, or with a null `nodes` only their number.
+    /// Gets up to `*numNodes` of a graph's nodes. If `nodes` is null, it gets only their number.
     ///
     /// # Safety
     /// The graph must be live, and no other thread may use it during the call. `numNodes` must be
@@ -61,9 +61,7 @@ c_functions! {
 
     /// Adds a node that does a 3D copy after its dependencies.
     ///
-    /// In a graph, a copy between two pageable buffers ignores the pitches, and pageable memory
-    /// opposite an array crashes with `hipMemcpyDefault`. On HIP 7.2, a graph that copies within
-    /// another GPU than the current one crashed in our tests.
+    #[doc = notes!(hip_graph_copy)]
     ///
     /// # Safety
     #[doc = safety!(add_node)]
@@ -77,16 +75,14 @@ c_functions! {
 
     /// Adds a node that does a 3D copy after its dependencies.
     ///
-    /// A copy between two pageable buffers ignores the pitches. HIP 6.1 has it but refuses most
-    /// copies, so use it from 6.3. The context must not be null, and only HIP's deprecated calls
-    /// give one, so prefer [`hipGraphAddMemcpyNode`].
+    /// A copy between two pageable buffers ignores the pitches. HIP 6.1 has this function but
+    /// refuses most copies, so use it only from 6.3. The context must not be null, and only HIP's
+    /// deprecated calls give one, so prefer [`hipGraphAddMemcpyNode`].
     ///
     /// # Safety
     #[doc = safety!(add_node)]
     ///
-    /// AMD may write through `copyParams` despite its type. For the extern it must come from a
-    /// `*mut` that nothing else uses; the method of `Runtime` passes a private copy, so a `&` will
-    /// do there.
+    #[doc = safety!(hip_overwrites)]
     pub fn hipDrvGraphAddMemcpyNode(
         phGraphNode: *mut hipGraphNode_t,
         hGraph: hipGraph_t,
@@ -136,9 +132,7 @@ c_functions! {
     #[doc = safety!(set_node)]
     /// The node must come from [`hipDrvGraphAddMemcpyNode`], which HIP does not check.
     ///
-    /// AMD may write through `nodeParams` despite its type. For the extern it must come from a
-    /// `*mut` that nothing else uses; the method of `Runtime` passes a private copy, so a `&` will
-    /// do there.
+    #[doc = safety!(hip_overwrites)]
     pub fn hipDrvGraphMemcpyNodeSetParams(
         hNode: hipGraphNode_t,
         nodeParams: *const HIP_MEMCPY3D,
@@ -147,7 +141,7 @@ c_functions! {
     /// Replaces the descriptor of a node that does a 3D copy, in one executable graph. The node
     /// must still be in the graph that it came from.
     ///
-    /// HIP refuses a new `kind`.
+    /// HIP refuses to change the copy's `kind`.
     ///
     /// # Safety
     #[doc = safety!(set_node)]
@@ -161,15 +155,13 @@ c_functions! {
     /// Replaces the descriptor of a node that does a 3D copy, in one executable graph. The node
     /// must still be in the graph that it came from.
     ///
-    /// From HIP 6.3. From HIP 6.3.
+    /// From HIP 6.3.
     ///
     /// # Safety
     #[doc = safety!(set_node)]
     /// The node must come from [`hipDrvGraphAddMemcpyNode`], which HIP does not check.
     ///
-    /// AMD may write through `copyParams` despite its type. For the extern it must come from a
-    /// `*mut` that nothing else uses; the method of `Runtime` passes a private copy, so a `&` will
-    /// do there.
+    #[doc = safety!(hip_overwrites)]
     pub fn hipDrvGraphExecMemcpyNodeSetParams(
         hGraphExec: hipGraphExec_t,
         hNode: hipGraphNode_t,
@@ -200,7 +192,7 @@ c_functions! {
 
     /// Replaces the descriptor of a node that does a fill. Executable graphs keep the old one.
     ///
-    /// HIP refuses more than one row in memory from [`hipMalloc`].
+    /// HIP refuses a fill of more than one row if the memory comes from [`hipMalloc`].
     ///
     /// # Safety
     #[doc = safety!(set_node)]
@@ -251,7 +243,7 @@ c_functions! {
     /// Makes a copy node do this flat copy, in one executable graph. The node must still be in the
     /// graph that it came from.
     ///
-    /// HIP refuses a new `kind`.
+    /// HIP refuses to change the copy's `kind`.
     ///
     /// # Safety
     #[doc = safety!(set_node)]

@@ -97,8 +97,8 @@ c_functions! {
         flags: c_uint,
     ) -> hipError_t;
 
-    /// Allocates memory that both the CPU and the GPU can use. The flags are 1 to attach it to all
-    /// streams.
+    /// Allocates memory that both the CPU and the GPU can use. Pass 1 as the flags to let every
+    /// stream use it.
     ///
     /// # Safety
     /// `dev_ptr` must be valid for a write.
@@ -121,10 +121,11 @@ c_functions! {
     /// nothing may use it once the stream has reached this call.
     pub fn hipFreeAsync(dev_ptr: *mut c_void, stream: hipStream_t) -> hipError_t;
 
-    /// Gets one fact about the allocation that holds an address. Pageable memory is error 1.
+    /// Gets one fact about the allocation that holds an address. For pageable memory it fails with
+    /// "invalid value" (1).
     ///
-    /// HIP writes only 32 bits of a range's size or a buffer's id, and one byte of a flag, so zero
-    /// each output first.
+    /// Zero each output first, because HIP writes only 32 bits of a range's size or a buffer's id,
+    /// and only one byte of a flag.
     ///
     /// # Safety
     /// `data` must be valid for a write of the attribute's type.
@@ -145,8 +146,8 @@ c_functions! {
 
     /// Gets several facts about the allocation that holds an address.
     ///
-    /// HIP writes only 32 bits of a range's size or a buffer's id, and one byte of a flag, so zero
-    /// each output first.
+    /// Zero each output first, because HIP writes only 32 bits of a range's size or a buffer's id,
+    /// and only one byte of a flag.
     ///
     /// # Safety
     /// `attributes` and `data` must each have `numAttributes` entries, and each entry of `data`

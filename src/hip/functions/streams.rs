@@ -32,19 +32,20 @@ c_functions! {
     /// `event` must be valid for a write.
     pub fn hipEventCreate(event: *mut hipEvent_t) -> hipError_t;
 
-    /// Creates an event.
+    /// Creates an event with flags, such as [`hipEventDisableTiming`].
     ///
     /// # Safety
     /// `event` must be valid for a write.
     pub fn hipEventCreateWithFlags(event: *mut hipEvent_t, flags: c_uint) -> hipError_t;
 
-    /// Makes an event stand for all the work that is on a stream so far.
+    /// Records an event, which completes when all the work that is on the stream so far has ended.
     ///
     /// # Safety
     /// `event` must be live. `stream` must be live or a default stream.
     pub fn hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> hipError_t, twin "_spt";
 
-    /// Succeeds if an event's work has ended. "Not ready" (600) is an answer, not a failure.
+    /// Succeeds if an event's work has ended. Until then it returns "not ready" (600), which does
+    /// not mean that anything failed.
     ///
     /// # Safety
     /// `event` must be live.
@@ -56,7 +57,8 @@ c_functions! {
     /// `event` must be live.
     pub fn hipEventSynchronize(event: hipEvent_t) -> hipError_t;
 
-    /// Gets the milliseconds between two events that have ended. Both must keep time.
+    /// Gets the milliseconds between two events that have ended. Neither may have been created with
+    /// timing disabled.
     ///
     /// # Safety
     /// `ms` must be valid for a write. `start` and `stop` must be live.
@@ -78,7 +80,8 @@ c_functions! {
         flags: c_uint,
     ) -> hipError_t, twin "_spt";
 
-    /// Succeeds if a stream's work has ended. "Not ready" (600) is an answer, not a failure.
+    /// Succeeds if a stream's work has ended. Until then it returns "not ready" (600), which does
+    /// not mean that anything failed.
     ///
     /// # Safety
     /// `stream` must be live or a default stream.

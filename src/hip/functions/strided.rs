@@ -4,8 +4,7 @@ c_functions! {
 
     /// Does a 2D copy.
     ///
-    /// HIP 6.1 reads a pinned destination's address from `dstDevice`, so put a host address in both
-    /// fields, as a `Transfer` does.
+    #[doc = notes!(hip_pinned_destination)]
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -19,9 +18,9 @@ c_functions! {
     ///
     /// **Do not capture this call.** HIP 6.0 and 6.1 then use the source's pitch for both sides,
     /// and later versions misread an array's width or crash. Capture [`hipMemcpy3DAsync`] instead.
-    /// Before HIP 6.3, [`hipStreamLegacy`] crashes this call, so pass null. HIP 6.1 reads a pinned
-    /// destination's address from `dstDevice`, so put a host address in both fields, as a
-    /// `Transfer` does.
+    /// Before HIP 6.3, [`hipStreamLegacy`] crashes this call, so pass null.
+    ///
+    #[doc = notes!(hip_pinned_destination)]
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -33,8 +32,7 @@ c_functions! {
 
     /// Does a 2D copy, with no demands on the pitches' alignment.
     ///
-    /// HIP 6.1 reads a pinned destination's address from `dstDevice`, so put a host address in both
-    /// fields, as a `Transfer` does.
+    #[doc = notes!(hip_pinned_destination)]
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -46,8 +44,9 @@ c_functions! {
 
     /// Does a 3D copy.
     ///
-    /// HIP 6.1 reads a pinned destination's address from `dstDevice`, so put a host address in both
-    /// fields, as a `Transfer` does. With a pitch of 0, HIP ignores the slice height too.
+    #[doc = notes!(hip_pinned_destination)]
+    ///
+    /// With a pitch of 0, HIP takes the rows to be packed and ignores the slice height.
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -56,17 +55,18 @@ c_functions! {
     /// # Safety
     #[doc = safety!(descriptor)]
     ///
-    /// AMD writes through `pCopy` despite its type. For the extern it must come from a `*mut` that
-    /// nothing else uses; the method of `Runtime` passes a private copy, so a `&` will do there.
+    #[doc = safety!(hip_overwrites)]
     pub fn hipDrvMemcpy3D(pCopy: *const HIP_MEMCPY3D) -> hipError_t, overwrites pCopy;
 
     /// Enqueues a 3D copy.
     ///
-    /// **Capture misses this call**: it copies at once, and the graph gets no node.
-    /// [`hipMemcpy3DAsync`] is captured. Before HIP 6.3, [`hipStreamLegacy`] is an error here, so
-    /// pass null. HIP 6.1 reads a pinned destination's address from `dstDevice`, so put a host
-    /// address in both fields, as a `Transfer` does. With a pitch of 0, HIP ignores the slice
-    /// height too.
+    #[doc = notes!(hip_not_captured)]
+    ///
+    /// Before HIP 6.3, [`hipStreamLegacy`] is an error here, so pass null.
+    ///
+    #[doc = notes!(hip_pinned_destination)]
+    ///
+    /// With a pitch of 0, HIP takes the rows to be packed and ignores the slice height.
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -75,8 +75,7 @@ c_functions! {
     /// # Safety
     #[doc = safety!(descriptor, stream)]
     ///
-    /// AMD writes through `pCopy` despite its type. For the extern it must come from a `*mut` that
-    /// nothing else uses; the method of `Runtime` passes a private copy, so a `&` will do there.
+    #[doc = safety!(hip_overwrites)]
     pub fn hipDrvMemcpy3DAsync(
         pCopy: *const HIP_MEMCPY3D,
         stream: hipStream_t,
@@ -84,9 +83,9 @@ c_functions! {
 
     /// Does a 3D copy.
     ///
-    /// A pitch must be below 2³¹ − 1 and at least x + width, even for one row. Leave `xsize` 0, or
-    /// HIP wants the last slice padded to its full height. An empty copy is checked too, and with
-    /// dummy addresses needs `hipMemcpyDefault`.
+    #[doc = notes!(hip_parms)]
+    ///
+    /// HIP checks an empty copy too, so one with dummy addresses needs the kind `hipMemcpyDefault`.
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -98,12 +97,13 @@ c_functions! {
 
     /// Enqueues a 3D copy.
     ///
-    /// Before HIP 6.3, [`hipStreamLegacy`] crashes this call, so pass null. A pitch must be below
-    /// 2³¹ − 1 and at least x + width, even for one row. Leave `xsize` 0, or HIP wants the last
-    /// slice padded to its full height. An empty copy is checked too, and with dummy addresses
-    /// needs `hipMemcpyDefault`. In a graph, a copy between two pageable buffers ignores the
-    /// pitches, and pageable memory opposite an array crashes with `hipMemcpyDefault`. On HIP 7.2,
-    /// a graph that copies within another GPU than the current one crashed in our tests.
+    /// Before HIP 6.3, [`hipStreamLegacy`] crashes this call, so pass null.
+    ///
+    #[doc = notes!(hip_parms)]
+    ///
+    /// HIP checks an empty copy too, so one with dummy addresses needs the kind `hipMemcpyDefault`.
+    ///
+    #[doc = notes!(hip_graph_copy)]
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -118,8 +118,7 @@ c_functions! {
 
     /// Does a 3D copy between two GPUs. From HIP 7.1.
     ///
-    /// A pitch must be below 2³¹ − 1 and at least x + width, even for one row. Leave `xsize` 0, or
-    /// HIP wants the last slice padded to its full height.
+    #[doc = notes!(hip_parms)]
     ///
     #[doc = notes!(hip_rows)]
     ///
@@ -131,9 +130,9 @@ c_functions! {
 
     /// Enqueues a 3D copy between two GPUs. From HIP 7.1.
     ///
-    /// **Capture misses this call**: it copies at once, and the graph gets no node.
-    /// [`hipMemcpy3DAsync`] is captured. A pitch must be below 2³¹ − 1 and at least x + width, even
-    /// for one row. Leave `xsize` 0, or HIP wants the last slice padded to its full height.
+    #[doc = notes!(hip_not_captured)]
+    ///
+    #[doc = notes!(hip_parms)]
     ///
     #[doc = notes!(hip_rows)]
     ///
