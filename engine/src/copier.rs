@@ -18,7 +18,8 @@ use crate::view::{View, ViewCopy};
 /// Make one and keep it: threads can share it. It owns none of the caller's buffers, streams or
 /// contexts. On a thread with no current context, it makes its own current during each call.
 ///
-/// Dropping it waits for its staged copies. Its kernels stay loaded for any graph that captured them,
+/// Dropping it waits for those of its copies that still use its memory: staged ones, small pageable
+/// uploads, and long batches of pinned pages. Its kernels stay loaded for any graph that captured them,
 /// and the context's next copier takes over both them and its pinned memory.
 pub struct Copier(Engine);
 

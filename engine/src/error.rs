@@ -108,7 +108,7 @@ impl fmt::Display for CopyError {
         match &self.0 {
             Cause::Enqueue(status, Route::Driver(reason)) => write!(f, "the driver returned {status}; it was given the copy because {reason}"),
             Cause::Enqueue(status, Route::Kernel) => write!(f, "a kernel could not be enqueued: {status}"),
-            Cause::Enqueue(status, Route::Staging) => write!(f, "staging the pageable side failed: {status}"),
+            Cause::Enqueue(status, Route::Staging) => write!(f, "staging the host's side failed: {status}"),
             Cause::Query(status) => write!(f, "the driver could not tell whether the stream is being captured, or what the memory is: {status}"),
             Cause::NoTemporary { bytes, status } => write!(f, "the sides may overlap, and a temporary buffer of {bytes} bytes could not be allocated: {status}"),
             Cause::OverlapUnderCapture => f.write_str("the sides may overlap, which needs a temporary buffer, but the stream is being captured"),

@@ -37,7 +37,7 @@ pub struct Gpu {
     pub context: CUcontext,
     /// A `CUdevice` is its ordinal.
     pub device: CUdevice,
-    /// This is set too if the driver does not say.
+    /// Whether any GPU can, since a stream may be another GPU's. It is set too if the driver does not say.
     pub may_reach_pageable_memory: bool,
     has_batch_call: bool,
 }
@@ -59,12 +59,7 @@ impl Gpu {
         statuses.into_iter().try_for_each(CUresult::result).map_err(InitError::NoContext)?;
         let has_batch_call =
             driver.has("cuMemcpyBatchAsync") || driver.has("cuMemcpyBatchAsync_v2");
-        let (attribute, mut reaches) =
-            (CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0);
-        // SAFETY: the answer has a place to go.
-        let asked =
-            unsafe { driver.cuDeviceGetAttribute(&mut reaches, attribute, device) }.result();
-        let may_reach_pageable_memory = asked.is_err() || reaches != 0;
+        let may_reach_pageable_memory = any_gpu_reaches_pageable_memory(driver) != Ok(false);
         Ok(Self {
             driver: driver.clone(),
             context,
@@ -216,6 +211,20 @@ impl Gpu {
         // SAFETY: the caller vouches for the stream.
         unsafe { self.driver.cuStreamSynchronize(stream) }.result()
     }
+}
+
+fn any_gpu_reaches_pageable_memory(driver: &Driver) -> CudaResult<bool> {
+    let (attribute, mut count) =
+        (CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0);
+    // SAFETY: the answer has a place to go.
+    unsafe { driver.cuDeviceGetCount(&mut count) }.result()?;
+    (0..count).try_fold(false, |any, device| {
+        let mut reaches = 0;
+        // SAFETY: the answer has a place to go.
+        unsafe { driver.cuDeviceGetAttribute(&mut reaches, attribute, device) }
+            .result()
+            .map(|()| any || reaches != 0)
+    })
 }
 
 pub struct PushedContext<'a>(&'a Gpu);

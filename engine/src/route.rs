@@ -40,7 +40,7 @@ pub enum Reason {
     KernelsOff,
     /// The driver could not compile or load the kernels, and gave this status.
     JitFailed(CUresult),
-    /// [`Options::staging_bytes`](crate::Options::staging_bytes) is less than one slot.
+    /// [`Options::staging_bytes`](crate::Options::staging_bytes) is less than 1 MiB.
     StagingOff,
     /// The stream is being captured, so pageable memory must be read when the graph runs.
     Capturing,

@@ -151,6 +151,30 @@ impl Bench<'_> {
         }
     }
 
+    fn short_pageable_batches(&self) {
+        let sides = [Pageable, Device].map(|memory| self.holding(memory, 8 << 20));
+        for (way, sides) in [("up", sides), ("down", [sides[1], sides[0]])] {
+            for (count, sizes) in [(16, 1), (200, 1), (1000, 1), (200, 2)] {
+                let page =
+                    |pool: Buffer, index: usize| pool.part(index * 8192, 4096 - index % sizes * 16);
+                let [sources, targets] =
+                    sides.map(|pool| (0..count).map(|index| page(pool, index)).collect::<Vec<_>>());
+                let batch = pages::transfers(&sources, &targets);
+                let driver = || {
+                    for copy in &batch {
+                        call!(
+                            self.rig.driver,
+                            cuMemcpy3DAsync_v2(&(*copy).into(), self.rig.stream)
+                        );
+                    }
+                };
+                let times = self.times([sides[1]; 2], [&driver, &|| self.copy(&batch)]);
+                let sizes = if sizes == 1 { "one size" } else { "alternating sizes" };
+                compare(&format!("{count} pageable pages of {sizes}, {way}"), "driver", times, 0.9);
+            }
+        }
+    }
+
     fn long_batches(&self) {
         for memory in [Device, Pinned, Pageable] {
             let (src, dst) =
@@ -184,5 +208,6 @@ pub fn run(rig: &Rig) {
     bench.unused_strides();
     bench.mappings_and_contexts();
     bench.flat_pageable();
+    bench.short_pageable_batches();
     bench.long_batches();
 }

@@ -19,6 +19,7 @@ struct Divisor {
 // This is exact for n < 2^31.
 INLINE u32 divide(u32 n, Divisor by) { return (__umulhi(n, by.magic) + n) >> (32 - __clz(by.value - 1)); }
 
+// `plan/places.rs` calls this a `ShortOffset`.
 struct Offset {
     int src, dst;
 };
@@ -28,7 +29,7 @@ struct Places {
     Offset offsets[336];
 };
 
-// How far one copy of a region is from the region itself, in bytes.
+// How far one copy of a region is from the region itself, in bytes. Rust calls this an `Offset`.
 struct alignas(16) Move {
     i64 src, dst;
 };

@@ -23,10 +23,10 @@ pub use query::{is_pageable, memory_type};
 /// A call that meets more mappings than this forgets them and starts again.
 const MOST_REMEMBERED: usize = 1 << 14;
 
-/// The driver reserves addresses for GPU memory in aligned blocks of this size at least. So if one
-/// address of a block is pageable, the CPU can use whatever else of that block it is given.
-const BLOCK_BYTES: usize = 2 << 20;
-const REMEMBERED_BLOCKS: usize = 1 << 14;
+/// The driver reserves addresses for GPU memory in aligned granules of this size at least. So if one
+/// address of a granule is pageable, the CPU can use whatever else of that granule it is given.
+const GRANULE_BYTES: usize = 2 << 20;
+const REMEMBERED_GRANULES: usize = 1 << 14;
 
 /// An allocation, registration or VMM mapping that this context can reach.
 #[derive(Clone, Copy)]
@@ -83,20 +83,26 @@ pub struct Mappings<'a> {
     last: [Option<Mapping>; 2],
     earlier: BTreeMap<usize, Mapping>,
     may_block: bool,
-    /// Blocks that have a pageable address, each at its number modulo the length. While this is
+    /// Granules that have a pageable address, each at its number modulo the length. While this is
     /// empty, every address is asked about.
-    host_blocks: Vec<Option<usize>>,
+    host_granules: Vec<Option<usize>>,
 }
 
 impl<'a> Mappings<'a> {
     pub fn new(gpu: &'a Gpu, may_block: bool) -> Self {
-        Self { gpu, last: [None; 2], earlier: BTreeMap::new(), may_block, host_blocks: Vec::new() }
+        Self {
+            gpu,
+            last: [None; 2],
+            earlier: BTreeMap::new(),
+            may_block,
+            host_granules: Vec::new(),
+        }
     }
 
     /// From now on, host memory near a pageable address counts as pageable without a question. Some
     /// of it may be pinned, so the stream must have finished all work from before the call.
-    pub fn ask_once_for_each_block(&mut self) {
-        self.host_blocks.resize(REMEMBERED_BLOCKS, None);
+    pub fn ask_once_for_each_granule(&mut self) {
+        self.host_granules.resize(REMEMBERED_GRANULES, None);
     }
 
     /// What the sides are at the first of `offsets`, and at how many in a row they are the same.
@@ -153,16 +159,16 @@ impl<'a> Mappings<'a> {
         len: usize,
         kind: MemoryKind,
     ) -> Result<Mapping, Flaw> {
-        let block = start / BLOCK_BYTES;
-        let entry = block % REMEMBERED_BLOCKS;
-        if kind == MemoryKind::Host && self.host_blocks.get(entry) == Some(&Some(block)) {
+        let granule = start / GRANULE_BYTES;
+        let entry = granule % REMEMBERED_GRANULES;
+        if kind == MemoryKind::Host && self.host_granules.get(entry) == Some(&Some(granule)) {
             return Ok(Mapping::PAGEABLE);
         }
         let first = self.find(side, start)?.unwrap_or(Mapping::PAGEABLE);
         match (first.memory, kind) {
             (Memory::Pageable, MemoryKind::Host) => {
-                if let Some(entry) = self.host_blocks.get_mut(entry) {
-                    *entry = Some(block);
+                if let Some(entry) = self.host_granules.get_mut(entry) {
+                    *entry = Some(granule);
                 }
                 return Ok(first);
             }

@@ -1,4 +1,4 @@
-//! Cuts a copy that has a pageable side into chunks that each fit a pinned slot.
+//! Cuts a staged copy into chunks that each fit a pinned slot.
 
 use crate::shape::{Offset, Region};
 use crate::short_list::MOST_AXES;

@@ -49,14 +49,15 @@ impl HostRows {
     }
 
     /// One thread's time to pack them: the bytes, and for each row a cache miss that grows with the pitch.
-    fn packing_ns(self) -> usize {
-        self.width * self.count / 8 + self.count * (1 + self.pitch.min(1024) / 64)
+    fn packing_ns(self) -> f64 {
+        self.count as f64 * (self.width as f64 / 8.0 + (1 + self.pitch.min(1024) / 64) as f64)
     }
 }
 
 /// One thread's time to copy a region on the CPU.
 pub fn packing_ns(region: &Region) -> usize {
-    [SRC, DST].map(|side| HostRows::of(region, side).packing_ns()).into_iter().max().unwrap_or(0)
+    let [src, dst] = [SRC, DST].map(|side| HostRows::of(region, side).packing_ns());
+    src.max(dst) as usize
 }
 
 /// The driver's time for `copies` copies of pageable rows, which it packs on one thread.
@@ -68,14 +69,15 @@ pub fn pageable_driver_ns(rows: HostRows, copies: usize) -> f64 {
         // The driver is very slow at the ragged end of a row, but a wide row hides some of that.
         width => 400_usize.saturating_sub(width / 4),
     };
-    copies as f64 * (PAGEABLE_CALL_NS + (rows.packing_ns() + rows.count * extra_per_row) as f64)
+    copies as f64
+        * (PAGEABLE_CALL_NS + rows.packing_ns() + rows.count as f64 * extra_per_row as f64)
 }
 
 /// The time of staging for `copies` copies of the rows.
 #[inline]
 pub fn staging_ns(rows: HostRows, copies: usize, threads: usize) -> f64 {
     let bytes = (rows.width * rows.count).saturating_mul(copies);
-    let alone = rows.packing_ns() as f64 * copies as f64;
+    let alone = rows.packing_ns() * copies as f64;
     let packing = alone.min(WAKE_NS + alone / threads as f64);
     // The copy engine is slow to move separate rows to or from a slot that is in the CPU's cache.
     let step_row_ns =

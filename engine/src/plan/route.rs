@@ -36,7 +36,7 @@ const MANY_COPIES: usize = 16;
 
 /// The caller of a staged copy may wait for its kernels, and so for any kernel that fills the GPU.
 /// That risk is worth taking only for a gain of this much.
-const LARGE_GAIN_NS: f64 = 4e6;
+const LARGE_GAIN_NS: f64 = 1e6;
 
 /// From this size, one batch call keeps the copy engine busy.
 const LARGE_PAGE_BYTES: usize = 128 << 10;
@@ -108,8 +108,7 @@ pub fn staged_step_takes_kernel(region: &Region, host_side: usize, copies: usize
     let step = Descriptors::of(&gpu_step(region, host_side));
     let [copy_engine, kernel] = [costs::copy_engine_ns, costs::kernel_ns]
         .map(|ns| copies as f64 * ns(&step, host_side, copies));
-    let is_large_gain = copies >= MANY_COPIES || copy_engine - kernel >= LARGE_GAIN_NS;
-    step.reorders() || is_large_gain && copy_engine >= KERNEL_MARGIN * kernel
+    step.reorders() || copy_engine >= (KERNEL_MARGIN * kernel).max(kernel + LARGE_GAIN_NS)
 }
 
 /// The part of a staged copy that is between a slot and device memory.
@@ -143,6 +142,7 @@ pub fn worth_asking(
 ) -> WorthAsking {
     let (rows, rows_saved) = (HostRows::of(region, host_side), given_rows - region.rows());
     let may_take_kernel = || kernel_wins(&Descriptors::of(region), host_side, setting);
+    // In a batch, many copies may share one proof.
     if setting.batch_len > 1
         || rows_saved >= ROWS_WORTH_A_KERNEL
         || rows.count >= ROWS_WORTH_A_KERNEL && may_take_kernel()

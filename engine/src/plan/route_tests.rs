@@ -98,7 +98,10 @@ fn a_staged_copy_takes_a_kernel_only_for_a_large_gain() {
         assert_eq!(staged_step_takes_kernel(&rows(4, rows_in_column, 16, 4), DST, 1), expected);
     }
     let page = rows(4096, 1, 0, 0);
-    assert_eq!([2, 1000].map(|copies| staged_step_takes_kernel(&page, SRC, copies)), [false, true]);
+    assert_eq!(
+        [16, 1000].map(|copies| staged_step_takes_kernel(&page, SRC, copies)),
+        [false, true]
+    );
 }
 
 #[test]

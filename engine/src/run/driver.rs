@@ -3,7 +3,7 @@
 use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUmemorytype};
 use gpu_memcpy_sys::{CudaResult, MemoryKind, Transfer};
 
-use super::pageable::Found;
+use super::pageable::IsPageable;
 use super::{Call, Failure, Request};
 use crate::memory;
 use crate::plan::{self, Memory};
@@ -11,8 +11,8 @@ use crate::route::{Reason, Route};
 use crate::shape::{Descriptors, Region};
 
 impl Call<'_> {
-    /// The driver goes row by row even where rows adjoin, so it gets a proven transfer merged. It
-    /// gets any other as the caller gave it, and so does one whose merged pitch would be too large.
+    /// The driver goes row by row even where rows adjoin, so a proven transfer is sent with those
+    /// merged. Any other is sent unchanged, and so is one that merging would split.
     ///
     /// # Safety
     /// As for `copy`. If `memory` is given, it must be proven.
@@ -31,7 +31,7 @@ impl Call<'_> {
             if is_pinned && self.takes_batch_call(region, offsets.len()) {
                 self.flush()?;
                 let result = gpu.copy_pages(region, offsets, self.stream);
-                return self.count(offsets.len(), result, Route::Driver(reason));
+                return self.record_enqueued(offsets.len(), result, Route::Driver(reason));
             }
             match transfers.filter(|_| memory.is_none() || descriptors.count() > 1) {
                 Some(transfers) => {
@@ -67,10 +67,10 @@ impl Call<'_> {
             parts.into_iter().try_for_each(|part| unsafe { self.send_part(&part, route, memory) });
         match &mut self.launcher {
             // The table's copies came before this one, so they go out even if it failed.
-            Ok(launcher) if launcher.waiting > 0 && result.is_ok() => launcher.waiting += 1,
+            Ok(launcher) if launcher.unlaunched > 0 && result.is_ok() => launcher.unlaunched += 1,
             _ => self.flush()?,
         }
-        self.count(1, result, route)
+        self.record_enqueued(1, result, route)
     }
 
     /// # Safety
@@ -82,21 +82,22 @@ impl Call<'_> {
         memory: Option<[Memory; 2]>,
     ) -> CudaResult<()> {
         let mut descriptor = CUDA_MEMCPY3D::from(*part);
-        if route == Route::Driver(Reason::FastEnough) && self.is_done_by_the_driver_alone(part) {
-            // SAFETY: the caller's promise is the same. Any question would put this copy behind the
-            // driver, which looks both addresses up itself, whatever their types are said to be.
+        if route == Route::Driver(Reason::FastEnough) && self.driver_finishes_before_return(part) {
+            // Any question would put so small a copy behind the driver. So its declared memory types
+            // stand, and a test on the GPU confirms that a wrong one gives the right bytes or an error.
+            // SAFETY: the caller's promise is the same.
             return unsafe { self.engine.gpu.enqueue(&descriptor, self.stream) };
         }
         let sides = match memory {
             Some(memory) => memory.map(|memory| {
-                if memory == Memory::Pageable { Found::Pageable } else { Found::NotPageable }
+                if memory == Memory::Pageable { IsPageable::Yes } else { IsPageable::No }
             }),
-            None if part.is_empty() => [Found::NotPageable; 2],
+            None if part.is_empty() => [IsPageable::No; 2],
             None => self.correct_memory_types(part, &mut descriptor),
         };
         // SAFETY: the caller's promise is the same, and the descriptor is the part's.
         unsafe {
-            if sides.iter().any(|side| side.may_be_pageable()) {
+            if sides != [IsPageable::No; 2] {
                 self.send_pageable(part, descriptor, sides, route)
             } else {
                 self.engine.gpu.enqueue(&descriptor, self.stream)
@@ -104,18 +105,18 @@ impl Call<'_> {
         }
     }
 
-    /// The driver's call requires true memory types, and a copier's does not. So a side that is not
+    /// The contract of the driver's call asks for true memory types, and a copier's does not. So a side that is not
     /// what it was declared to be goes as unified memory.
     fn correct_memory_types(
         &self,
         part: &Transfer<'_>,
         descriptor: &mut CUDA_MEMCPY3D,
-    ) -> [Found; 2] {
+    ) -> [IsPageable; 2] {
         let CUDA_MEMCPY3D { srcMemoryType, srcDevice, dstMemoryType, dstDevice, .. } = descriptor;
         [(part.src(), srcMemoryType, srcDevice), (part.dst(), dstMemoryType, dstDevice)].map(
             |(side, declared, unified)| {
                 if side.kind() == MemoryKind::Array {
-                    return Found::NotPageable;
+                    return IsPageable::No;
                 }
                 let address = side.address().expose_provenance();
                 match memory::memory_type(&self.engine.gpu, address) {
@@ -123,12 +124,12 @@ impl Call<'_> {
                         if actual != *declared {
                             (*declared, *unified) = (CUmemorytype::Unified, address as u64);
                         }
-                        Found::NotPageable
+                        IsPageable::No
                     }
                     // The driver refuses a device address that it does not know, unless a graph is to allocate it.
-                    _ if side.kind() == MemoryKind::Device => Found::NotPageable,
-                    Ok(None) => Found::Pageable,
-                    Err(_) => Found::Uncertain,
+                    _ if side.kind() == MemoryKind::Device => IsPageable::No,
+                    Ok(None) => IsPageable::Yes,
+                    Err(_) => IsPageable::Unknown,
                 }
             },
         )

@@ -26,8 +26,9 @@ pub struct Launcher<'a> {
     stream: CUstream,
     device_table: Option<Box<Table>>,
     host_table: Option<Box<Table>>,
-    /// The number of copies, at the end of those that were enqueued, that are not launched yet.
-    pub waiting: usize,
+    /// The number of the call's copies from the first one that is not launched yet. The driver may
+    /// have got some of the later ones already.
+    pub unlaunched: usize,
 }
 
 /// The size of a launch.
@@ -47,11 +48,11 @@ impl<'a> Launcher<'a> {
     /// # Safety
     /// The stream must be of the kernels' context, which must be current while the launcher is used.
     pub unsafe fn new(engine: &'a Engine, kernels: &'a Kernels, stream: CUstream) -> Self {
-        Self { engine, kernels, stream, device_table: None, host_table: None, waiting: 0 }
+        Self { engine, kernels, stream, device_table: None, host_table: None, unlaunched: 0 }
     }
 
-    /// Enqueues `region` at each of `offsets`. With `may_wait`, or with several offsets, they may
-    /// not be launched before `flush`. If this fails, `waiting` counts all that were not launched.
+    /// Enqueues `region` at each of `offsets`. With `may_defer`, or with several offsets, they may
+    /// not be launched before `flush`. If this fails, `unlaunched` counts all that were not launched.
     ///
     /// # Safety
     /// At each offset the GPU must be able to read the source's span and write the destination's,
@@ -61,19 +62,19 @@ impl<'a> Launcher<'a> {
         region: &Region,
         offsets: &[Offset],
         reach: Reach,
-        may_wait: bool,
+        may_defer: bool,
     ) -> CudaResult<()> {
         let tiles = Tiles::if_faster(region, offsets, reach);
         let needs_list = reach != Reach::Device && offsets.len() > MOST_PLACES;
         if tiles.is_none()
             && !needs_list
-            && (may_wait || offsets.len() > 1)
+            && (may_defer || offsets.len() > 1)
             && Table::can_hold(region)
         {
             return self.add_to_table(region, offsets, reach);
         }
         let flushed = self.flush();
-        self.waiting += offsets.len();
+        self.unlaunched += offsets.len();
         // SAFETY: the caller's promise is the same.
         flushed.and_then(|()| unsafe {
             match tiles {
@@ -84,7 +85,7 @@ impl<'a> Launcher<'a> {
                 }),
             }
         })?;
-        self.waiting = 0;
+        self.unlaunched = 0;
         Ok(())
     }
 
@@ -94,7 +95,7 @@ impl<'a> Launcher<'a> {
         mut offsets: &[Offset],
         reach: Reach,
     ) -> CudaResult<()> {
-        self.waiting += offsets.len();
+        self.unlaunched += offsets.len();
         while !offsets.is_empty() {
             let table =
                 if reach == Reach::Device { &mut self.device_table } else { &mut self.host_table };
@@ -103,7 +104,7 @@ impl<'a> Launcher<'a> {
             offsets = &offsets[count..];
             if count == 0 {
                 self.flush()?;
-                self.waiting = offsets.len();
+                self.unlaunched = offsets.len();
             }
         }
         Ok(())
@@ -123,7 +124,7 @@ impl<'a> Launcher<'a> {
                 self.launch(self.kernels.paced_table, grid, &mut [erased(&table.parameter)])?;
             }
         }
-        self.waiting = 0;
+        self.unlaunched = 0;
         Ok(())
     }
 

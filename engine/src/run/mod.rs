@@ -24,10 +24,11 @@ use launcher::Launcher;
 use pageable::PageableUse;
 use staging::GpuStep;
 
-/// With this many pageable copies, a question about each one's memory would take about as long as
-/// packing it. Waiting for the stream saves those questions.
+/// From this many pageable copies, asking about each address takes about as long as packing it. So the
+/// call waits for its stream once, after which it need ask only once for each granule of addresses.
 const MANY_PAGEABLE_BYTES: usize = 4 << 20;
 const MANY_PAGEABLE_COPIES: usize = 1024;
+const SAMPLED_COPIES: usize = 64;
 
 /// A region that is copied once at each of some offsets.
 #[derive(Clone, Copy)]
@@ -196,7 +197,7 @@ impl<'a> Call<'a> {
     unsafe fn copy(&mut self, mut request: Request<'_>) -> Result<(), Failure> {
         if self.stages_many_pageable_copies(request) {
             self.wait_once()?;
-            self.mappings.ask_once_for_each_block();
+            self.mappings.ask_once_for_each_granule();
         }
         while !request.offsets.is_empty() {
             let plan = self.plan(request);
@@ -215,8 +216,8 @@ impl<'a> Call<'a> {
         {
             return false;
         }
-        let plan = self.plan(request.split_at(MANY_PAGEABLE_COPIES / 16)[0]);
-        plan.route == Route::Staging
+        let plan = self.plan(request.split_at(SAMPLED_COPIES)[0]);
+        (plan.route, plan.count) == (Route::Staging, SAMPLED_COPIES)
             && plan.sides.is_some_and(|sides| sides.memory.contains(&Memory::Pageable))
     }
 
@@ -226,7 +227,7 @@ impl<'a> Call<'a> {
             self.flush()?;
             // SAFETY: the stream is live.
             let waited = unsafe { self.engine.gpu.wait_for(self.stream) };
-            self.count(0, waited, Route::Staging)?;
+            self.record_enqueued(0, waited, Route::Staging)?;
             self.has_waited = true;
         }
         Ok(())
@@ -244,11 +245,7 @@ impl<'a> Call<'a> {
                 let result = unsafe {
                     launcher.copy(on_device, offsets, Reach::of(memory), self.batch_len > 1)
                 };
-                result.map_err(|status| Failure {
-                    index: self.enqueued - launcher.waiting,
-                    status,
-                    route: Route::Kernel,
-                })
+                result.map_err(|status| self.launch_failure(status))
             }
             // SAFETY: the caller's promise is the same.
             (Route::Staging, Some(sides), _) => unsafe { self.stage(request, sides) },
@@ -275,7 +272,7 @@ impl<'a> Call<'a> {
         // SAFETY: the plan has proven the device's side and the stream. The caller vouches for the other side.
         unsafe {
             match engine.staging.copy(&step, region, offsets, reorders(region)) {
-                Some(result) => self.count(offsets.len(), result, Route::Staging),
+                Some(result) => self.record_enqueued(offsets.len(), result, Route::Staging),
                 None => self.send_to_driver(request, Reason::StagingBusy, Some(sides.memory)),
             }
         }
@@ -284,22 +281,23 @@ impl<'a> Call<'a> {
     /// Ends a call that copied. Even one that failed must be done with pageable memory.
     fn finish<E: From<Failure>>(&mut self, result: Result<(), E>) -> Result<(), E> {
         let result = result.and_then(|()| Ok(self.flush()?));
-        let waited = self.wait_for_pageable_memory();
+        let waited = self.finish_with_pageable_memory();
         result.and(waited.map_err(E::from))
     }
 
     /// Launches the copies that wait in a table.
     fn flush(&mut self) -> Result<(), Failure> {
         let Ok(launcher) = &mut self.launcher else { return Ok(()) };
-        launcher.flush().map_err(|status| Failure {
-            index: self.enqueued - launcher.waiting,
-            status,
-            route: Route::Kernel,
-        })
+        launcher.flush().map_err(|status| self.launch_failure(status))
+    }
+
+    fn launch_failure(&self, status: CUresult) -> Failure {
+        let unlaunched = self.launcher.as_ref().map_or(0, |launcher| launcher.unlaunched);
+        Failure { index: self.enqueued - unlaunched, status, route: Route::Kernel }
     }
 
     /// Counts some more copies as enqueued, or reports that the first of them failed.
-    fn count(
+    fn record_enqueued(
         &mut self,
         copies: usize,
         result: CudaResult<()>,

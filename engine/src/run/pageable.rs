@@ -1,18 +1,16 @@
 //! Keeps the promise that pageable memory is done with on return, where the driver does the copy.
 //!
-//! NVIDIA makes no such promise for `cuMemcpy3DAsync_v2`. So a call waits for its stream at its end.
-//! An upload must not be held up by a busy stream, so there the driver gets a copy of the source instead.
+//! NVIDIA makes no such promise for `cuMemcpy3DAsync_v2`, so the call waits for its stream. But a small
+//! upload must not be held up by a busy stream, so there the driver gets a copy of the source instead.
 //!
 //! Either way costs 2 to 4 µs, which would put a small copy behind the driver. So a small lone copy
-//! does without, if the GPU cannot reach pageable memory. The driver must then move those bytes with
-//! the CPU, and a test on the GPU confirms that it does so before it returns.
-
-use std::ptr;
+//! does without, if no GPU can reach pageable memory. The driver must then move those bytes with the
+//! CPU, and a test on the GPU confirms that it does so before it returns.
 
 use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUmemorytype};
 use gpu_memcpy_sys::{CudaResult, Transfer};
 
-use super::staging::Slot;
+use super::staging::MOST_KEPT_BYTES;
 use super::{Call, Engine, Failure, cpu};
 use crate::route::Route;
 use crate::shape::{DST, ONCE, Region, SRC};
@@ -20,41 +18,35 @@ use crate::shape::{DST, ONCE, Region, SRC};
 /// From this size, keeping the promise costs less than a tenth of a copy's time.
 const SMALL_COPY_BYTES: usize = 512 << 10;
 
-/// A call puts this much of its sources into slots at most, and then waits instead. Each counts for a
-/// page at least, which bounds the number of events too.
-const MOST_HELD_BYTES: usize = 4 << 20;
-const LEAST_COUNTED_BYTES: usize = 4096;
+/// From this size, waiting for an idle stream is faster than copying the source.
+const WORTH_A_WAIT_BYTES: usize = 128 << 10;
 
-/// What a side of a copy for the driver was found to be.
+/// An upload of up to this size never waits for earlier work.
+const MOST_COPIED_SOURCE_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Found {
-    /// An array, or device, pinned or managed memory.
-    NotPageable,
-    Pageable,
-    /// It may be pageable, but the CPU must not touch it out of stream order.
-    Uncertain,
-}
-
-impl Found {
-    pub fn may_be_pageable(self) -> bool {
-        matches!(self, Self::Pageable | Self::Uncertain)
-    }
+pub enum IsPageable {
+    No,
+    Yes,
+    /// The driver could not say. The memory may be pinned, so the CPU must not touch it either.
+    Unknown,
 }
 
 /// What a call has done about the pageable memory that it gave to the driver.
 #[derive(Default)]
 pub struct PageableUse {
-    held_bytes: usize,
-    /// Set once the call must wait at its end, to the route of the copy that made it so.
-    wait: Option<Route>,
+    /// The copies of sources that the driver got instead, and their size in all.
+    sources: Vec<Vec<u8>>,
+    source_bytes: usize,
+    must_wait: bool,
+    /// The route of the last such copy, for an error.
+    route: Option<Route>,
 }
 
-impl<'a> Call<'a> {
-    /// Whether the driver is known to finish with this part's pageable memory before it returns.
-    pub(super) fn is_done_by_the_driver_alone(&self, part: &Transfer<'_>) -> bool {
-        let bytes: usize = part.extent_in_bytes().iter().product();
+impl Call<'_> {
+    pub(super) fn driver_finishes_before_return(&self, part: &Transfer<'_>) -> bool {
         self.batch_len == 1
-            && bytes < SMALL_COPY_BYTES
+            && bytes_of(part) < SMALL_COPY_BYTES
             && !self.engine.gpu.may_reach_pageable_memory
     }
 
@@ -65,65 +57,80 @@ impl<'a> Call<'a> {
     pub(super) unsafe fn send_pageable(
         &mut self,
         part: &Transfer<'_>,
-        descriptor: CUDA_MEMCPY3D,
-        sides: [Found; 2],
+        mut descriptor: CUDA_MEMCPY3D,
+        sides: [IsPageable; 2],
         route: Route,
     ) -> CudaResult<()> {
-        let (gpu, bytes) = (&self.engine.gpu, part.extent_in_bytes().iter().product::<usize>());
-        let needs_nothing = self.is_done_by_the_driver_alone(part) && self.check_contexts().is_ok()
-            || self.pageable.wait.is_some()
-            // A captured copy uses its memory when the graph runs, and the caller keeps it until then.
+        let (gpu, stream) = (&self.engine.gpu, self.stream);
+        // A captured copy uses its memory when the graph runs, and the caller keeps it until then.
+        let is_already_safe = self.pageable.must_wait
+            || self.driver_finishes_before_return(part)
             || self.is_capturing() == Ok(true);
-        if !needs_nothing {
-            if sides[SRC] == Found::Pageable && !sides[DST].may_be_pageable() {
-                if let Some(slot) = self.slot_for_source(bytes) {
-                    // SAFETY: the caller's promise is the same, and the slot has room for the source.
-                    return unsafe { self.upload_from_slot(part, descriptor, &slot) };
-                }
-            }
-            self.pageable.wait = Some(route);
-        }
-        // SAFETY: the caller's promise is the same.
-        unsafe { gpu.enqueue(&descriptor, self.stream) }
-    }
-
-    pub(super) fn wait_for_pageable_memory(&mut self) -> Result<(), Failure> {
-        let Some(route) = self.pageable.wait.take() else { return Ok(()) };
-        // SAFETY: the stream is live.
-        let waited = unsafe { self.engine.gpu.wait_for(self.stream) };
-        waited.map_err(|status| Failure { index: self.enqueued.saturating_sub(1), status, route })
-    }
-
-    /// `None` if it is better to wait, or there is no slot.
-    fn slot_for_source(&mut self, bytes: usize) -> Option<Slot<'a>> {
-        let (Engine { gpu, staging, .. }, is_first) = (self.engine, self.pageable.held_bytes == 0);
-        self.pageable.held_bytes += bytes.max(LEAST_COUNTED_BYTES);
-        // SAFETY: the stream is live.
-        let is_idle = || unsafe { gpu.is_idle(self.stream) };
-        if self.pageable.held_bytes > MOST_HELD_BYTES || is_first && is_idle() {
-            return None;
-        }
-        // A slot's event works only in the copier's own context.
-        self.check_contexts().ok()?;
-        staging.slots.take_pageable(gpu, bytes)
-    }
-
-    /// # Safety
-    /// As for `send_pageable`. The source must be pageable, and fit the slot.
-    unsafe fn upload_from_slot(
-        &self,
-        part: &Transfer<'_>,
-        mut descriptor: CUDA_MEMCPY3D,
-        slot: &Slot<'_>,
-    ) -> CudaResult<()> {
-        let extent @ [width, height, _] = part.extent_in_bytes();
-        descriptor.srcMemoryType = CUmemorytype::Host;
-        descriptor.srcHost = ptr::with_exposed_provenance(slot.host);
-        (descriptor.srcPitch, descriptor.srcHeight) = (width, height);
-        // SAFETY: the caller vouches for both sides. The slot is free, and is kept until its event.
+        // SAFETY: the caller's promise is the same, and a copy of the source outlives the driver's use of it.
         unsafe {
-            cpu::copy(&Region::packing(part.src(), extent, slot.host), ONCE);
-            self.engine.gpu.enqueue(&descriptor, self.stream).and(slot.record(self.stream))
+            if !is_already_safe {
+                let is_upload = sides[SRC] == IsPageable::Yes && sides[DST] == IsPageable::No;
+                if is_upload && bytes_of(part) >= WORTH_A_WAIT_BYTES && gpu.is_idle(stream) {
+                    return gpu.enqueue(&descriptor, stream).and_then(|()| gpu.wait_for(stream));
+                }
+                self.pageable.route = Some(route);
+                self.pageable.must_wait =
+                    !(is_upload && self.pageable.replace_source(part, &mut descriptor));
+            }
+            gpu.enqueue(&descriptor, stream)
         }
     }
+
+    /// Leaves the copies of sources with the copier until the stream has passed them, or else waits.
+    pub(super) fn finish_with_pageable_memory(&mut self) -> Result<(), Failure> {
+        let Some(route) = self.pageable.route else { return Ok(()) };
+        let PageableUse { mut sources, must_wait, .. } = std::mem::take(&mut self.pageable);
+        let Engine { gpu, staging, .. } = self.engine;
+        // A slot's event works only in the copier's own context.
+        let can_keep = !must_wait && self.check_contexts().is_ok();
+        // SAFETY: the stream is live.
+        let finished = unsafe {
+            match can_keep.then(|| staging.slots.keep(gpu, &mut sources)).flatten() {
+                Some(slot) => slot.record(self.stream),
+                None => gpu.wait_for(self.stream),
+            }
+        };
+        finished.map_err(|status| {
+            // The driver may still read them.
+            std::mem::forget(sources);
+            Failure { index: self.enqueued.saturating_sub(1), status, route }
+        })
+    }
+}
+
+impl PageableUse {
+    /// Points the descriptor at a packed copy of the part's source. Returns false if that is too large.
+    ///
+    /// # Safety
+    /// The CPU must be free to read the source.
+    unsafe fn replace_source(
+        &mut self,
+        part: &Transfer<'_>,
+        descriptor: &mut CUDA_MEMCPY3D,
+    ) -> bool {
+        let (extent @ [width, height, _], bytes) = (part.extent_in_bytes(), bytes_of(part));
+        if bytes > MOST_COPIED_SOURCE_BYTES || self.source_bytes + bytes > MOST_KEPT_BYTES {
+            return false;
+        }
+        let mut source = Vec::<u8>::with_capacity(bytes);
+        let address = source.as_mut_ptr();
+        // SAFETY: the caller vouches for the source, and the vector has room for all of it.
+        unsafe {
+            cpu::copy(&Region::packing(part.src(), extent, address.expose_provenance()), ONCE)
+        };
+        (descriptor.srcMemoryType, descriptor.srcHost) = (CUmemorytype::Host, address.cast());
+        (descriptor.srcPitch, descriptor.srcHeight) = (width, height);
+        self.sources.push(source);
+        self.source_bytes += bytes;
+        true
+    }
+}
+
+fn bytes_of(part: &Transfer<'_>) -> usize {
+    part.extent_in_bytes().iter().product()
 }

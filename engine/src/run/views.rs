@@ -117,7 +117,9 @@ impl Call<'_> {
         });
         // SAFETY: the stream frees the buffer after the copies that use it.
         let freed = unsafe { gpu.driver.cuMemFreeAsync(address, self.stream) }.result();
-        copied.and_then(|()| self.count(0, freed, Route::Kernel)).map_err(Overlapping::Failed)
+        copied
+            .and_then(|()| self.record_enqueued(0, freed, Route::Kernel))
+            .map_err(Overlapping::Failed)
     }
 
     /// `target` is the destination's copy onto itself.
@@ -145,7 +147,7 @@ impl Call<'_> {
                             Reach::of(memory),
                             element,
                         );
-                        self.count(count, result, Route::Kernel)?
+                        self.record_enqueued(count, result, Route::Kernel)?
                     }
                     (Err(reason), _) | (_, &Err(reason)) => {
                         self.fill_by_driver(part, element, reason)?
@@ -188,6 +190,6 @@ impl Call<'_> {
             // The driver may still read the source.
             std::mem::forget(source);
         }
-        Ok(self.count(request.offsets.len(), sent.and(waited), Route::Driver(reason))?)
+        Ok(self.record_enqueued(request.offsets.len(), sent.and(waited), Route::Driver(reason))?)
     }
 }

@@ -64,6 +64,7 @@ functions! {
     fn cuCtxPopCurrent_v2(out: &mut usize) { *out = gpu.contexts.pop().unwrap() }
     fn cuCtxGetId(_: usize, out: &mut u64) { *out = gpu.context_id.ok_or(CUresult::CUDA_ERROR_NOT_SUPPORTED)? }
     fn cuDeviceGetAttribute(out: &mut i32, _: u32, _: i32) { *out = (!gpu.cannot_reach_pageable_memory).into() }
+    fn cuDeviceGetCount(out: &mut i32) { *out = 1 }
     fn cuCtxGetDevice(out: &mut i32) { *out = 0 }
 
     fn cuStreamCreate(out: &mut usize, _: u32) { *out = gpu.new_handle() }

@@ -53,7 +53,7 @@ fn rule_5_the_drivers_route_is_done_with_pageable_memory_too() {
                 ));
                 unsafe { copier.copy_batch(uploads, rig.stream) }.unwrap();
                 assert!(
-                    !is_blocked || has_waited() == (to == Pageable || len > 4 << 20),
+                    !is_blocked || has_waited() == (to == Pageable || len > 1 << 20),
                     "{len} to {to:?}"
                 );
                 [src, back].into_iter().for_each(|buffer| on_host(buffer).fill(0));
@@ -109,6 +109,59 @@ fn rule_7_small_uploads_on_a_blocked_stream_share_one_block() {
     on_host(src).fill(0);
     let expected: Vec<_> = source.chunks(18).flat_map(|row| &row[..17]).copied().collect();
     assert!(targets.iter().all(|dst| rig.read(*dst) == expected));
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn rule_5_small_pageable_uploads_do_not_make_a_batch_wait() {
+    let rig = driver::rig();
+    let copier = rig.copier(|_| ());
+    let [pageable, pinned, device] =
+        [Pageable, Pinned, Device].map(|memory| rig.allocate(memory, 8 << 20));
+    let upload = |src: Buffer, start, len| flat(src.part(start, len), device.part(start, len));
+    let unlike: Vec<_> =
+        (0..2000).map(|index| upload(pageable, 8 * index, 4 + index % 2 * 4)).collect();
+    let rows = |src: Buffer, index: usize| {
+        let [src, dst] =
+            [src, device].map(|side| side.part(index * 4608, 4608).operand().pitch(18));
+        Transfer::of::<u8>(src, dst, [17, 256, 1]).unwrap()
+    };
+    let one_pageable =
+        (0..1100).map(|index| rows(if index == 0 { pageable } else { pinned }, index)).collect();
+    for batch in [unlike, one_pageable] {
+        let waits = calls_of("cuStreamSynchronize");
+        unsafe { copier.copy_batch(&batch, rig.stream) }.unwrap();
+        assert_eq!(calls_of("cuStreamSynchronize"), waits);
+        rig.synchronize();
+    }
+}
+
+#[test]
+fn rule_7_a_blocked_stream_bounds_both_the_kept_sources_and_the_search_for_a_slot() {
+    let rig = driver::rig();
+    let copier = rig.copier(|options| (options.staging_bytes, options.threads) = (1 << 20, 1));
+    let [src, dst] = [Pageable, Device].map(|memory| rig.allocate(memory, 1 << 20));
+    let copy = |transfer| unsafe { copier.copy(&transfer, rig.stream) }.unwrap();
+    block(&rig);
+    (0..1200).for_each(|_| copy(small_staged_upload(src.part(0, 18 * 64), dst)));
+    assert!(calls_of("cuEventQuery") < 20 * 1200);
+    let without_waiting = (0..100).take_while(|_| {
+        copy(flat(src, dst));
+        !has_waited()
+    });
+    assert_eq!(without_waiting.count(), 63);
+}
+
+#[test]
+fn a_route_of_any_size_does_not_overflow() {
+    let rig = driver::rig();
+    let [device, host] =
+        [Operand::device(1_u64 << 62, 1 << 61), Operand::host_mut_ptr(4096 as *mut u8, 1 << 61)];
+    let huge = Transfer::of::<u8>(device, host.pitch(18), [17, 1 << 56, 1]).unwrap();
+    assert_eq!(
+        unsafe { rig.copier(|_| ()).route(&huge, rig.stream) },
+        Route::Driver(Reason::WrongType)
+    );
 }
 
 #[test]

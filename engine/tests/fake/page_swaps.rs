@@ -72,9 +72,11 @@ fn no_kernel_that_reaches_the_host_has_more_blocks_than_the_cap() {
     for memories in [[Pinned, Device], [Device, Pinned], [Pageable, Device], [Device, Pageable]] {
         check_copy(&rig, &copier, &transpose(600, 2), memories);
         check_copy(&rig, &copier, &flipped, memories);
-        check_pages(&rig, memories, [4096, 400], |batch| {
-            unsafe { copier.copy_batch(batch, rig.stream) }.unwrap()
-        });
+        for count in [100, 400] {
+            check_pages(&rig, memories, [4096, count], |batch| {
+                unsafe { copier.copy_batch(batch, rig.stream) }.unwrap()
+            });
+        }
     }
     let pinned = rig.allocate(Pinned, flipped.len(1));
     unsafe { copier.fill(&view(&flipped, 1, pinned), &[7], rig.stream) }.unwrap();

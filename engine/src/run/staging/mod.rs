@@ -1,4 +1,4 @@
-//! Pageable memory passes through pinned slots: threads pack one chunk while the GPU moves others.
+//! Passes host memory through pinned slots. Threads pack one chunk while the GPU moves others.
 
 mod block;
 mod slots;
@@ -16,7 +16,7 @@ use crate::options::Options;
 use crate::plan::{self, Chunk, Reach};
 use crate::shape::{DST, Descriptors, Offset, Region, SRC};
 use slots::StagingSlots;
-pub use slots::{Slot, SpareBlocks};
+pub use slots::{MOST_KEPT_BYTES, Slot, SpareBlocks};
 use threads::{PackingThreads, SLOTS_IN_A_COPY};
 
 pub struct Staging {
@@ -50,7 +50,7 @@ impl Staging {
     }
 
     /// Copies the region at each offset, or returns `None` with nothing done if no slot is free.
-    /// With `may_wait`, it first waits for the stream to free one. On return the host's side is no
+    /// With `waits_for_a_slot`, it first waits for the stream to free one. On return the host's side is no
     /// longer in use.
     ///
     /// # Safety
@@ -62,7 +62,7 @@ impl Staging {
         step: &GpuStep<'_>,
         region: &Region,
         offsets: &[Offset],
-        may_wait: bool,
+        waits_for_a_slot: bool,
     ) -> Option<CudaResult<()>> {
         let gpu = &step.engine.gpu;
         let _relaxed = gpu.relax_capture();
@@ -74,8 +74,8 @@ impl Staging {
             (!slots.is_empty()).then_some(slots)
         };
         // SAFETY: the caller vouches for the stream.
-        let after_waiting =
-            || (may_wait && unsafe { gpu.wait_for(step.stream) }.is_ok()).then(take_slots)?;
+        let wait = || unsafe { gpu.wait_for(step.stream) };
+        let after_waiting = || (waits_for_a_slot && wait().is_ok()).then(take_slots)?;
         let slots = take_slots().or_else(after_waiting)?;
         // SAFETY: the caller's promise is the same, and each chunk fits a slot.
         Some(unsafe { self.pipeline(step, chunks.clone(), &slots) })

@@ -19,6 +19,13 @@ const MOST_BLOCK_BYTES: usize = 4 << 20;
 /// Every slot starts on a cache line of its own.
 const SLOT_ALIGNMENT: usize = 256;
 
+/// The most ordinary memory that a copier keeps for the driver to read later.
+pub const MOST_KEPT_BYTES: usize = 64 << 20;
+
+/// A search for free slots ends at this many that are still in use, so that a blocked stream with
+/// thousands of them does not make every call slow.
+const BUSY_SLOTS_IN_A_SEARCH: usize = 16;
+
 /// The blocks that the dropped copiers of one context have left for its later ones.
 pub type SpareBlocks = Mutex<Vec<Block>>;
 
@@ -35,14 +42,15 @@ pub struct StagingSlots {
 struct Stock {
     blocks: Vec<Block>,
     unallocated_blocks: usize,
-    /// The slots that no call holds, though the GPU may still be using them. The oldest is first.
+    /// The slots that no call holds, though the GPU may still be using them.
     returned: VecDeque<(Storage, Event)>,
     spare_events: Vec<Event>,
+    kept_bytes: usize,
 }
 
 enum Storage {
     Pinned { block: usize, range: Range<usize> },
-    Pageable { _buffer: Vec<u8> },
+    Kept { bytes: usize, _buffers: Vec<Vec<u8>> },
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +79,7 @@ impl Event {
 
 /// A slot that one call has to itself. It goes back when it drops.
 pub struct Slot<'a> {
-    /// Its address for the CPU and, if it is pinned, for a kernel.
+    /// A pinned slot's addresses, for the CPU and for a kernel.
     pub host: usize,
     pub device: usize,
     storage: Option<Storage>,
@@ -123,7 +131,7 @@ impl StagingSlots {
     pub fn has_room(&self, gpu: &Gpu, bytes: usize) -> bool {
         let (_relaxed, mut stock) = (gpu.relax_capture(), lock(&self.stock));
         stock.unallocated_blocks > 0 || {
-            stock.reclaim_all(gpu);
+            stock.reclaim_passed(gpu, BUSY_SLOTS_IN_A_SEARCH);
             stock.blocks.iter().any(|block| block.has_room(bytes.next_multiple_of(SLOT_ALIGNMENT)))
         }
     }
@@ -139,7 +147,7 @@ impl StagingSlots {
             if let Some(found) = stock.cut(bytes) {
                 return Some(found);
             }
-            stock.reclaim_all(gpu);
+            stock.reclaim_passed(gpu, BUSY_SLOTS_IN_A_SEARCH);
             if let Some(found) = stock.cut(bytes) {
                 return Some(found);
             }
@@ -153,13 +161,15 @@ impl StagingSlots {
         })
     }
 
-    /// A slot of ordinary memory, which only the driver's copies can use. The context must be current.
-    pub fn take_pageable<'a>(&'a self, gpu: &'a Gpu, bytes: usize) -> Option<Slot<'a>> {
+    /// A slot that takes over `buffers` and frees them after its event. If the copier already keeps
+    /// too much, this leaves them where they are. The context must be current.
+    pub fn keep<'a>(&'a self, gpu: &'a Gpu, buffers: &mut Vec<Vec<u8>>) -> Option<Slot<'a>> {
+        let bytes = buffers.iter().map(Vec::capacity).sum();
         self.slot(gpu, || {
-            let mut buffer = Vec::<u8>::new();
-            buffer.try_reserve_exact(bytes).ok()?;
-            let host = buffer.as_mut_ptr().expose_provenance();
-            Some((Storage::Pageable { _buffer: buffer }, [host, 0]))
+            let mut stock = lock(&self.stock);
+            stock.kept_bytes =
+                Some(stock.kept_bytes + bytes).filter(|kept| *kept <= MOST_KEPT_BYTES)?;
+            Some((Storage::Kept { bytes, _buffers: std::mem::take(buffers) }, [0; 2]))
         })
     }
 
@@ -170,7 +180,7 @@ impl StagingSlots {
     ) -> Option<Slot<'a>> {
         let _relaxed = gpu.relax_capture();
         let mut stock = lock(&self.stock);
-        stock.reclaim_oldest(gpu);
+        stock.reclaim_passed(gpu, 1);
         let spare_event = stock.spare_events.pop();
         drop(stock);
         let event = spare_event.or_else(|| Event::create(gpu))?;
@@ -220,32 +230,25 @@ impl Stock {
         })
     }
 
-    /// Stops at the first slot that is still in use, so a blocked stream costs each call one question.
-    /// That slot goes to the back, so that it does not hide the others from later calls.
-    fn reclaim_oldest(&mut self, gpu: &Gpu) {
-        while self.reclaim_first(gpu) {}
-    }
-
-    fn reclaim_all(&mut self, gpu: &Gpu) {
-        for _ in 0..self.returned.len() {
-            self.reclaim_first(gpu);
+    /// Frees the slots whose events have passed, until it has met `most_busy` whose events have not.
+    /// Those go to the back, so that they do not hide the others from later calls.
+    fn reclaim_passed(&mut self, gpu: &Gpu, most_busy: usize) {
+        let mut busy = 0;
+        while busy < most_busy.min(self.returned.len()) {
+            let Some((storage, event)) = self.returned.pop_front() else { return };
+            if event.has_passed(gpu) {
+                self.reclaim(storage, event);
+            } else {
+                self.returned.push_back((storage, event));
+                busy += 1;
+            }
         }
-    }
-
-    fn reclaim_first(&mut self, gpu: &Gpu) -> bool {
-        let Some((storage, event)) = self.returned.pop_front() else { return false };
-        let has_passed = event.has_passed(gpu);
-        if has_passed {
-            self.reclaim(storage, event)
-        } else {
-            self.returned.push_back((storage, event))
-        }
-        has_passed
     }
 
     fn reclaim(&mut self, storage: Storage, event: Event) {
-        if let Storage::Pinned { block, range } = storage {
-            self.blocks[block].give_back(range);
+        match storage {
+            Storage::Pinned { block, range } => self.blocks[block].give_back(range),
+            Storage::Kept { bytes, .. } => self.kept_bytes -= bytes,
         }
         self.spare_events.push(event);
     }
