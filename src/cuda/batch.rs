@@ -8,6 +8,8 @@ impl Driver {
     ///
     /// The null and legacy streams are refused, and so is a stream that is being captured.
     ///
+    #[doc = notes!(cuda_access_order)]
+    ///
     /// # Safety
     #[doc = safety!(batch)]
     pub unsafe fn memcpy_3d_batch(
