@@ -7,7 +7,8 @@ use std::ops::{Deref, DerefMut};
 /// The most axes that a view may have.
 pub const MOST_AXES: usize = 32;
 
-/// It has room for one more than [`MOST_AXES`], since some lists count a row as an axis too.
+/// A list of up to [`MOST_AXES`] + 1 items. The extra one is for tiles, which treat the bytes of a
+/// row as one more axis.
 #[derive(Clone, Copy)]
 pub struct ShortList<T> {
     len: usize,

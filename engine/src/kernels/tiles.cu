@@ -1,14 +1,22 @@
 // Kernels that reorder elements on their way through shared memory.
 //
-// A block copies one tile, which is a box of the view. It loads the tile's source as runs of
-// aligned 16-byte chunks, just as they lie. Then each thread picks the elements of one 4-byte word
-// from shared memory and stores it, for one segment of the destination after another. An element's
-// place in shared memory is the sum of an offset for its position in the segment, which the thread
-// keeps in a register, and an offset for the segment. So a pick costs little in any order of axes.
+// A block copies one tile, which is a box of the view, in two steps:
+//
+// 1. It loads the tile's source into shared memory, in the source's own order. A "run" is one stretch
+//    of the source, and is loaded as aligned "chunks" of 16 bytes.
+// 2. It writes the destination. A "segment" is one stretch of the destination, and a "position" is an
+//    element's index in its segment. Each thread reads ("picks") the elements of one 4-byte word from
+//    shared memory and stores that word, for one segment after another.
+//
+// An element's place in shared memory is an offset for its segment plus an offset for its position.
+// A thread keeps its positions' offsets in registers, so a pick is cheap in any order of axes.
+//
+// `plan/tiles/parameter.rs` explains the fields of the structs.
 
+// The most chunks that one thread loads.
 const u32 LOADS = 5;
 
-// This is exact while n times the divisor is below 2^31.
+// This is exact if n times the divisor is below 2^31.
 struct SmallDivisor {
     u32 value, magic;
 };
@@ -59,8 +67,8 @@ struct Offsets {
     i64 global;
 };
 
-// Splits each index into digits, and adds up what they stand for. With `HAS_STEPS`, a digit counts
-// steps, of which the last is moved back so that it ends with the axis.
+// Splits each index into one digit for each axis, and adds each digit times its strides to `offsets`.
+// With `HAS_STEPS`, a digit counts parts of its axis, and the last part is moved back to end with it.
 template <bool HAS_STEPS, u32 N> INLINE void locate(const Digits &list, u32 (&indices)[N], Offsets (&offsets)[N]) {
 #pragma unroll 1
     for (u32 d = 0; d < list.len; d++) {
@@ -76,8 +84,8 @@ template <bool HAS_STEPS, u32 N> INLINE void locate(const Digits &list, u32 (&in
     }
 }
 
-// Behind the tile, shared memory holds each segment's address, each segment's offset, and each
-// position's offset.
+// Three tables follow the tile in shared memory: each segment's address in the destination, each
+// segment's offset in the tile, and each position's offset in the tile.
 INLINE u32 segment_offsets(const Tiles &job) { return job.tile_bytes + 8 * job.segments.total; }
 INLINE u32 position_offsets(const Tiles &job) { return job.tile_bytes + 12 * job.segments.total; }
 
@@ -99,7 +107,7 @@ INLINE void load_tile(const Tiles &job, u32 tile, Move move) {
     for (u32 k = 0; k < LOADS; k++) {
         u32 index = k * BLOCK_THREADS + threadIdx.x;
         runs[k] = divide(index, job.chunks_per_run);
-        // A column beyond any run marks a load that the tile does not need.
+        // If the tile does not need this load, its column is set beyond any run, so it is skipped below.
         columns[k] = runs[k] < job.runs.total ? 16 * (index - runs[k] * job.chunks_per_run.value) : ~0u;
         offsets[k] = {(int)(src % 16), (i64)src};
     }
@@ -145,8 +153,9 @@ INLINE void load_tile(const Tiles &job, u32 tile, Move move) {
     }
 }
 
-// With `IS_ALIGNED`, every segment is whole aligned words. Otherwise a segment may start anywhere
-// in its first word, so a thread also keeps the offsets of the elements just before its own.
+// With `IS_ALIGNED`, every segment starts and ends at a multiple of 4 bytes. Otherwise a segment may
+// start part-way through a word, which shifts earlier elements into each thread's word. So a thread
+// also keeps the offsets of the elements just before its own.
 template <typename Element, bool IS_ALIGNED, bool IS_SWIZZLED> INLINE void store_words(const Tiles &job) {
     const int PICKS = 4 / sizeof(Element), EARLIER = IS_ALIGNED ? 0 : PICKS - 1;
     u32 first = divide(threadIdx.x, job.words_per_segment), word = threadIdx.x - first * job.words_per_segment.value;
@@ -191,7 +200,7 @@ template <typename Element, bool IS_ALIGNED, bool IS_SWIZZLED> INLINE void store
     }
 }
 
-// Small elements take many picks, so it pays to leave out a swizzle that does nothing.
+// Elements of one byte take four picks for each word, so for them it pays to skip an empty swizzle.
 template <typename Element, bool IS_ALIGNED> INLINE void copy_tile(const Tiles &job) {
     load_tile(job, blockIdx.x, {});
     __syncthreads();
@@ -217,7 +226,8 @@ KERNEL(5) tiles_at_places(Tiles job, Places places) {
     store_any_words(job);
 }
 
-// The link to the host leaves time to find each element anew, so a warp can take any aligned line.
+// Each warp writes one aligned line of 128 bytes, since the link to the host is slow for partial lines.
+// That link leaves enough time to work out each element's offset when it is needed.
 INLINE void store_lines(const Tiles &job) {
     u32 size = job.element_size, segment_bytes = job.positions.total * size;
 #pragma unroll 1

@@ -1,4 +1,4 @@
-//! Says a region in the vendors' terms: as 3D copies with positive strides in a fixed order.
+//! Turns a region into the 3D copies that drivers take, whose strides are positive and ascending.
 
 use std::ptr;
 
@@ -7,18 +7,20 @@ use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
 use super::{Axis, DST, Offset, Region, SRC, offset_of};
 use crate::short_list::ShortList;
 
-/// HIP refuses this pitch and larger ones, and CUDA documents a limit one above it.
+/// HIP refuses a pitch of this size or more. CUDA's documented limit is one byte higher.
 const PITCH_LIMIT: usize = i32::MAX as usize;
 
-/// A row that reaches the limit is cut into parts of this size, since its pitch would too.
+/// A pitch cannot be less than the width, so a row of `PITCH_LIMIT` bytes or more is cut into parts
+/// of this size.
 const WIDEST_PART: usize = 1 << 30;
 
-/// The box that one descriptor holds, and the axes that are left to repeat it.
+/// A region as descriptors. Each one copies a box, which is repeated along the `outer` axes.
 #[derive(Clone, Debug)]
 pub struct Descriptors {
     start: [usize; 2],
+    /// The region's width, which exceeds the box's if the rows had to be cut.
     whole_width: usize,
-    /// Bytes, rows and slices.
+    /// The box's size in bytes, rows and slices.
     pub extent: [usize; 3],
     pub pitches: [usize; 2],
     slice_heights: [usize; 2],
@@ -26,13 +28,14 @@ pub struct Descriptors {
 }
 
 impl Descriptors {
-    /// Takes the two axes that leave the fewest descriptors.
+    /// Chooses up to two axes as the box's rows and slices, so that the fewest descriptors are needed.
     pub fn of(region: &Region) -> Self {
         let Region { start, width: whole_width, axes } = region;
         let width = if *whole_width < PITCH_LIMIT { *whole_width } else { WIDEST_PART };
         let pitches = |axis: &Axis| {
             let pitches = axis.strides.map(|stride| stride as usize);
-            // A descriptor states the size of a whole slice, which includes the last row's padding.
+            // A descriptor states the size of a whole slice, including the last row's padding, so
+            // that size must fit an `isize` too.
             let fits = |pitch: &usize| {
                 (width..PITCH_LIMIT).contains(pitch) && axis.len <= isize::MAX as usize / pitch
             };
@@ -84,7 +87,7 @@ impl Descriptors {
         (0..self.count()).map(move |index| self.transfer(index, offset, kinds))
     }
 
-    /// The one of those that has this index.
+    /// Descriptor number `index` of those that `transfers` lists.
     pub fn transfer<'a>(
         &self,
         index: usize,

@@ -1,10 +1,11 @@
-//! The normal form that every copy takes. Nothing here touches memory or the driver.
+//! Every copy is put in one normal form, a [`Region`]. Nothing here touches memory or the driver.
 //!
 //! Every region comes from a checked transfer or view, so its size and its spans fit an `isize`.
 
 mod descriptors;
 mod overlap;
 mod pieces;
+mod two_steps;
 
 use std::ops::Range;
 
@@ -25,6 +26,7 @@ pub type Offset = [isize; 2];
 /// The offsets of a region that is copied once, where it is.
 pub const ONCE: &[Offset] = &[[0; 2]];
 
+/// One axis of a copy, with its stride on each side.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Axis {
     pub len: usize,
@@ -32,11 +34,11 @@ pub struct Axis {
     pub strides: [isize; 2],
 }
 
-/// Rows of `width` bytes, one for each index of the axes. These things always hold:
+/// A copy of rows of `width` bytes, one for each combination of the axes' indices. Its rules are:
 ///
 /// - The region is not empty, and no axis has length 1.
 /// - The destination's strides are positive and ascending, so the innermost axis comes first.
-/// - No axis continues the row, or the axis before it, on both sides.
+/// - Nothing can be merged: no axis just continues the row, or the axis before it, on both sides.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Region {
     /// The addresses of the row whose indices are all 0.
@@ -82,7 +84,8 @@ impl Region {
         )
     }
 
-    /// The copy of one linear side of such a transfer to a packed buffer at `address`.
+    /// The copy of `side` to a packed buffer at `address`. The side must come from a transfer that
+    /// is not empty, and must not be an array.
     pub fn packing(
         side: Operand<'_>,
         extent @ [width, height, _]: [usize; 3],
@@ -98,7 +101,7 @@ impl Region {
     }
 
     pub fn start_at(&self, offset: Offset) -> [usize; 2] {
-        [SRC, DST].map(|side| self.start[side].wrapping_add_signed(offset[side]))
+        add_offset(self.start, offset)
     }
 
     pub fn moved(&self, offset: Offset) -> Self {
@@ -123,7 +126,8 @@ impl Region {
         span
     }
 
-    /// The largest power of two that divides the width and every address on these `sides`.
+    /// The largest power of two that divides the width, and each row's address on these `sides` at
+    /// each of `offsets`.
     pub fn alignment(&self, sides: &[usize], offsets: &[Offset]) -> usize {
         let steps = self.axes.iter().map(|axis| &axis.strides).chain(offsets);
         let bits = sides.iter().fold(self.width, |bits, &side| {
@@ -134,60 +138,43 @@ impl Region {
 
     /// The indices of the axes, from a side's shortest stride to its longest.
     pub fn order(&self, side: usize) -> ShortList<usize> {
-        let mut order: ShortList<_> = (0..self.axes.len()).collect();
-        order.sort_unstable_by_key(|&axis| (self.axes[axis].strides[side].unsigned_abs(), axis));
-        order
+        order_by_stride(&self.axes, side)
     }
 
-    /// The same copy in two steps, to and from a packed buffer at `address`. The buffer keeps the
-    /// order and the directions of one side, so the step that touches that side merges well.
-    pub fn through(&self, address: usize, like: usize) -> [Self; 2] {
-        let (mut packed, mut start, mut len) = (self.axes, address, self.width);
-        for &index in self.order(like).iter() {
-            let axis = &mut packed[index];
-            axis.strides = [axis.strides[like].signum() * len as isize; 2];
-            if axis.strides[like] < 0 {
-                start += len * (axis.len - 1);
-            }
-            // An axis along which the source only repeats itself takes no room.
-            len *= if axis.strides[like] == 0 { 1 } else { axis.len };
-        }
-        let step = |side: usize, starts| {
-            let axes = self.axes.iter().zip(packed.iter()).map(|(own, packed)| {
-                let mut axis = *packed;
-                axis.strides[side] = own.strides[side];
-                axis
-            });
-            Self::new(starts, self.width, axes.filter(|axis| axis.strides[DST] != 0))
-        };
-        [step(SRC, [self.start[SRC], start]), step(DST, [start, self.start[DST]])]
-    }
-
-    /// The two steps for a region that is copied at each of `offsets`, with the offsets of each
-    /// step. In the buffer, the copies follow each other `spacing` bytes apart.
-    pub fn through_each(
-        &self,
-        offsets: &[Offset],
-        address: usize,
-        spacing: usize,
-        like: usize,
-    ) -> [(Self, Vec<Offset>); 2] {
-        let [first, second] = self.through(address, like);
-        let in_buffer = || (0..).map(|index: isize| index * spacing as isize).zip(offsets);
-        [
-            (first, in_buffer().map(|(packed, offset)| [offset[SRC], packed]).collect()),
-            (second, in_buffer().map(|(packed, offset)| [packed, offset[DST]]).collect()),
-        ]
+    /// The addresses at which each line starts. A line is all the rows along the innermost axis, or
+    /// the only row of a region that has no axes.
+    pub fn lines(&self) -> impl Iterator<Item = [usize; 2]> {
+        let outer = self.axes.get(2..).unwrap_or_default();
+        let second = self.axes.get(1).copied().unwrap_or(Axis::SINGLE);
+        (0..outer.iter().map(|axis| axis.len).product()).flat_map(move |plane| {
+            let offset = offset_of(outer, plane);
+            (0..second.len as isize).map(move |line| {
+                self.start_at([SRC, DST].map(|side| offset[side] + line * second.strides[side]))
+            })
+        })
     }
 }
 
 impl Axis {
-    /// What stands in for an axis that a region lacks.
+    /// An axis with one index, for code that needs an axis where a region has none.
     pub const SINGLE: Self = Self { len: 1, strides: [0; 2] };
 
     fn is_continued_by(&self, outer: &Self) -> bool {
         self.strides.map(|stride| stride.checked_mul(self.len as isize)) == outer.strides.map(Some)
     }
+}
+
+#[inline]
+pub fn add_offset(addresses: [usize; 2], offset: Offset) -> [usize; 2] {
+    [SRC, DST].map(|side| addresses[side].wrapping_add_signed(offset[side]))
+}
+
+/// The indices of `axes`, from a side's shortest stride to its longest.
+#[inline]
+pub fn order_by_stride(axes: &[Axis], side: usize) -> ShortList<usize> {
+    let mut order: ShortList<_> = (0..axes.len()).collect();
+    order.sort_unstable_by_key(|&axis| (axes[axis].strides[side].unsigned_abs(), axis));
+    order
 }
 
 fn start_and_pitches(side: Operand<'_>) -> [usize; 3] {
@@ -198,7 +185,8 @@ fn start_and_pitches(side: Operand<'_>) -> [usize; 3] {
     ]
 }
 
-/// The offsets of copy number `index`, where the first axis counts fastest.
+/// Numbers all combinations of the axes' indices, with the first axis counting fastest, and returns
+/// the offset of number `index`.
 fn offset_of(axes: &[Axis], mut index: usize) -> Offset {
     let mut offset = [0; 2];
     for axis in axes {

@@ -12,7 +12,7 @@ pub enum Overlap {
     Possible,
 }
 
-/// The search is exponential at worst, so it may try only this many indices.
+/// The search can take exponential time, so it gives up after trying this many indices.
 const MOST_TRIES: usize = 2000;
 
 impl Region {
@@ -20,40 +20,41 @@ impl Region {
         search(self.width, [self.span(SRC), self.span(DST)], self.axes.iter().flat_map(terms))
     }
 
-    /// Whether any copy's source may share a byte with any copy's destination. The offsets are
-    /// multiples of `strides`.
+    /// For a region that is copied at each of `offsets`: whether any of the sources may share a byte
+    /// with any of the destinations. The offsets must be multiples of `strides`.
     pub fn may_overlap_at(&self, offsets: &[Offset], strides: [isize; 2]) -> bool {
-        // The first test takes every index between the lowest and the highest for selected.
-        let [mut spans, mut ranges] = [[0..0, 0..0], [0..0, 0..0]];
+        // The search assumes that every index from the lowest to the highest is selected, so that the
+        // selection is one more axis. If that cannot rule out overlap, the real offsets are compared.
+        let (mut spans, mut selected) = ([0..0, 0..0], [(0, 0); 2]);
         for side in [SRC, DST] {
             let all = || offsets.iter().map(|offset| offset[side]);
             let (low, high, span) =
                 (all().min().unwrap_or(0), all().max().unwrap_or(0), self.span(side));
             spans[side] = span.start.wrapping_add_signed(low)..span.end.wrapping_add_signed(high);
-            ranges[side] = 0..high.abs_diff(low);
-        }
-        let selected = [SRC, DST].map(|side| {
             let stride = strides[side].unsigned_abs();
-            (stride, ranges[side].end.checked_div(stride).unwrap_or(0))
-        });
+            selected[side] = (stride, high.abs_diff(low).checked_div(stride).unwrap_or(0));
+        }
         search(self.width, spans, self.axes.iter().flat_map(terms).chain(selected)) != Overlap::None
-            && self.footprints_meet(offsets, selected[SRC].0.max(selected[DST].0))
+            && self.intervals_meet(offsets, selected[SRC].0.max(selected[DST].0))
     }
 
-    /// The axes whose strides exceed `least_outer` repeat each copy with some period. Within one
-    /// period each copy is one interval, and this tests whether a source's meets a destination's.
-    fn footprints_meet(&self, offsets: &[Offset], least_outer: usize) -> bool {
+    /// Treats each side of each copy as one interval, and tests whether a source meets a destination.
+    ///
+    /// An interval covers only the axes whose strides are at most `selected_stride`. The larger strides
+    /// are all multiples of some period, so comparing addresses modulo that period accounts for them.
+    fn intervals_meet(&self, offsets: &[Offset], selected_stride: usize) -> bool {
         let side_terms = |side: usize| self.axes.iter().map(move |axis| terms(axis)[side]);
         let strides = side_terms(SRC).chain(side_terms(DST)).map(|term| term.0);
-        let period = match strides.filter(|stride| *stride > least_outer).fold(0, gcd) {
+        let period = match strides.filter(|stride| *stride > selected_stride).fold(0, gcd) {
             0 => 1 << usize::BITS,
             period => period as u128,
         };
         let mut intervals = Vec::with_capacity(2 * offsets.len());
         for side in [SRC, DST] {
-            let inner = side_terms(side).filter(|term| term.0 <= least_outer);
+            let inner = side_terms(side).filter(|term| term.0 <= selected_stride);
             let (len, low) = (
-                self.width + inner.map(|(stride, most)| stride * most).sum::<usize>(),
+                self.width
+                    + inner.map(|(stride, highest_index)| stride * highest_index).sum::<usize>(),
                 self.span(side).start,
             );
             for offset in offsets {
@@ -74,13 +75,17 @@ impl Region {
     }
 }
 
-/// For each side, the size of the axis's stride and its highest index.
+/// For each side, the absolute value of the axis's stride, and the axis's highest index.
 fn terms(axis: &Axis) -> [(usize, usize); 2] {
     axis.strides.map(|stride| (stride.unsigned_abs(), axis.len - 1))
 }
 
-/// Counting up from the source's lowest byte and down from the destination's highest, the sides
-/// share a byte exactly if some multiples of the strides add up to the distance between those two.
+/// Decides overlap from the sides' spans and the `terms` of both.
+///
+/// Every source byte is some strides above the source's lowest byte, and every destination byte is
+/// some strides below the destination's highest. So the sides share a byte exactly if multiples of
+/// the strides add up to the distance between those two. Each side can also move within a row, so
+/// the sum may fall short by up to `2 * (width - 1)`.
 fn search(
     width: usize,
     [src, dst]: [Range<usize>; 2],
@@ -94,10 +99,10 @@ fn search(
     sorted.dedup_by(|next, kept| (next.0 == kept.0).then(|| kept.1 += next.1).is_some());
     let (slack, mut levels) = (2 * (width - 1), Vec::new());
     let (mut reach, mut divisor) = (slack, 0);
-    for (stride, most) in sorted {
+    for (stride, highest_index) in sorted {
         divisor = gcd(divisor, stride);
-        levels.push(Level { stride, most, reach_of_smaller: reach, divisor });
-        reach += stride * most;
+        levels.push(Level { stride, highest_index, reach_of_smaller: reach, divisor });
+        reach += stride * highest_index;
     }
     match has_sum(&levels, dst.end - 1 - src.start, slack, &mut { MOST_TRIES }) {
         Some(true) => Overlap::Proven,
@@ -106,22 +111,25 @@ fn search(
     }
 }
 
+/// One stride of the search, which tries the largest stride first.
 struct Level {
     stride: usize,
-    most: usize,
+    highest_index: usize,
+    /// The longest distance that the smaller strides and the slack can cover.
     reach_of_smaller: usize,
-    /// It divides this stride and all smaller ones.
+    /// The greatest common divisor of this stride and all smaller ones.
     divisor: usize,
 }
 
-/// Whether the levels can make up all but at most `slack` of `distance`, unless the tries run out.
+/// Whether multiples of the strides add up to `distance`, or to at most `slack` less. It returns
+/// `None` if the tries run out.
 fn has_sum(levels: &[Level], distance: usize, slack: usize, tries: &mut usize) -> Option<bool> {
     let Some((level, smaller)) = levels.split_last() else { return Some(distance <= slack) };
     if distance % level.divisor > slack {
         return Some(false);
     }
     let least = distance.saturating_sub(level.reach_of_smaller).div_ceil(level.stride);
-    for index in least..=level.most.min(distance / level.stride) {
+    for index in least..=level.highest_index.min(distance / level.stride) {
         *tries = tries.checked_sub(1)?;
         if has_sum(smaller, distance - index * level.stride, slack, tries)? {
             return Some(true);

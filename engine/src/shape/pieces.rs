@@ -1,23 +1,26 @@
 //! Cuts a region into smaller boxes.
 
-use super::{Axis, DST, Region, offset_of};
+use super::{Axis, DST, Region, add_offset};
 use crate::short_list::ShortList;
 
-/// The other side's innermost axes are kept together up to this many bytes, so that its accesses
-/// still fill whole cache lines.
+/// Pieces follow the order of one side. But each first takes this many bytes along the other side's
+/// innermost axes, so that it uses whole cache lines there too.
 const CACHE_LINE: usize = 128;
 
 /// How a region is cut, so that any one piece can be made from its index.
 #[derive(Clone)]
 pub struct Cut {
     pub count: usize,
+    /// A whole piece's width, and its length along each axis. The last pieces may be smaller.
     width: usize,
     lens: ShortList<usize>,
+    /// The axes in the order in which the pieces are numbered, the fastest first.
     order: ShortList<usize>,
 }
 
 impl Region {
-    /// Boxes of at most `limit` bytes and `most_axes` axes, which follow the order of `side`.
+    /// Cuts the region into boxes of at most `limit` bytes and `most_axes` axes. The boxes grow along
+    /// the shortest strides of `side`, and are listed in the order of that side's axes.
     pub fn pieces(
         &self,
         limit: usize,
@@ -28,7 +31,7 @@ impl Region {
         (0..cut.count).map(move |index| self.piece(&cut, index))
     }
 
-    /// The cut that gives those pieces.
+    /// Plans the same boxes as `pieces`, so that `piece` can make them in any order.
     pub fn cut(&self, limit: usize, most_axes: usize, side: usize) -> Cut {
         let width = self.width.min(limit);
         let (mut lens, mut bytes): (ShortList<_>, _) =
@@ -61,14 +64,13 @@ impl Region {
             let Axis { len, strides } = self.axes[axis];
             let count = len.div_ceil(lens[axis]);
             let first = rest % count * lens[axis];
-            start =
-                [0, 1].map(|side| start[side].wrapping_add_signed(first as isize * strides[side]));
+            start = add_offset(start, strides.map(|stride| first as isize * stride));
             (axes[axis].len, rest) = (lens[axis].min(len - first), rest / count);
         }
         Self::new(start, width.min(self.width - x), axes.iter().copied())
     }
 
-    /// Visits the same pieces, but without the cost of cutting a region that fits as it is.
+    /// Visits the same boxes as `pieces`, but saves the cost of cutting if the region is small enough.
     pub fn for_each_piece<E>(
         &self,
         limit: usize,
@@ -80,17 +82,5 @@ impl Region {
             return visit(self);
         }
         self.pieces(limit, most_axes, side).try_for_each(|piece| visit(&piece))
-    }
-
-    /// The start of each line: of the rows along the innermost axis, or of the one row if there is no axis.
-    pub fn lines(&self) -> impl Iterator<Item = [usize; 2]> {
-        let outer = self.axes.get(2..).unwrap_or_default();
-        let second = self.axes.get(1).copied().unwrap_or(Axis::SINGLE);
-        (0..outer.iter().map(|axis| axis.len).product()).flat_map(move |plane| {
-            let offset = offset_of(outer, plane);
-            (0..second.len as isize).map(move |line| {
-                self.start_at([0, 1].map(|side| offset[side] + line * second.strides[side]))
-            })
-        })
     }
 }

@@ -2,13 +2,11 @@ use fastrand::Rng;
 
 use super::*;
 
-/// Each byte's two addresses, in a fixed order.
+/// The source and destination addresses of each byte, sorted.
 fn bytes_of(start: [usize; 2], width: usize, axes: &[Axis]) -> Vec<[usize; 2]> {
     let rows = (0..axes.iter().map(|axis| axis.len).product()).map(|row| offset_of(axes, row));
-    let bytes = rows.flat_map(|row| {
-        (0..width)
-            .map(move |x| [SRC, DST].map(|side| start[side].wrapping_add_signed(row[side]) + x))
-    });
+    let bytes =
+        rows.flat_map(|row| (0..width).map(move |x| add_offset(start, row).map(|at| at + x)));
     sorted(bytes.collect())
 }
 

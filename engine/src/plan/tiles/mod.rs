@@ -1,139 +1,44 @@
-//! A region as the kernels of `kernels/tiles.cu` take it. That file explains how they work.
+//! Plans a region's copy by the kernels of `kernels/tiles.cu`. That file explains how they work, and
+//! what tiles, runs, chunks, segments and positions are.
 
+mod parameter;
 mod size;
 mod swizzle;
 
 use super::{BLOCK_THREADS, Divisor, Reach};
-use crate::shape::{DST, Offset, Region, SRC};
+use crate::shape::{DST, Offset, Region, SRC, add_offset};
 use crate::short_list::ShortList;
+use parameter::{Digits, GridAxis, Parameter, SmallDivisor};
 use size::{SourceRun, Tile, even_part};
 
-/// What any driver gives a block without being asked for more.
+/// The shared memory that a block can have on any driver, without asking for more.
 const MOST_SHARED_BYTES: usize = 48 << 10;
 
-/// A block has one thread for each word of a segment, and one word to spare for misalignment.
+/// Each word of a segment needs its own thread, and a misaligned segment touches one extra word.
+/// The kernel that writes to the host has no such limit.
 const MOST_SEGMENT_BYTES: usize = 4 * (BLOCK_THREADS as usize - 1);
 
-/// With less in a run or a tile, most of a block's loads, stores or threads would be idle.
+/// A smaller run would waste most of each load or store, and a smaller tile would leave most of a
+/// block's threads idle.
 const LEAST_RUN_BYTES: usize = 16;
 const LEAST_TILE_BYTES: usize = 1024;
 
-/// Lets a kernel divide with one multiplication, while the number times the divisor is below 2³¹.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct SmallDivisor {
-    value: u32,
-    magic: u32,
-}
+/// The link to the host moves memory in cache lines of this size.
+const LINE_BYTES: usize = 128;
 
-impl SmallDivisor {
-    fn new(value: usize) -> Self {
-        Self { value: value as u32, magic: (1_usize << 31).div_ceil(value) as u32 }
-    }
-}
-
-/// One axis of a tile. Digit `i` stands for index `min(i * step, last)` of the axis.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Digit {
-    count: SmallDivisor,
-    step: u16,
-    last: u16,
-    /// The axis's strides in shared and in global memory, in bytes.
-    shared: i32,
-    global: isize,
-}
-
-/// Numbers some part of a tile from 0 to `total`, with the first digit counting fastest.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Digits {
-    len: u32,
-    total: u32,
-    digits: [Digit; 8],
-}
-
-impl Digits {
-    fn new() -> Self {
-        Self { len: 0, total: 1, digits: Default::default() }
-    }
-
-    /// Adds an axis of length `len` that is taken in parts of `step`, or fails if there is no room.
-    fn push(&mut self, len: usize, step: usize, shared: isize, global: isize) -> Option<()> {
-        let count = len.div_ceil(step);
-        if count > 1 {
-            let (step, last) = (step.try_into().ok()?, (len - step).try_into().ok()?);
-            *self.digits.get_mut(self.len as usize)? = Digit {
-                count: SmallDivisor::new(count),
-                step,
-                last,
-                shared: shared as i32,
-                global,
-            };
-            (self.len, self.total) = (self.len + 1, self.total * count as u32);
-        }
-        Some(())
-    }
-
-    fn shared_offset(&self, mut index: u32) -> i32 {
-        let digits = self.digits[..self.len as usize].iter();
-        digits.fold(0, |offset, digit| {
-            let value = (index % digit.count.value * u32::from(digit.step)).min(digit.last.into());
-            index /= digit.count.value;
-            offset + value as i32 * digit.shared
-        })
-    }
-}
-
-/// An axis along which there are several tiles. Tile `i` starts at index `min(i * step, last)`.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct GridAxis {
-    count: Divisor,
-    step: u32,
-    last: u32,
-    strides: [isize; 2],
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Parameter {
-    /// The lowest byte of the first tile's first run, and the start of its first segment.
-    start: [usize; 2],
-    src_span: [usize; 2],
-    chunks_per_run: SmallDivisor,
-    words_per_segment: SmallDivisor,
-    run_bytes: u32,
-    /// Where in its run the element with indices 0 lies.
-    element_origin: u32,
-    /// The shared memory that the runs take.
-    tile_bytes: u32,
-    tabled_positions: u32,
-    swizzle: [u32; 2],
-    element_size: u32,
-    grid_len: u32,
-    runs: Digits,
-    positions: Digits,
-    segments: Digits,
-    grid: [GridAxis; 20],
-}
-
-const _: () =
-    assert!(size_of::<Parameter>() + size_of::<super::Places>() + size_of::<u32>() <= 4096);
-
+/// All that is needed to launch a tile kernel.
 pub struct Tiles {
     parameter: Parameter,
     pub blocks: u32,
     pub shared_bytes: u32,
     pub element_size: usize,
-    /// Whether every segment is whole aligned words.
+    /// Whether every segment starts and ends at a multiple of 4 bytes.
     pub is_aligned: bool,
 }
 
-const LINE_BYTES: usize = 128;
-
 impl Tiles {
-    /// The job for a region at each of `offsets`, if tiles are the faster way to copy it.
+    /// Plans a copy of the region at each of `offsets`. This returns `None` if the row kernels are
+    /// faster, or if the region does not suit tiles.
     pub fn if_faster(region: &Region, offsets: &[Offset], reach: Reach) -> Option<Self> {
         let (word, bytes) =
             (region.alignment(&[SRC, DST], offsets), region.bytes() * offsets.len());
@@ -141,26 +46,26 @@ impl Tiles {
         let keeps_order = first.strides[SRC] > 0 && region.order(SRC).is_sorted();
         let is_faster = match (keeps_order, word) {
             _ if region.width >= 1024 => false,
-            // Rows that follow each other on both sides are slow only if they are tiny words.
+            // If both sides have the same order, the row kernels are slow only with words of 1 or 2 bytes.
             (true, ..=2) => bytes >= 4 << 20,
             (true, _) => false,
             (false, 16..) if region.width >= 256 => false,
-            // The link moves a line at a time, so it gains nothing from longer runs.
+            // The link to the host moves one line at a time, so rows that fill a line are long enough.
             (false, 16..) if region.width >= LINE_BYTES && reach != Reach::Device => false,
-            // A tile has a higher latency than a row, which decides the time of a small copy.
+            // Latency decides the time of a small copy, and the row kernels have less of it.
             (false, _) => bytes >= 256 << 10,
         };
         is_faster.then(|| Self::new(region, offsets, word.min(4), reach))?
     }
 
     fn new(region: &Region, offsets: &[Offset], element_size: usize, reach: Reach) -> Option<Self> {
-        let moved_by =
+        let offset_bits =
             |side: usize| offsets.iter().fold(0, |bits, offset| bits | offset[side] as usize);
-        let tile = Tile::grow(region, element_size, [region.start[SRC], moved_by(SRC)], reach);
-        let (run, (run_axes, written_run_bytes)) = (tile.source_run(), tile.destination_run());
+        let tile = Tile::grow(region, element_size, offset_bits(SRC), reach);
+        let (run, dst_run) = (tile.source_run(), tile.destination_run());
         let src_repeats = tile.axes.iter().any(|axis| axis.strides[SRC] == 0);
         if run.bytes < LEAST_RUN_BYTES && !src_repeats
-            || written_run_bytes < LEAST_RUN_BYTES
+            || dst_run.bytes < LEAST_RUN_BYTES
             || tile.bytes() < LEAST_TILE_BYTES
         {
             return None;
@@ -170,20 +75,20 @@ impl Tiles {
         let (shared_strides, tile_bytes) = lay_out(&tile, &run);
         let [mut runs, mut positions, mut segments] = [Digits::new(); 3];
         let mut dst_bits =
-            tile.low_bits(DST, region.start[DST] | moved_by(DST), |axis| axis < run_axes);
+            tile.low_bits(DST, region.start[DST] | offset_bits(DST), |axis| axis < dst_run.axes);
         for (index, (axis, &len)) in tile.axes.iter().zip(tile.lens.iter()).enumerate() {
             let (shared, [src, dst]) = (shared_strides[index], axis.strides);
             if !run.has(index) {
                 runs.push(len, 1, shared, src)?;
             }
-            // A segment is the destination's run, or an even part of it if that is too long.
+            // A segment is the destination's whole run. If that is too long, it is cut into equal parts.
             let segment_bytes = positions.total as usize * element_size;
-            let in_segment = match index < run_axes && dst as usize == segment_bytes {
+            let in_segment = match index < dst_run.axes && dst as usize == segment_bytes {
                 true if is_to_host || segment_bytes * len <= MOST_SEGMENT_BYTES => len,
                 true => even_part(
                     len,
                     (MOST_SEGMENT_BYTES / 2 / segment_bytes).max(1),
-                    tile.granule(index),
+                    tile.sector_period(index),
                 ),
                 false => 1,
             };
@@ -198,8 +103,8 @@ impl Tiles {
         let segment_bytes = positions.total as usize * element_size;
         let is_aligned = (dst_bits | segment_bytes) % 4 == 0;
         let words = if is_to_host {
-            // The link is slow for parts of lines, so each warp writes one aligned line. A segment
-            // is then a whole run of the destination, and the positions have no table.
+            // The link to the host is slow for partial lines, so each warp writes one aligned line.
+            // A segment is then a whole run of the destination, and its positions get no table.
             (segment_bytes + LINE_BYTES - 1).next_multiple_of(LINE_BYTES) / 4
         } else if is_aligned {
             segment_bytes / 4
@@ -219,7 +124,7 @@ impl Tiles {
             element_origin: origin as u32,
             tile_bytes: tile_bytes as u32,
             tabled_positions,
-            swizzle: [2, 0],
+            swizzle: swizzle::NONE,
             element_size: element_size as u32,
             grid_len,
             runs,
@@ -228,6 +133,7 @@ impl Tiles {
             grid,
         };
         parameter.swizzle = swizzle::with_fewest_conflicts(&parameter);
+        // After the tile come an address and an offset for each segment, and an offset for each position.
         let shared_bytes =
             tile_bytes + 12 * segments.total as usize + 4 * tabled_positions as usize;
         (shared_bytes <= MOST_SHARED_BYTES).then_some(Self {
@@ -243,16 +149,17 @@ impl Tiles {
     pub fn parameter_at(&self, offset: Offset) -> Parameter {
         let Parameter { start, src_span, .. } = self.parameter;
         Parameter {
-            start: [SRC, DST].map(|side| start[side].wrapping_add_signed(offset[side])),
+            start: add_offset(start, offset),
             src_span: src_span.map(|address| address.wrapping_add_signed(offset[SRC])),
             ..self.parameter
         }
     }
 }
 
-/// Places the runs in shared memory, each with the alignment that it has in the source, and far
-/// enough apart that no chunk holds bytes of two. Returns each axis's stride there, and the
-/// bytes that the tile takes.
+/// Places the runs in shared memory, and returns each axis's stride there and the tile's size.
+///
+/// Whole chunks are loaded, so each run keeps the alignment that it has in the source, and no two
+/// runs may share a chunk.
 fn lay_out(tile: &Tile, run: &SourceRun) -> (ShortList<isize>, usize) {
     let mut bytes = run.bytes + if tile.most_skipped(run) > 0 { 15 } else { 0 };
     let strides =
@@ -264,21 +171,21 @@ fn lay_out(tile: &Tile, run: &SourceRun) -> (ShortList<isize>, usize) {
             bytes += stride * (len - 1);
             stride as isize
         });
-    // The swizzle moves words within a line of 128 bytes, so the tile is whole lines.
+    // The swizzle moves words around within aligned groups of 128 bytes, so the tile takes whole groups.
     (strides.collect(), (bytes + 16).next_multiple_of(128))
 }
 
-/// The grid's axes, their number, and the number of tiles.
+/// Returns the axes along which there are several tiles, their number, and the number of tiles.
 fn grid(tile: &Tile) -> Option<([GridAxis; 20], u32, u32)> {
-    // Tiles that are neighbours in memory run at about the same time, so they share cache lines and pages.
-    let mut cut: ShortList<_> =
-        (0..tile.axes.len()).filter(|&axis| tile.lens[axis] < tile.axes[axis].len).collect();
+    // The axes are ordered so that tiles that are close in memory run at about the same time, which
+    // lets them share cache lines and pages.
+    let mut cut: ShortList<_> = (0..tile.axes.len()).filter(|&axis| tile.cuts(axis)).collect();
     cut.sort_by_key(|&axis| {
         let [src, dst] = tile.axes[axis]
             .strides
             .map(|stride| stride.unsigned_abs().saturating_mul(tile.lens[axis]));
-        // The destination's neighbours come first, since they complete each other's sectors.
-        if dst <= tile.destination_run().1 { 0 } else { src.min(dst) }
+        // Tiles that adjoin in the destination come first, because each may write part of one sector.
+        if dst <= tile.destination_run().bytes { 0 } else { src.min(dst) }
     });
     let (mut grid, mut blocks) = ([GridAxis::default(); 20], 1_i32);
     for (slot, &index) in cut.iter().enumerate() {

@@ -1,39 +1,51 @@
-//! Chooses the box of a region that one block copies.
+//! Chooses the size of a tile, which is the box of a region that one block copies.
 
 use crate::plan::{BLOCK_THREADS, Reach};
-use crate::shape::{Axis, DST, Region, SRC};
+use crate::shape::{Axis, DST, Region, SRC, order_by_stride};
 use crate::short_list::ShortList;
 
 /// Each thread of `kernels/tiles.cu` loads up to five chunks.
 const MOST_CHUNKS: usize = 5 * BLOCK_THREADS as usize;
 
-/// A source that repeats itself needs few chunks, so the bytes that a tile writes have a limit too.
+/// A source that repeats its elements needs few chunks, so `MOST_CHUNKS` alone would not limit a tile.
 const MOST_WRITTEN_BYTES: usize = 32 << 10;
 
-/// The source's gaps of up to this many bytes are loaded too. They share a sector with its elements.
+/// A run may include gaps of up to this many bytes. Loading them is free, because they lie in the
+/// same sectors as the elements.
 const WIDEST_GAP: usize = 28;
 
-/// The link to the host needs long runs, and is so slow that the GPU's side can do with short ones.
+/// A run in host memory grows to this many times the length of one on the GPU. The link to the host
+/// needs long runs, and is so slow that short runs on the GPU keep up with it.
 const HOST_RUN_WEIGHT: usize = 64;
+
+/// The GPU reads and writes its memory in sectors of this size.
 const SECTOR_BYTES: usize = 32;
 
 pub struct Tile {
-    /// The bytes that a thread picks at a time: 1, 2 or 4.
+    /// The bytes that a thread reads from shared memory at a time: 1, 2 or 4.
     pub element_size: usize,
-    /// The region's axes, after one that runs along a row if the row has several elements.
+    /// The region's axes. If a row has several elements, an axis along the row comes before them.
     pub axes: ShortList<Axis>,
     /// The tile's length along each of them.
     pub lens: ShortList<usize>,
     src_order: ShortList<usize>,
-    /// The source's start, and the bits that are set in any of its offsets.
-    src_start: [usize; 2],
+    src_start: usize,
+    /// The bitwise or of all the source's offsets, which tells how they are aligned.
+    src_offset_bits: usize,
 }
 
-/// The part of a tile that is one stretch of the source.
+/// The part of a tile that is one stretch of the source, with small gaps at most.
 pub struct SourceRun {
     pub bytes: usize,
     /// A bit for each axis that lies within the run.
     axes: u64,
+}
+
+/// The part of a tile that is one stretch of the destination, with no gaps.
+pub struct DestinationRun {
+    pub bytes: usize,
+    /// This many of the tile's first axes lie within the run.
+    pub axes: usize,
 }
 
 impl SourceRun {
@@ -43,30 +55,34 @@ impl SourceRun {
 }
 
 impl Tile {
-    /// Doubles whichever side's run is shorter, for as long as the tile fits a block.
-    pub fn grow(region: &Region, element_size: usize, src_start: [usize; 2], reach: Reach) -> Self {
+    /// Starts from one element, and doubles the shorter side's run for as long as the tile fits a block.
+    /// Runs are compared after weighting by `HOST_RUN_WEIGHT`.
+    pub fn grow(
+        region: &Region,
+        element_size: usize,
+        src_offset_bits: usize,
+        reach: Reach,
+    ) -> Self {
         let row = Axis { len: region.width / element_size, strides: [element_size as isize; 2] };
         let axes: ShortList<_> = [row]
             .into_iter()
             .filter(|row| row.len > 1)
             .chain(region.axes.iter().copied())
             .collect();
-        let mut src_order: ShortList<_> = (0..axes.len()).collect();
-        src_order.sort_unstable_by_key(|&axis| (axes[axis].strides[SRC].unsigned_abs(), axis));
+        let (src_order, src_start) = (order_by_stride(&axes, SRC), region.start[SRC]);
         let lens: ShortList<_> = axes.iter().map(|_| 1).collect();
-        let mut tile = Self { element_size, axes, lens, src_order, src_start };
+        let mut tile = Self { element_size, axes, lens, src_order, src_start, src_offset_bits };
 
         let (mut wanted, mut can_grow) = (lens, [true; 2]);
         while can_grow.contains(&true) {
-            let weighted = [(SRC, tile.source_run().bytes), (DST, tile.destination_run().1)].map(
-                |(side, bytes)| {
+            let weighted = [(SRC, tile.source_run().bytes), (DST, tile.destination_run().bytes)]
+                .map(|(side, bytes)| {
                     if reach == Reach::Host(side) || bytes < SECTOR_BYTES {
                         bytes
                     } else {
                         bytes * HOST_RUN_WEIGHT
                     }
-                },
-            );
+                });
             let side = if can_grow[DST] && (!can_grow[SRC] || weighted[DST] <= weighted[SRC]) {
                 DST
             } else {
@@ -78,7 +94,8 @@ impl Tile {
             };
             let before = tile.lens[axis];
             wanted[axis] *= 2;
-            tile.lens[axis] = even_part(tile.axes[axis].len, wanted[axis], tile.granule(axis));
+            tile.lens[axis] =
+                even_part(tile.axes[axis].len, wanted[axis], tile.sector_period(axis));
             if tile.chunks() > MOST_CHUNKS || tile.bytes() > MOST_WRITTEN_BYTES {
                 (tile.lens[axis], wanted[axis], can_grow[side]) = (before, wanted[axis] / 2, false);
             }
@@ -105,26 +122,30 @@ impl Tile {
         run
     }
 
-    /// The number of the first axes that are one stretch of the destination with no gaps, and its bytes.
-    pub fn destination_run(&self) -> (usize, usize) {
+    pub fn destination_run(&self) -> DestinationRun {
         let (mut count, mut bytes) = (0, self.element_size);
         while self.axes.get(count).is_some_and(|axis| axis.strides[DST] as usize == bytes) {
             (count, bytes) = (count + 1, bytes * self.lens[count]);
         }
-        (count, bytes)
+        DestinationRun { bytes, axes: count }
+    }
+
+    /// Whether the tile covers only a part of `axis`.
+    pub fn cuts(&self, axis: usize) -> bool {
+        self.lens[axis] < self.axes[axis].len
     }
 
     fn axis_that_extends(&self, side: usize) -> Option<usize> {
-        let is_cut = |axis: &usize| self.lens[*axis] < self.axes[*axis].len;
+        let is_cut = |axis: &usize| self.cuts(*axis);
         if side == DST {
-            return (0..self.destination_run().0).find(is_cut);
+            return (0..self.destination_run().axes).find(is_cut);
         }
         let run = self.source_run();
         self.src_order.iter().copied().filter(|&axis| run.has(axis)).find(is_cut)
     }
 
-    /// The indices along `axis` after which both sides are at the start of a sector again.
-    pub fn granule(&self, axis: usize) -> usize {
+    /// The fewest steps along `axis` that move both sides by a whole number of sectors.
+    pub fn sector_period(&self, axis: usize) -> usize {
         let [src, dst] = self.axes[axis].strides;
         SECTOR_BYTES >> (src | dst | SECTOR_BYTES as isize).trailing_zeros()
     }
@@ -138,8 +159,8 @@ impl Tile {
             .sum()
     }
 
-    /// The low bits that can be set in the address of a run on one side, of any tile. `start` is
-    /// that of the first run, and `is_in_run` tells the axes that lie within one.
+    /// Returns a number whose lowest set bit is an alignment that every run of every tile has on one
+    /// side. `start` is the first run's address, and `is_in_run` tells which axes lie within a run.
     pub fn low_bits(&self, side: usize, start: usize, is_in_run: impl Fn(usize) -> bool) -> usize {
         self.axes.iter().zip(self.lens.iter()).enumerate().fold(
             start,
@@ -156,9 +177,9 @@ impl Tile {
         )
     }
 
-    /// The most bytes that a run can start after the start of its first chunk.
+    /// The most bytes that a run's first chunk can have before the run starts.
     pub fn most_skipped(&self, run: &SourceRun) -> usize {
-        let start = (self.src_start[0] - self.origin_in(run)) | self.src_start[1];
+        let start = (self.src_start - self.origin_in(run)) | self.src_offset_bits;
         16 - (1 << (self.low_bits(SRC, start, |axis| run.has(axis)) | 16).trailing_zeros())
     }
 
@@ -176,20 +197,20 @@ impl Tile {
     }
 }
 
-/// The length of the equal parts, of about `wanted` each, that cover `len`.
+/// Cuts `len` into equal parts of about `wanted` each, and returns their length.
 ///
-/// The last part is moved back so that it ends with the axis, and so does some work twice. The
-/// length is rounded up to `granule`, or to as large a fraction of it as keeps that waste small.
-pub fn even_part(len: usize, wanted: usize, mut granule: usize) -> usize {
+/// The last part is moved back so that it ends with the axis, which copies some elements twice. The
+/// length is rounded up to a multiple of `unit`, and `unit` is halved until little is copied twice.
+pub fn even_part(len: usize, wanted: usize, mut unit: usize) -> usize {
     if len <= wanted + wanted / 4 {
         return len;
     }
     let least = len.div_ceil(len.div_ceil(wanted));
     loop {
-        let part = least.next_multiple_of(granule);
-        if granule == 1 || part <= wanted && len.next_multiple_of(part) <= len + len / 12 {
+        let part = least.next_multiple_of(unit);
+        if unit == 1 || part <= wanted && len.next_multiple_of(part) <= len + len / 12 {
             return part;
         }
-        granule /= 2;
+        unit /= 2;
     }
 }
