@@ -1,4 +1,4 @@
-//! Views reach HIP as transfers. `cargo xtask matrix` runs this on AMD's own library.
+//! Copies views on HIP, through `ViewCopy::transfers`. `cargo xtask matrix` runs this on AMD's own library.
 
 #[path = "support/sample.rs"]
 mod sample;

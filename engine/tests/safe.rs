@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, PinnedHostSlice};
 use gpu_memcpy::cudarc_0_19::{Copier, Error, Source, Target};
-use gpu_memcpy::{Layout, ViewErrorKind};
+use gpu_memcpy::{Layout, Options, ViewErrorKind};
+use gpu_memcpy_sys::Side;
 use ndarray::ArrayD;
 
 const SIDE: usize = 1024;
 
-/// The tests take turns, so that none waits for the whole GPU on another's behalf.
+/// The tests take turns. Otherwise one test could wait for the whole GPU, and hide another's missing wait.
 fn copier() -> (MutexGuard<'static, ()>, Copier) {
     static TURN: Mutex<()> = Mutex::new(());
     (TURN.lock().unwrap_or_else(|error| error.into_inner()), Copier::for_gpu(0).unwrap())
@@ -45,7 +46,7 @@ fn pinned(context: &Arc<CudaContext>, values: &[u32]) -> PinnedHostSlice<u32> {
     buffer
 }
 
-/// Enqueues tens of milliseconds of work, so that whoever fails to wait sees old values.
+/// Enqueues tens of milliseconds of work, so that code that forgets to wait sees old values.
 fn delay(stream: &Arc<CudaStream>, scratch: &mut CudaSlice<u8>) {
     (0..100).for_each(|_| stream.memset_zeros(scratch).unwrap());
 }
@@ -128,6 +129,24 @@ fn on_gpu_the_cpu_never_sees_pinned_memory_half_done() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_packing_pinned_memory_waits_for_other_streams() {
+    let ((_turn, copier), mut options) = (copier(), Options::default());
+    (options.may_block, options.max_host_blocks) = (true, 1);
+    let copier = Copier::with_options(copier.context(), options).unwrap();
+    let [slow, fast] = [(); 2].map(|()| copier.context().new_stream().unwrap());
+    let (mut scratch, original) =
+        (slow.alloc_zeros(1 << 30).unwrap(), slow.clone_htod(&matrix()).unwrap());
+    let mut host = pinned(copier.context(), &vec![0; SIDE * SIDE]);
+
+    delay(&slow, &mut scratch);
+    copier.copy(&slow, Source::new(&original, rows()), Target::new(&mut host, rows())).unwrap();
+    let narrow_rows = packed(&[SIDE * SIDE]).slice(0, 0..SIDE * SIDE, 16).unwrap();
+    let uploaded = copier.contiguous(&fast, Source::new(&host, narrow_rows)).unwrap();
+    assert!(fast.clone_dtoh(&uploaded).unwrap().into_iter().eq(matrix().into_iter().step_by(16)));
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
 fn on_gpu_a_capture_takes_device_buffers_and_survives_refusing_host_memory() {
     let (_turn, copier) = copier();
     unsafe { copier.context().disable_event_tracking() };
@@ -139,9 +158,9 @@ fn on_gpu_a_capture_takes_device_buffers_and_survives_refusing_host_memory() {
     copier.copy(&stream, Source::new(&src, columns()), Target::new(&mut dst, rows())).unwrap();
     copier.fill(&stream, Target::new(&mut src, rows()), 5).unwrap();
     let refused = copier.contiguous(&stream, Source::new(&pageable, rows()));
-    assert!(matches!(refused, Err(Error::HostUnderCapture("source"))), "{refused:?}");
+    assert!(matches!(refused, Err(Error::HostUnderCapture(Side::Source))), "{refused:?}");
     let refused = copier.fill(&stream, Target::new(&mut host, rows()), 0);
-    assert!(matches!(refused, Err(Error::HostUnderCapture("target"))), "{refused:?}");
+    assert!(matches!(refused, Err(Error::HostUnderCapture(Side::Destination))), "{refused:?}");
     let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     let graph = stream.end_capture(flags).unwrap().unwrap();
 
@@ -175,9 +194,9 @@ fn on_gpu_mistakes_are_errors() {
     let download = |stream, source| copier.to_vec::<u32>(stream, source).unwrap_err();
 
     let error = download(&other, Source::new(&own, packed(&[8])));
-    assert!(matches!(error, Error::OtherContext("stream")), "{error}");
+    assert!(matches!(error, Error::StreamOfOtherContext), "{error}");
     let error = download(&stream, Source::new(&foreign, packed(&[8])));
-    assert!(matches!(error, Error::OtherContext("source")), "{error}");
+    assert!(matches!(error, Error::BufferOfOtherContext(Side::Source)), "{error}");
     let part = own.slice(1..);
     let error = download(&stream, Source::new(&part, packed(&[8])));
     assert!(matches!(&error, Error::View(e) if e.kind() == ViewErrorKind::OutOfBounds), "{error}");
@@ -198,7 +217,7 @@ fn on_gpu_a_stream_that_joins_a_capture_refuses_host_memory_too() {
     let mut captured = first.alloc_zeros::<u32>(8).unwrap();
     let target = Target::new(&mut captured, packed(&[8]));
     let refused = copier.copy(&second, Source::new(&host, packed(&[8])), target);
-    assert!(matches!(refused, Err(Error::HostUnderCapture("source"))), "{refused:?}");
+    assert!(matches!(refused, Err(Error::HostUnderCapture(Side::Source))), "{refused:?}");
     first.join(&second).unwrap();
     drop(captured);
     let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;

@@ -86,7 +86,7 @@ fn layouts_mean_what_they_mean_in_numpy() {
 }
 
 #[test]
-fn reshape_succeeds_exactly_where_strides_can_say_the_result() {
+fn reshape_succeeds_exactly_where_strides_can_describe_the_result() {
     let (mut rng, mut successes) = (Rng::with_seed(3), 0);
     for _ in 0..5000 {
         let factors: Vec<_> = (0..5).map(|_| rng.usize(1..4)).collect();

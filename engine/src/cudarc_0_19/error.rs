@@ -2,8 +2,8 @@ use std::collections::TryReserveError;
 use std::fmt;
 
 use cudarc::driver::DriverError;
-use gpu_memcpy_sys::LoadError;
 use gpu_memcpy_sys::cuda::CUresult;
+use gpu_memcpy_sys::{LoadError, Side};
 
 use crate::{CopyError, InitError, ViewError};
 
@@ -13,21 +13,23 @@ use crate::{CopyError, InitError, ViewError};
 pub enum Error {
     /// A layout or a selection does not suit its buffer or the other side.
     View(ViewError),
-    /// The `"stream"`, the `"source"` or the `"target"` belongs to another `CudaContext`.
-    OtherContext(&'static str),
-    /// The stream is being captured, and the `"source"` or the `"target"` is host memory.
-    HostUnderCapture(&'static str),
-    /// The copy could not be enqueued.
+    /// The stream belongs to another `CudaContext` than the copier's.
+    StreamOfOtherContext,
+    /// This side's buffer belongs to another `CudaContext` than the copier's.
+    BufferOfOtherContext(Side),
+    /// The stream is being captured, and this side is host memory.
+    HostUnderCapture(Side),
+    /// The copy or the fill could not be enqueued.
     Copy(CopyError),
     /// Waiting for the stream failed with this status.
     Wait(CUresult),
-    /// A call of cudarc failed, now or earlier.
+    /// A call of cudarc failed. It may be an earlier call, whose error cudarc stored in the context.
     Cudarc(DriverError),
     /// There is no room for the new vector.
     HostAllocation(TryReserveError),
     /// The driver's library could not be loaded.
     Load(LoadError),
-    /// The driver cannot serve a copier.
+    /// The copier could not be made, for example because the driver is too old.
     Init(InitError),
 }
 
@@ -47,8 +49,11 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::View(cause) => cause.fmt(f),
-            Self::OtherContext(what) => {
-                write!(f, "the {what} belongs to another CudaContext than the copier's")
+            Self::StreamOfOtherContext => {
+                f.write_str("the stream belongs to another CudaContext than the copier's")
+            }
+            Self::BufferOfOtherContext(side) => {
+                write!(f, "the {side} belongs to another CudaContext than the copier's")
             }
             Self::HostUnderCapture(side) => {
                 write!(f, "the {side} is host memory, which a captured graph could outlive")

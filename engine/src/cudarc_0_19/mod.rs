@@ -35,22 +35,24 @@ pub struct Copier {
 }
 
 impl Copier {
-    /// A copier for `context`, with the default [`Options`]. This compiles the kernels.
+    /// A copier for `context`, with the default [`Options`].
+    ///
+    /// The first copier on a GPU compiles the kernels, and may wait for the GPU's pending work.
     pub fn new(context: &Arc<CudaContext>) -> Result<Self, Error> {
         Self::with_options(context, Options::default())
     }
 
-    /// The same as [`new`](Self::new), with other options.
+    /// The same as [`new`](Self::new), with other options. The calls are safe with any options.
     pub fn with_options(context: &Arc<CudaContext>, options: Options) -> Result<Self, Error> {
         context.bind_to_thread()?;
-        // SAFETY: cudarc runs on this driver already, and `Self` keeps the context alive.
+        // SAFETY: cudarc has loaded this library already, and `Self` keeps the context alive.
         let copier = unsafe { crate::Copier::with_options(&Driver::load()?, options) }?;
         Ok(Self { copier, context: context.clone() })
     }
 
-    /// A copier with a new [`context`](Self::context) for the GPU with this number.
+    /// A copier for the GPU with this number. It makes its own [`context`](Self::context).
     ///
-    /// On a machine with no driver this returns an error, where `CudaContext::new` panics.
+    /// On a machine with no driver this returns an error, whereas `CudaContext::new` would panic.
     pub fn for_gpu(ordinal: usize) -> Result<Self, Error> {
         // SAFETY: cudarc is about to load the same library.
         let _driver = unsafe { Driver::load() }?;
@@ -64,8 +66,9 @@ impl Copier {
 
     /// Copies each element of `src` to the element of `dst` that has the same indices.
     ///
-    /// With a host source this is an upload, and with a host target a download. It waits for the
-    /// stream if a side is a borrowed slice or array, and otherwise only enqueues.
+    /// With a host source this is an upload, and with a host target a download. It always waits for
+    /// the stream if a side is host memory other than a `PinnedHostSlice`. Otherwise the copy
+    /// [may still be running](self#when-a-copy-is-done) when this returns.
     pub fn copy<'s, 't, T: Pod>(
         &self,
         stream: &CudaStream,
@@ -76,8 +79,8 @@ impl Copier {
         self.check(stream, &[src.owner(), dst.owner()])?;
         let ((from, reading), (to, writing)) = (src.access(stream)?, dst.access(stream)?);
         let copy = ViewCopy::new(from, to)?;
-        // SAFETY: the views lie within their borrows, any bytes make a `T`, and `in_order` keeps
-        // all others away until the copy ends.
+        // SAFETY: the views lie within their borrows, any bytes make a `T`, and `in_order` makes
+        // every later use of the memory wait until the copy ends.
         self.in_order(stream, [reading, writing], |raw| unsafe {
             self.copier.copy_view(&copy, raw)
         })
@@ -85,7 +88,8 @@ impl Copier {
 
     /// Copies `src`, from the device or the host, into a new device buffer in row-major order.
     ///
-    /// Under capture the buffer is the graph's, as with cudarc's `clone_dtod`: use it only after a launch.
+    /// Under capture the graph allocates the buffer, as with cudarc's `clone_dtod`. So use the buffer
+    /// only after launching the graph.
     pub fn contiguous<'s, T: Pod + DeviceRepr>(
         &self,
         stream: &Arc<CudaStream>,
@@ -120,6 +124,9 @@ impl Copier {
     }
 
     /// Sets every element of `dst` to `value`, which may have up to 256 bytes.
+    ///
+    /// It waits for the stream if `dst` is host memory other than a `PinnedHostSlice`, or if no kernel
+    /// can do the fill. A larger value, or a target that may repeat an element, is an [`Error::Copy`].
     pub fn fill<'t, T: Pod>(
         &self,
         stream: &CudaStream,

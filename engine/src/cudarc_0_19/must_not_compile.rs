@@ -18,7 +18,7 @@
 //! }
 //! ```
 //!
-//! Nothing can read a target's buffer.
+//! A buffer cannot be read while a target borrows it.
 //! ```compile_fail,E0502
 //! use gpu_memcpy::{Layout, cudarc_0_19::*};
 //! fn f(c: &Copier, s: &cudarc::driver::CudaStream, mut b: Vec<u8>, l: Layout) {
@@ -46,7 +46,7 @@
 //! }
 //! ```
 //!
-//! Not any bytes make a `bool`.
+//! An element cannot be a `bool`, because some bytes are not a valid `bool`.
 //! ```compile_fail,E0277
 //! use gpu_memcpy::{Layout, cudarc_0_19::*};
 //! fn f(mut b: Vec<bool>, l: Layout) {
@@ -58,4 +58,11 @@
 //! ```compile_fail,E0277
 //! struct Forged;
 //! impl gpu_memcpy::cudarc_0_19::Buffer<u8> for Forged {}
+//! ```
+//!
+//! The methods that seal the traits are private.
+//! ```compile_fail,E0624
+//! fn f(b: &impl gpu_memcpy::cudarc_0_19::Buffer<u8>) {
+//!     b.readable();
+//! }
 //! ```

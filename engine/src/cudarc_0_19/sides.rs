@@ -1,12 +1,10 @@
 //! The two sides of a safe copy.
 
 use std::fmt;
-use std::marker::PhantomData;
-use std::ptr;
 
 use bytemuck::Pod;
 use cudarc::driver::{CudaStream, HostSlice};
-use gpu_memcpy_sys::Operand;
+use gpu_memcpy_sys::{Operand, Side};
 
 use super::buffer::{Buffer, BufferMut, Readable, Writable};
 use super::ordering::{Access, Owner};
@@ -14,7 +12,7 @@ use crate::{Layout, View, ViewError};
 
 /// The elements that a copy reads: a buffer and a layout, or an ndarray view.
 ///
-/// If the layout or the selection is invalid, the call that takes the source says so.
+/// Making one never fails. If its layout or selection is invalid, the call that takes it fails.
 pub struct Source<'a, T> {
     view: Result<View<'a>, ViewError>,
     memory: Readable<'a, T>,
@@ -22,28 +20,16 @@ pub struct Source<'a, T> {
 
 /// The elements that a copy writes: a buffer and a layout, or a mutable ndarray view.
 ///
-/// If the layout or the selection is invalid, the call that takes the target says so.
+/// Making one never fails. If its layout or selection is invalid, the call that takes it fails.
 pub struct Target<'a, T> {
     view: Result<View<'a>, ViewError>,
-    /// This is `None` for borrowed host memory, whose only pointer must be that of the view.
-    memory: Option<Writable<'a, T>>,
-    borrow: PhantomData<&'a mut [T]>,
-}
-
-/// cudarc tells an address only while it orders a stream, so until then a view has this operand.
-fn unplaced<'a, T>(len: usize) -> Operand<'a> {
-    Operand::device(ptr::dangling_mut::<T>(), len.saturating_mul(size_of::<T>()))
+    memory: Writable<'a, T>,
 }
 
 impl<'a, T: Pod> Source<'a, T> {
     /// The elements of `buffer` that `layout` names.
     pub fn new(buffer: &'a (impl Buffer<T> + ?Sized), layout: Layout) -> Self {
-        let memory = buffer.readable();
-        let operand = match memory {
-            Readable::Device(buffer) => unplaced::<T>(buffer.len()),
-            Readable::Pinned(buffer) => unplaced::<T>(buffer.len()),
-            Readable::Host(slice) => Operand::host(slice),
-        };
+        let (operand, memory) = buffer.readable();
         Self { view: View::of::<T>(operand, layout), memory }
     }
 
@@ -59,13 +45,13 @@ impl<'a, T: Pod> Source<'a, T> {
 
     pub(super) fn owner(&self) -> Owner<'_> {
         match self.memory {
-            Readable::Device(buffer) => Owner::device("source", buffer.stream()),
-            Readable::Pinned(buffer) => Owner::host("source", Some(buffer.context())),
-            Readable::Host(_) => Owner::host("source", None),
+            Readable::Device(buffer) => Owner::device(Side::Source, buffer.stream()),
+            Readable::Pinned(buffer) => Owner::host(Side::Source, Some(buffer.context())),
+            Readable::Borrowed => Owner::host(Side::Source, None),
         }
     }
 
-    /// Makes `stream` wait for whatever writes the memory.
+    /// Makes `stream` wait for earlier writes to the memory, and gives the view its real address.
     pub(super) fn access<'s>(
         self,
         stream: &'s CudaStream,
@@ -78,16 +64,17 @@ impl<'a, T: Pod> Source<'a, T> {
             Readable::Device(buffer) => {
                 let (address, guard) = buffer.device_ptr(stream);
                 (
-                    view.placed(Operand::device(address, buffer.num_bytes()))?,
+                    view.with_memory(Operand::device(address, buffer.num_bytes()))?,
                     Access::device(guard, stream.context()),
                 )
             }
             Readable::Pinned(buffer) => {
-                // SAFETY: only work on `stream` uses the slice, and the guard's event follows that work.
+                // SAFETY: the slice is used only in the order of `stream`, or by the CPU once the stream has
+                // caught up. `in_order` then records the guard's event.
                 let (slice, guard) = unsafe { buffer.stream_synced_slice(stream) };
-                (view.placed(Operand::host(slice))?, Access::host("source", Some(guard)))
+                (view.with_memory(Operand::host(slice))?, Access::host(Side::Source, Some(guard)))
             }
-            Readable::Host(_) => (view, Access::host("source", None)),
+            Readable::Borrowed => (view, Access::host(Side::Source, None)),
         })
     }
 }
@@ -95,26 +82,17 @@ impl<'a, T: Pod> Source<'a, T> {
 impl<'a, T: Pod> Target<'a, T> {
     /// The elements of `buffer` that `layout` names. Its other elements keep their values.
     pub fn new(buffer: &'a mut (impl BufferMut<T> + ?Sized), layout: Layout) -> Self {
-        let memory = buffer.writable();
-        let len = match memory {
-            Writable::Device(ref buffer) => buffer.len(),
-            Writable::Pinned(ref buffer) => buffer.len(),
-            Writable::Host(slice) => {
-                // SAFETY: the slice is borrowed exclusively for `'a`.
-                return unsafe { Self::of_host(View::of::<T>(Operand::host_mut(slice), layout)) };
-            }
-        };
-        let view = View::of::<T>(unplaced::<T>(len), layout);
-        Self { view, memory: Some(memory), borrow: PhantomData }
+        let (operand, memory) = buffer.writable();
+        Self { view: View::of::<T>(operand, layout), memory }
     }
 
     /// # Safety
     /// The view's elements must be of type `T`, on the host, and used by nothing else for `'a`.
     pub(super) unsafe fn of_host(view: Result<View<'a>, ViewError>) -> Self {
-        Self { view, memory: None, borrow: PhantomData }
+        Self { view, memory: Writable::Borrowed }
     }
 
-    /// Scatters: keeps these indices of one axis, as [`View::select`] does. None may be repeated.
+    /// Scatters: keeps these indices of one axis, as [`View::select`] does. No index may appear twice.
     #[must_use]
     pub fn select(self, axis: usize, indices: &'a [usize]) -> Self {
         Self { view: self.view.and_then(|view| view.select(axis, indices)), ..self }
@@ -122,13 +100,13 @@ impl<'a, T: Pod> Target<'a, T> {
 
     pub(super) fn owner(&self) -> Owner<'_> {
         match &self.memory {
-            Some(Writable::Device(buffer)) => Owner::device("target", buffer.stream()),
-            Some(Writable::Pinned(buffer)) => Owner::host("target", Some(buffer.context())),
-            Some(Writable::Host(_)) | None => Owner::host("target", None),
+            Writable::Device(buffer) => Owner::device(Side::Destination, buffer.stream()),
+            Writable::Pinned(buffer) => Owner::host(Side::Destination, Some(buffer.context())),
+            Writable::Borrowed => Owner::host(Side::Destination, None),
         }
     }
 
-    /// Makes `stream` wait for whatever reads or writes the memory.
+    /// Makes `stream` wait for earlier reads and writes of the memory, and gives the view its real address.
     pub(super) fn access<'s>(
         self,
         stream: &'s CudaStream,
@@ -138,20 +116,24 @@ impl<'a, T: Pod> Target<'a, T> {
     {
         let view = self.view?;
         Ok(match self.memory {
-            Some(Writable::Device(buffer)) => {
+            Writable::Device(buffer) => {
                 let bytes = buffer.num_bytes();
                 let (address, guard) = buffer.device_ptr_mut(stream);
                 (
-                    view.placed(Operand::device(address, bytes))?,
+                    view.with_memory(Operand::device(address, bytes))?,
                     Access::device(guard, stream.context()),
                 )
             }
-            Some(Writable::Pinned(buffer)) => {
-                // SAFETY: only work on `stream` uses the slice, and the guard's event follows that work.
+            Writable::Pinned(buffer) => {
+                // SAFETY: the slice is used only in the order of `stream`, or by the CPU once the stream has
+                // caught up. `in_order` then records the guard's event.
                 let (slice, guard) = unsafe { buffer.stream_synced_mut_slice(stream) };
-                (view.placed(Operand::host_mut(slice))?, Access::host("target", Some(guard)))
+                (
+                    view.with_memory(Operand::host_mut(slice))?,
+                    Access::host(Side::Destination, Some(guard)),
+                )
             }
-            Some(Writable::Host(_)) | None => (view, Access::host("target", None)),
+            Writable::Borrowed => (view, Access::host(Side::Destination, None)),
         })
     }
 }
@@ -159,8 +141,7 @@ impl<'a, T: Pod> Target<'a, T> {
 #[cfg(feature = "ndarray-0_17")]
 impl<'a, T: Pod, D: ndarray::Dimension> From<ndarray::ArrayView<'a, T, D>> for Source<'a, T> {
     fn from(array: ndarray::ArrayView<'a, T, D>) -> Self {
-        // The gaps may belong to another borrow, so no slice may cover the elements.
-        Self { view: array.try_into(), memory: Readable::Host(&[]) }
+        Self { view: array.try_into(), memory: Readable::Borrowed }
     }
 }
 

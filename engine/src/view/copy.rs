@@ -1,3 +1,5 @@
+//! Checks two views against each other, and puts their copy in normal form.
+
 use std::borrow::Cow;
 
 use gpu_memcpy_sys::MemoryKind;
@@ -30,17 +32,20 @@ pub const MOST_FILL_BYTES: usize = 256;
 /// ```
 #[derive(Clone, Debug)]
 pub struct ViewCopy<'a> {
-    /// All but a selected axis, or `None` if the copy is empty.
+    /// The copy without its selected axis, if it has one. This is `None` if the copy is empty.
     pub(crate) region: Option<Region>,
     pub(crate) kinds: [MemoryKind; 2],
     pub(super) entries: Entries<'a>,
 }
 
-/// The selected axis. A copy with no selection has one entry.
+/// The selected axis, along which the region is copied once for each entry. A copy with no
+/// selection has one entry.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entries<'a> {
     pub len: usize,
+    /// The axis's stride on each side, in bytes.
     strides: [isize; 2],
+    /// A side with no indices takes its entries in order.
     indices: [Option<&'a [usize]>; 2],
 }
 
@@ -58,7 +63,7 @@ impl<'a> ViewCopy<'a> {
     /// # Errors
     /// The shapes or the element sizes differ, the sides select along different axes, or the
     /// destination is read-only or may repeat an element. It may repeat one if it selects an index
-    /// twice, or if the size of one stride lies within the span of the smaller ones.
+    /// twice, or if a stride is smaller than the span of the axes with smaller strides, ignoring signs.
     pub fn new(src: View<'a>, dst: View<'a>) -> Result<Self, ViewError> {
         if src.shape != dst.shape {
             let (from, to) = (src.shape(), dst.shape());
@@ -95,7 +100,8 @@ impl<'a> ViewCopy<'a> {
         Ok(Self::of_checked([&src, &dst]))
     }
 
-    /// The copy of `dst` onto itself, whose region is that of a fill with `element`.
+    /// Checks a fill of `dst` with `element`. A fill has no source, so the result has `dst` as both
+    /// sides, which lets it share the normal form of a copy.
     pub(crate) fn for_fill(dst: &View<'a>, element: &[u8]) -> Result<Self, ViewError> {
         if element.len() != dst.element_size || element.len() > MOST_FILL_BYTES {
             refuse!(
@@ -119,7 +125,7 @@ impl<'a> ViewCopy<'a> {
         if shape.contains(&0) {
             return Self { region: None, kinds, entries };
         }
-        // The stride of an axis of length 1 is never used, so it may be any number.
+        // An axis of length 1 may have any stride, so multiplying that one could overflow.
         let strides = |axis: usize| {
             views.map(|View { layout, .. }| {
                 if layout.shape()[axis] > 1 {
@@ -145,7 +151,7 @@ impl<'a> ViewCopy<'a> {
         Self { region: Some(region), kinds, entries }
     }
 
-    /// Where the region is copied: once for each selected entry, or else just once.
+    /// The offsets at which the region is copied: one for each selected entry, or else a single zero.
     pub(crate) fn offsets(&self) -> Cow<'static, [Offset]> {
         match self.entries.indices {
             [None, None] => ONCE.into(),
@@ -155,12 +161,13 @@ impl<'a> ViewCopy<'a> {
 
     /// Whether a byte may belong to both sides, going by their addresses.
     ///
-    /// `false` is always right. `true` can be wrong only for selections, and for strides that
-    /// interleave so irregularly that a short search cannot tell.
+    /// `false` means that the sides share no byte. `true` can be a false alarm, but only if a side
+    /// has a selection, or if the strides interleave so irregularly that a short search cannot tell.
     pub fn may_overlap(&self) -> bool {
         self.may_overlap_at(&self.offsets())
     }
 
+    /// The same as `may_overlap`, for a caller that has the copy's `offsets` already.
     pub(crate) fn may_overlap_at(&self, offsets: &[Offset]) -> bool {
         self.region.as_ref().is_some_and(|region| match offsets {
             [[0, 0]] => region.overlap() != Overlap::None,
@@ -171,17 +178,17 @@ impl<'a> ViewCopy<'a> {
 
     /// The same copy as 2D and 3D copies, which convert to any vendor's descriptors.
     ///
-    /// They are as few as sorting, flipping and merging the axes can make them, but their number
-    /// and order are not promised. A descriptor cannot reverse or repeat, so reversing a vector
-    /// takes one for each element. They do not handle [overlap](Self::may_overlap).
+    /// The axes are sorted, flipped and merged to keep the transfers few, but their number and order
+    /// may change. A descriptor cannot reverse or repeat, so reversing a vector takes one transfer for
+    /// each element. The transfers do not handle overlap, so ask [`may_overlap`](Self::may_overlap) first.
     pub fn transfers(&self) -> Transfers<'a> {
         Transfers::of(self)
     }
 
     /// Does the copy on the CPU, reading every address as host memory, whatever its kind.
     ///
-    /// If the sides overlap, the result is as if the whole source had been read first. That takes
-    /// a temporary buffer of the copy's size.
+    /// If the sides [may overlap](Self::may_overlap), the copy goes through a temporary buffer of its
+    /// own size, so the result is as if the whole source had been read first.
     ///
     /// # Safety
     /// Every element of the source must be readable by the CPU, and every element of the

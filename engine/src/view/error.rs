@@ -6,7 +6,8 @@ use gpu_memcpy_sys::Side;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ViewErrorKind {
-    /// An axis does not exist, is named twice, or is one too many.
+    /// An axis does not exist or is named twice, there are more than 32 axes, or a list does not
+    /// have one entry for each axis.
     Axis,
     /// An index or a range does not fit its axis, or a step is 0.
     Index,
@@ -24,13 +25,14 @@ pub enum ViewErrorKind {
     Repeated,
     /// A view has two selections, or the sides select along different axes.
     Selection,
-    /// A size or an offset exceeds `isize::MAX`.
+    /// A size or an offset exceeds `isize::MAX`, or an element lies beyond the address space.
     Overflow,
 }
 
 /// Why a layout, a view or a copy of views is invalid.
 ///
-/// It displays the axis and the numbers. The wording may change, but the kind will not.
+/// Its message names the axis and the numbers involved. The wording may change, so match on
+/// [`kind`](Self::kind), which will not.
 #[derive(Clone, PartialEq, Eq)]
 pub struct ViewError {
     kind: ViewErrorKind,
@@ -46,11 +48,11 @@ macro_rules! refuse {
 }
 
 impl ViewError {
-    pub(crate) fn new(kind: ViewErrorKind, message: String) -> Self {
+    pub(super) fn new(kind: ViewErrorKind, message: String) -> Self {
         Self { kind, side: None, message }
     }
 
-    pub(crate) fn on(self, side: Side) -> Self {
+    pub(super) fn on(self, side: Side) -> Self {
         Self { side: Some(side), ..self }
     }
 
@@ -59,7 +61,7 @@ impl ViewError {
         self.kind
     }
 
-    /// The side of a copy that is at fault, if the mistake is in one side of a copy.
+    /// The side that is at fault, if making a copy or a fill failed because of one side alone.
     pub fn side(&self) -> Option<Side> {
         self.side
     }

@@ -23,7 +23,7 @@ use crate::short_list::{MOST_AXES, ShortList};
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
-    // Unless the shape is empty, the number of elements and every position are in 0..=isize::MAX.
+    // Unless a length is 0, the number of elements and every position are in 0..=isize::MAX.
     shape: ShortList<usize>,
     strides: ShortList<isize>,
     offset: usize,
@@ -40,17 +40,18 @@ impl Layout {
             (shape.iter().map(|_| 0).collect(), 1_isize);
         for (axis, len) in shape.iter().enumerate().rev() {
             strides[axis] = stride;
-            // Only an empty shape can wrap, and its strides are never used.
+            // This can wrap only if some length is 0, and then the strides are never used.
             stride = stride.wrapping_mul(*len.max(&1) as isize);
         }
         Ok(Self { shape: shape.iter().copied().collect(), strides, offset: 0 })
     }
 
-    /// Any layout. `offset` is the position of element `[0, 0, …]`, so a negative stride needs one.
+    /// A layout with any strides. `offset` is the position of element `[0, 0, …]`. If a stride is
+    /// negative, the offset must leave room for the elements that lie before that one.
     ///
     /// # Errors
     /// The two lists differ in length or have more than 32 axes, an element would lie before
-    /// position 0, or a position or the number of elements exceeds `isize::MAX`.
+    /// position 0, or the end of the span or the number of elements exceeds `isize::MAX`.
     pub fn strided(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self, ViewError> {
         check_shape(shape)?;
         if strides.len() != shape.len() {
@@ -183,7 +184,8 @@ impl Layout {
     /// Repeats the elements along new leading axes, and along axes of length 1, to fill `shape`.
     ///
     /// # Errors
-    /// `shape` has fewer axes, or gives another length to an axis whose length is not 1.
+    /// `shape` has fewer axes than this layout, changes the length of an axis whose length is not 1,
+    /// or is too large for [`packed`](Self::packed).
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self, ViewError> {
         check_shape(shape)?;
         let Some(added) = shape.len().checked_sub(self.shape.len()) else {
@@ -210,14 +212,16 @@ impl Layout {
     /// Gives the same elements, in the same row-major order, another shape.
     ///
     /// # Errors
-    /// The number of elements differs, or no strides can describe the result.
+    /// The number of elements differs, no strides can describe the result, or `shape` is too large
+    /// for [`packed`](Self::packed).
     pub fn reshape(&self, shape: &[usize]) -> Result<Self, ViewError> {
         let (old_count, count) = (check_shape(&self.shape)?, check_shape(shape)?);
         if count != old_count {
             refuse!(Shape, "{:?} has {old_count} elements, but {shape:?} has {count}", self.shape);
         }
         let mut reshaped = Self { offset: self.offset, ..Self::packed(shape)? };
-        // From the innermost axis out, each new axis is cut from a run of evenly spaced elements.
+        // This works from the innermost axis outwards. Old axes are joined into a run of evenly spaced
+        // elements until the new axis's length divides the run's. The new axis is then taken from it.
         let mut old_axes = (0..self.shape.len()).rev().filter(|&axis| self.shape[axis] != 1);
         let (mut run_len, mut stride) = (1, 1_isize);
         for (new_axis, &len) in shape.iter().enumerate().rev().filter(|_| count > 0) {
@@ -240,7 +244,7 @@ impl Layout {
         Ok(reshaped)
     }
 
-    fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
 
@@ -260,14 +264,15 @@ impl Layout {
         }
     }
 
-    /// This layout with its offset moved to an index that exists, unless it is empty.
+    /// This layout with its offset moved to `index` along `axis`. The index must exist, unless the
+    /// layout is empty, in which case the offset stays.
     fn starting_at(&self, axis: usize, index: usize) -> Self {
         let distance = if self.is_empty() { 0 } else { index as isize * self.strides[axis] };
         Self { offset: self.offset.wrapping_add_signed(distance), ..self.clone() }
     }
 }
 
-/// Returns the number of elements.
+/// Returns the number of elements, or fails if there are too many elements or axes.
 pub(super) fn check_shape(shape: &[usize]) -> Result<usize, ViewError> {
     if shape.len() > MOST_AXES {
         refuse!(Axis, "the shape has {} axes, but the most is {MOST_AXES}", shape.len());

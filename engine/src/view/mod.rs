@@ -18,14 +18,14 @@ pub use transfers::Transfers;
 
 /// Some memory, and the [`Layout`] of the elements in it.
 ///
-/// A pitch that is not a whole number of elements can be written in bytes: make a view of `u8`
-/// whose last axis runs over the bytes of an element.
+/// If a pitch is not a whole number of elements, describe bytes instead: make a view of `u8` whose
+/// last axis runs over the bytes of an element.
 #[derive(Clone, Debug)]
 pub struct View<'a> {
     memory: Operand<'a>,
     layout: Layout,
     element_size: usize,
-    /// The layout's shape, but for the length of a selected axis.
+    /// The layout's shape, except that the length of a selected axis is the number of indices.
     shape: ShortList<usize>,
     selection: Option<Selection<'a>>,
 }
@@ -37,7 +37,7 @@ struct Selection<'a> {
 }
 
 impl<'a> View<'a> {
-    /// A view of elements of type `T`, which only supplies their size.
+    /// A view of elements of type `T`. Only the size of `T` is used.
     ///
     /// # Errors
     /// As for [`new`](Self::new).
@@ -80,10 +80,12 @@ impl<'a> View<'a> {
     /// Keeps these indices of one axis, in this order, as NumPy's `take` does.
     ///
     /// On a source this is a gather, and on a destination a scatter. A copy reads the indices
-    /// before it returns, so a graph keeps them as they were. Only the selected entries need be mapped.
+    /// before it returns, so a captured graph does not see later changes to them. Only the selected
+    /// entries have to be in mapped memory.
     ///
     /// # Errors
-    /// There is no such axis or no such index, or the view has a selection already.
+    /// There is no such axis or no such index, the view has a selection already, or the result has
+    /// more than `isize::MAX` bytes.
     pub fn select(mut self, axis: usize, indices: &'a [usize]) -> Result<Self, ViewError> {
         if let Some(first) = self.selection {
             refuse!(
@@ -98,7 +100,7 @@ impl<'a> View<'a> {
         self.checked_bytes().map(|_| self)
     }
 
-    /// The length of each axis. That of a selected axis is the number of indices.
+    /// The length of each axis. The length of a selected axis is the number of indices.
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -108,11 +110,11 @@ impl<'a> View<'a> {
         self.element_size
     }
 
-    /// The same elements of other memory, which must be linear.
+    /// Moves the view to `memory`, which must be linear, and checks the bounds again.
     #[cfg(feature = "cudarc-0_19")]
-    pub(crate) fn placed(mut self, memory: Operand<'a>) -> Result<Self, ViewError> {
+    pub(crate) fn with_memory(mut self, memory: Operand<'a>) -> Result<Self, ViewError> {
         self.memory = memory;
-        if !self.layout.shape().contains(&0) {
+        if !self.layout.is_empty() {
             self.check_bounds()?;
         }
         Ok(self)
@@ -135,7 +137,7 @@ impl<'a> View<'a> {
         if memory.address().is_null() {
             refuse!(Operand, "the operand is null");
         }
-        let last = || -> Vec<_> {
+        let highest_element = || -> Vec<_> {
             layout
                 .shape()
                 .iter()
@@ -148,21 +150,21 @@ impl<'a> View<'a> {
             refuse!(
                 Overflow,
                 "element {:?}, of {element_size} bytes, lies beyond the address space",
-                last()
+                highest_element()
             );
         }
         if end > memory.len_bytes() {
             refuse!(
                 OutOfBounds,
                 "element {:?} ends at byte {end}, but the operand has {}",
-                last(),
+                highest_element(),
                 memory.len_bytes()
             );
         }
         Ok(())
     }
 
-    /// Fails unless the view may be written, and surely has no element twice.
+    /// Fails if the view is read-only, or if it may name one element twice.
     fn check_as_destination(&self) -> Result<(), ViewError> {
         let check = || {
             if !self.memory.is_writable() {

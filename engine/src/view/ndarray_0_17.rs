@@ -1,35 +1,42 @@
-//! ndarray's views as views. Their gaps may belong to another borrow, so no slice is made of them.
+//! Converts ndarray's views to [`View`]s.
+//!
+//! The gaps between an array's elements may belong to another borrow. A slice would cover those gaps
+//! too, so only raw pointers are used here.
 
 use gpu_memcpy_sys::Operand;
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
 
 use super::{Layout, View, ViewError};
 
-/// The array's elements in place, read-only. It fails for more than 32 axes, or elements of no size.
+/// A read-only view of the array's own memory. It fails for more than 32 axes, or a zero-sized `T`.
 impl<'a, T, D: Dimension> TryFrom<ArrayView<'a, T, D>> for View<'a> {
     type Error = ViewError;
 
     fn try_from(array: ArrayView<'a, T, D>) -> Result<Self, ViewError> {
-        let layout = layout_from_lowest(array.shape(), array.strides())?;
-        let lowest = array.as_ptr().wrapping_sub(layout.offset());
-        Self::of::<T>(Operand::host_ptr(lowest, layout.span().end * size_of::<T>()), layout)
+        let read_only = |lowest: *mut T, bytes| Operand::host_ptr(lowest, bytes);
+        view_of(array.as_ptr().cast_mut(), array.shape(), array.strides(), read_only)
     }
 }
 
-/// The array's elements in place, writable. It fails for more than 32 axes, or elements of no size.
+/// A writable view of the array's own memory. It fails for more than 32 axes, or a zero-sized `T`.
 impl<'a, T, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for View<'a> {
     type Error = ViewError;
 
     fn try_from(mut array: ArrayViewMut<'a, T, D>) -> Result<Self, ViewError> {
-        let layout = layout_from_lowest(array.shape(), array.strides())?;
-        let lowest = array.as_mut_ptr().wrapping_sub(layout.offset());
-        Self::of::<T>(Operand::host_mut_ptr(lowest, layout.span().end * size_of::<T>()), layout)
+        view_of(array.as_mut_ptr(), array.shape(), array.strides(), Operand::host_mut_ptr)
     }
 }
 
-/// ndarray promises that the distance between any two elements fits an `isize`.
-fn layout_from_lowest(shape: &[usize], strides: &[isize]) -> Result<Layout, ViewError> {
+/// ndarray gives the address of element `[0, 0, …]`, but an operand starts at the lowest element.
+fn view_of<'a, T>(
+    first: *mut T,
+    shape: &[usize],
+    strides: &[isize],
+    operand: impl FnOnce(*mut T, usize) -> Operand<'a>,
+) -> Result<View<'a>, ViewError> {
     let reversed = shape.iter().zip(strides).filter(|(_, stride)| stride.is_negative());
+    // This cannot overflow, because ndarray keeps any two elements within `isize::MAX` of each other.
     let offset = reversed.map(|(len, stride)| len.saturating_sub(1) * stride.unsigned_abs()).sum();
-    Layout::strided(shape, strides, offset)
+    let layout = Layout::strided(shape, strides, offset)?;
+    View::of::<T>(operand(first.wrapping_sub(offset), layout.span().end * size_of::<T>()), layout)
 }

@@ -13,14 +13,14 @@ pub struct Transfers<'a> {
     descriptors: Option<Descriptors>,
     kinds: [MemoryKind; 2],
     entries: Entries<'a>,
-    left: Range<usize>,
+    remaining: Range<usize>,
 }
 
 impl<'a> Transfers<'a> {
     pub(super) fn of(copy: &ViewCopy<'a>) -> Self {
         let descriptors = copy.region.as_ref().map(Descriptors::of);
         let count = descriptors.as_ref().map_or(0, Descriptors::count) * copy.entries.len;
-        Self { descriptors, kinds: copy.kinds, entries: copy.entries, left: 0..count }
+        Self { descriptors, kinds: copy.kinds, entries: copy.entries, remaining: 0..count }
     }
 }
 
@@ -28,13 +28,13 @@ impl<'a> Iterator for Transfers<'a> {
     type Item = Transfer<'a>;
 
     fn next(&mut self) -> Option<Transfer<'a>> {
-        let (index, descriptors) = (self.left.next()?, self.descriptors.as_ref()?);
+        let (index, descriptors) = (self.remaining.next()?, self.descriptors.as_ref()?);
         let count = descriptors.count();
         Some(descriptors.transfer(index % count, self.entries.offset(index / count), self.kinds))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.left.size_hint()
+        self.remaining.size_hint()
     }
 }
 
