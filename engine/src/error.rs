@@ -58,7 +58,7 @@ impl std::error::Error for BatchError {}
 
 /// Why a copy or a fill failed, or would fail. It displays a sentence that names the cause.
 #[derive(Clone, PartialEq, Eq)]
-pub struct CopyError(Cause);
+pub struct CopyError(pub(crate) Cause);
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Cause {

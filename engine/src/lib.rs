@@ -25,4 +25,3 @@ pub use view::{Layout, Transfers, View, ViewCopy, ViewError, ViewErrorKind};
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
-

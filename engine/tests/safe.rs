@@ -87,6 +87,8 @@ fn on_gpu_two_streams_wait_for_each_other() {
     delay(&slow, &mut scratch);
     copier.copy(&slow, Source::new(&original, rows()), Target::new(&mut first, rows())).unwrap();
     copier.fill(&fast, Target::new(&mut original, rows()), 9).unwrap();
+    let repeated = Target::new(&mut original, Layout::strided(&[2], &[0], 0).unwrap());
+    assert!(matches!(copier.fill(&fast, repeated, 9), Err(Error::View(_))));
     assert!(fast.clone_dtoh(&first).unwrap() == matrix(), "a write must follow a read");
 
     let mut host = pinned(copier.context(), &transposed());

@@ -5,6 +5,7 @@ use cudarc::driver::DriverError;
 use gpu_memcpy_sys::cuda::CUresult;
 use gpu_memcpy_sys::{LoadError, Side};
 
+use crate::error::Cause;
 use crate::{CopyError, InitError, ViewError};
 
 /// Why a safe call failed. It displays a sentence that names the cause.
@@ -43,7 +44,17 @@ macro_rules! wraps {
     )*};
 }
 
-wraps!(View(ViewError), Copy(CopyError), Cudarc(DriverError), Load(LoadError), Init(InitError));
+wraps!(View(ViewError), Cudarc(DriverError), Load(LoadError), Init(InitError));
+
+/// A fill checks its view in the unsafe call, but that error should look like a copy's.
+impl From<CopyError> for Error {
+    fn from(error: CopyError) -> Self {
+        match error.0 {
+            Cause::View(cause) => Self::View(cause),
+            _ => Self::Copy(error),
+        }
+    }
+}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

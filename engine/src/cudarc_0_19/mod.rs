@@ -126,7 +126,7 @@ impl Copier {
     /// Sets every element of `dst` to `value`, which may have up to 256 bytes.
     ///
     /// It waits for the stream if `dst` is host memory other than a `PinnedHostSlice`, or if no kernel
-    /// can do the fill. A larger value, or a target that may repeat an element, is an [`Error::Copy`].
+    /// can do the fill. A larger value, or a target that may repeat an element, is an [`Error::View`].
     pub fn fill<'t, T: Pod>(
         &self,
         stream: &CudaStream,
