@@ -18,8 +18,14 @@ const BURST_NS: f64 = 1.8;
 const PAGE_BYTES: usize = 4096;
 const TRANSLATION_NS: f64 = 4.0;
 
-/// What a call for pageable memory costs the driver, beyond the time that it overlaps with packing.
-const PAGEABLE_CALL_NS: f64 = 1500.0;
+/// What the first call for pageable memory costs the driver, beyond the time that it overlaps with
+/// packing, and what each further upload and download costs. A download waits for its bytes.
+const FIRST_PAGEABLE_CALL_NS: f64 = 1500.0;
+const FURTHER_PAGEABLE_CALL_NS: [f64; 2] = [2500.0, 8000.0];
+
+/// The caller of a staged copy may wait for its kernels, and so for any kernel that fills the GPU.
+/// That risk is worth taking only for a gain of this much.
+pub const LARGE_GAIN_NS: f64 = 1e6;
 
 /// What staging costs in questions, slots and events, and what it costs to wake the other threads.
 const STAGING_START_NS: f64 = 16_000.0;
@@ -35,6 +41,7 @@ pub struct HostRows {
     pub count: usize,
     pub pitch: usize,
     pub has_gaps_on_device: bool,
+    pub host_side: usize,
 }
 
 impl HostRows {
@@ -45,6 +52,7 @@ impl HostRows {
             count: region.rows(),
             pitch: pitches.min().unwrap_or(0),
             has_gaps_on_device: region.span(DST - host_side).len() > region.bytes(),
+            host_side,
         }
     }
 
@@ -69,8 +77,9 @@ pub fn pageable_driver_ns(rows: HostRows, copies: usize) -> f64 {
         // The driver is very slow at the ragged end of a row, but a wide row hides some of that.
         width => 400_usize.saturating_sub(width / 4),
     };
-    copies as f64
-        * (PAGEABLE_CALL_NS + rows.packing_ns() + rows.count as f64 * extra_per_row as f64)
+    let calls =
+        FIRST_PAGEABLE_CALL_NS + (copies - 1) as f64 * FURTHER_PAGEABLE_CALL_NS[rows.host_side];
+    calls + copies as f64 * (rows.packing_ns() + rows.count as f64 * extra_per_row as f64)
 }
 
 /// The time of staging for `copies` copies of the rows.
@@ -84,7 +93,10 @@ pub fn staging_ns(rows: HostRows, copies: usize, threads: usize) -> f64 {
         if rows.has_gaps_on_device && rows.width >= 64 { (rows.width / 2).min(400) } else { 0 };
     let unoverlapped = bytes.min(UNOVERLAPPED_BYTES);
     let step = link_ns(unoverlapped) + (unoverlapped / rows.width * step_row_ns) as f64;
-    STAGING_START_NS + step + packing.max(link_ns(bytes))
+    // Each further copy takes a call of its own, unless there are enough of them for a kernel.
+    let calls =
+        Some((copies - 1) as f64 * COPY_ENGINE_CALL_NS).filter(|ns| *ns < 1.1 * LARGE_GAIN_NS);
+    STAGING_START_NS + step + packing.max(link_ns(bytes)) + calls.unwrap_or(0.0)
 }
 
 /// The copy engine's time for one copy of pinned memory, in a call that has `batch_len` copies.

@@ -34,10 +34,6 @@ const KERNEL_MARGIN: f64 = 2.0;
 const KERNEL_MARGIN_FOR_MANY: f64 = 1.1;
 const MANY_COPIES: usize = 16;
 
-/// The caller of a staged copy may wait for its kernels, and so for any kernel that fills the GPU.
-/// That risk is worth taking only for a gain of this much.
-const LARGE_GAIN_NS: f64 = 1e6;
-
 /// From this size, one batch call keeps the copy engine busy.
 const LARGE_PAGE_BYTES: usize = 128 << 10;
 
@@ -108,7 +104,7 @@ pub fn staged_step_takes_kernel(region: &Region, host_side: usize, copies: usize
     let step = Descriptors::of(&gpu_step(region, host_side));
     let [copy_engine, kernel] = [costs::copy_engine_ns, costs::kernel_ns]
         .map(|ns| copies as f64 * ns(&step, host_side, copies));
-    step.reorders() || copy_engine >= (KERNEL_MARGIN * kernel).max(kernel + LARGE_GAIN_NS)
+    step.reorders() || copy_engine >= (KERNEL_MARGIN * kernel).max(kernel + costs::LARGE_GAIN_NS)
 }
 
 /// The part of a staged copy that is between a slot and device memory.
@@ -125,7 +121,7 @@ pub enum WorthAsking {
     Yes,
 }
 
-/// Whether a lone transfer to or from the host is so small that even merging its rows is a loss.
+/// Whether these copies are so small that for pageable memory even merging their rows is a loss.
 #[inline]
 pub fn is_too_small_to_plan(rows: HostRows, setting: Setting) -> bool {
     rows.count < ROWS_WORTH_MERGING && !staging_wins(rows, setting)

@@ -216,9 +216,11 @@ impl<'a> Call<'a> {
         {
             return false;
         }
-        let plan = self.plan(request.split_at(SAMPLED_COPIES)[0]);
-        (plan.route, plan.count) == (Route::Staging, SAMPLED_COPIES)
-            && plan.sides.is_some_and(|sides| sides.memory.contains(&Memory::Pageable))
+        let (Ok(sides), SAMPLED_COPIES) = self.identify(request.split_at(SAMPLED_COPIES)[0]) else {
+            return false;
+        };
+        sides.memory.contains(&Memory::Pageable)
+            && self.available_route(request.region, sides, copies) == Ok(Route::Staging)
     }
 
     /// Waits for the work that came before this call, after which the CPU may use pinned memory.

@@ -3,7 +3,7 @@
 //! NVIDIA makes no such promise for `cuMemcpy3DAsync_v2`, so the call waits for its stream. But a small
 //! upload must not be held up by a busy stream, so there the driver gets a copy of the source instead.
 //!
-//! Either way costs 2 to 4 µs, which would put a small copy behind the driver. So a small lone copy
+//! Either way costs 2 to 4 µs, which would put a small copy behind the driver. So a small copy
 //! does without, if no GPU can reach pageable memory. The driver must then move those bytes with the
 //! CPU, and a test on the GPU confirms that it does so before it returns.
 
@@ -45,9 +45,7 @@ pub struct PageableUse {
 
 impl Call<'_> {
     pub(super) fn driver_finishes_before_return(&self, part: &Transfer<'_>) -> bool {
-        self.batch_len == 1
-            && bytes_of(part) < SMALL_COPY_BYTES
-            && !self.engine.gpu.may_reach_pageable_memory
+        bytes_of(part) < SMALL_COPY_BYTES && !self.engine.gpu.may_reach_pageable_memory
     }
 
     /// Sends a part that may have a pageable side.

@@ -48,7 +48,7 @@ impl Call<'_> {
     pub unsafe fn copy_transfer(&mut self, transfer: &Transfer<'_>) -> Result<(), Failure> {
         // SAFETY: the caller's promise is the same.
         let result = unsafe {
-            match self.screen(transfer) {
+            match self.screen(transfer, 1) {
                 Ok(region) => self.copy_alone(request(&region, ONCE, slice::from_ref(transfer))),
                 Err(reason) => self.send([*transfer], reason, None),
             }
@@ -96,22 +96,21 @@ impl Call<'_> {
         let (mut offsets, mut done) = (Vec::new(), 0);
         while let rest @ [first, ..] = &transfers[done..] {
             offsets.clear();
-            match self.screen(first) {
-                Ok(region) => {
-                    let most =
-                        (done / 3).clamp(FIRST_REQUEST_LEN, MOST_REQUEST_LEN).min(rest.len());
-                    push_offsets_of_like(&rest[..most], &mut offsets);
-                    visit(self, Ok(request(&region, &offsets, &rest[..offsets.len()])))?
-                }
-                Err(reason) => visit(self, Err((first, reason)))?,
+            let most = (done / 3).clamp(FIRST_REQUEST_LEN, MOST_REQUEST_LEN).min(rest.len());
+            push_offsets_of_like(&rest[..most], &mut offsets);
+            let like = &rest[..offsets.len()];
+            match self.screen(first, like.len()) {
+                Ok(region) => visit(self, Ok(request(&region, &offsets, like)))?,
+                Err(reason) => like.iter().try_for_each(|one| visit(self, Err((one, reason))))?,
             }
-            done += offsets.len().max(1);
+            done += like.len();
         }
         Ok(())
     }
 
-    /// The transfer's region, unless it is plainly the driver's and so not worth a proof.
-    fn screen(&self, transfer: &Transfer<'_>) -> Result<Region, Reason> {
+    /// The region of a transfer that is the first of `copies` like ones, unless they are plainly the
+    /// driver's and so not worth a proof.
+    fn screen(&self, transfer: &Transfer<'_>, copies: usize) -> Result<Region, Reason> {
         let kinds = kinds(transfer);
         if transfer.is_empty() {
             return Err(Reason::Empty);
@@ -125,22 +124,21 @@ impl Call<'_> {
             [true, false] => SRC,
             [false, true] => DST,
         };
-        let ([width, height, depth], setting) = (transfer.extent_in_bytes(), self.setting(1));
-        let pitch = [transfer.src(), transfer.dst()][host_side].pitch_bytes().unwrap_or(0);
+        let ([width, height, depth], setting) = (transfer.extent_in_bytes(), self.setting(copies));
+        let host = if host_side == SRC { transfer.src() } else { transfer.dst() };
+        let pitch = host.pitch_bytes().unwrap_or(0);
+        let is_pageable = || memory::is_pageable(&self.engine.gpu, host.address().addr());
         // This takes the best case for staging, since the region will tell more.
-        let given = HostRows { width, count: height * depth, pitch, has_gaps_on_device: false };
-        if self.batch_len == 1 && plan::is_too_small_to_plan(given, setting) {
+        let given =
+            HostRows { width, count: height * depth, pitch, has_gaps_on_device: false, host_side };
+        // In a batch, even the smallest copies of pinned memory gain from sharing a launch.
+        if plan::is_too_small_to_plan(given, setting) && (self.batch_len == 1 || is_pageable()?) {
             return Err(Reason::FastEnough);
         }
         let region = Region::of_transfer(transfer);
         match plan::worth_asking(&region, given.count, host_side, setting) {
-            WorthAsking::OnlyIfPageable if self.engine.may_block => Ok(region),
             WorthAsking::Yes => Ok(region),
-            WorthAsking::OnlyIfPageable
-                if memory::is_pageable(&self.engine.gpu, region.start[host_side])? =>
-            {
-                Ok(region)
-            }
+            WorthAsking::OnlyIfPageable if self.engine.may_block || is_pageable()? => Ok(region),
             _ => Err(Reason::FastEnough),
         }
     }

@@ -76,11 +76,12 @@ fn rule_5_a_batch_that_fails_is_done_with_pageable_memory() {
 }
 
 #[test]
-fn rule_5_only_a_small_lone_copy_relies_on_a_gpu_that_cannot_reach_pageable_memory() {
+fn rule_5_only_a_small_copy_relies_on_a_gpu_that_cannot_reach_pageable_memory() {
     let rig = driver::rig();
     GPU.with_borrow_mut(|gpu| gpu.cannot_reach_pageable_memory = true);
     let copier = rig.copier(|_| ());
-    for (len, batch_len, waits) in [(408, 1, 0), (408, 2, 1), (512 << 10, 1, 1)] {
+    for (len, batch_len, waits) in [(408, 1, 0), (408, 2, 0), (512 << 10, 1, 1), (512 << 10, 2, 1)]
+    {
         let batch = [(); 2].map(|()| flat(rig.allocate(Device, len), rig.allocate(Pageable, len)));
         let before = calls_of("cuStreamSynchronize");
         unsafe { copier.copy_batch(&batch[..batch_len], rig.stream) }.unwrap();

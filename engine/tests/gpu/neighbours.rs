@@ -95,6 +95,26 @@ fn on_gpu_rule_5_the_drivers_route_is_done_with_pageable_memory_on_a_blocked_str
     }
 }
 
+/// The driver's own room for small uploads runs out here.
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_rule_5_many_small_uploads_on_a_blocked_stream_are_done_with_their_sources() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let (copier, source) =
+        (rig.copier(|options| options.staging_bytes = 0), random_bytes(8, 100_000_000));
+    for len in [10_000, 400_000] {
+        let sides @ [src, dst] =
+            [rig.holding(Pageable, &source), rig.allocate(Device, source.len())];
+        let [sources, targets] = sides.map(|side| {
+            (0..side.len).step_by(len).map(|start| side.part(start, len)).collect::<Vec<_>>()
+        });
+        let _gate = Gate::close(&rig, 4 * SHORT);
+        unsafe { copier.copy_batch(&pages::transfers(&sources, &targets), rig.stream) }.unwrap();
+        unsafe { (src.address as *mut u8).write_bytes(0, src.len) };
+        assert!(rig.read(dst) == source);
+    }
+}
+
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
 fn on_gpu_rule_5_an_upload_to_an_array_is_done_with_its_source() {
