@@ -74,8 +74,8 @@ pub fn pageable_driver_ns(rows: HostRows, copies: usize) -> f64 {
     let extra_per_row = match rows.width {
         ..16 => 8,
         width if width % 16 == 0 => 2,
-        // The driver is very slow at the ragged end of a row, but a wide row hides some of that.
-        width => 400_usize.saturating_sub(width / 4),
+        // The ragged end of a row costs the driver 100 to 400 ns, but a wide row hides some of that.
+        width => 200_usize.saturating_sub(width / 4),
     };
     let calls =
         FIRST_PAGEABLE_CALL_NS + (copies - 1) as f64 * FURTHER_PAGEABLE_CALL_NS[rows.host_side];

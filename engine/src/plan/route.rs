@@ -43,6 +43,9 @@ const ROWS_WORTH_MERGING: usize = 256;
 /// With fewer rows than this, a lone copy cannot pay for a kernel's launch.
 const ROWS_WORTH_A_KERNEL: usize = 2048;
 
+/// The copy engine moves pinned rows of this width at least as fast as one flat copy.
+const WIDE_ROW_BYTES: usize = 512;
+
 /// What bears on a route besides the region and its memory.
 #[derive(Clone, Copy)]
 pub struct Setting {
@@ -140,7 +143,7 @@ pub fn worth_asking(
     let may_take_kernel = || kernel_wins(&Descriptors::of(region), host_side, setting);
     // In a batch, many copies may share one proof.
     if setting.batch_len > 1
-        || rows_saved >= ROWS_WORTH_A_KERNEL
+        || rows_saved >= ROWS_WORTH_A_KERNEL && region.bytes() / given_rows < WIDE_ROW_BYTES
         || rows.count >= ROWS_WORTH_A_KERNEL && may_take_kernel()
     {
         WorthAsking::Yes

@@ -49,9 +49,10 @@ fn only_a_host_copy_that_may_gain_is_worth_a_query() {
     for (width, count, src_pitch, expected) in [
         (64, 4, 128, WorthAsking::No),
         (64, 4, 64, WorthAsking::No),
-        (33, 100, 64, WorthAsking::OnlyIfPageable),
+        (33, 200, 64, WorthAsking::OnlyIfPageable),
         (64, 300, 64, WorthAsking::OnlyIfPageable),
         (64, 3000, 64, WorthAsking::Yes),
+        (3000, 3000, 3000, WorthAsking::OnlyIfPageable),
         (4, 10_000, 8, WorthAsking::Yes),
     ] {
         assert_eq!(
@@ -73,7 +74,7 @@ fn pageable_memory_is_staged_unless_the_copy_is_small() {
         (rows(64, 4, 128, 64), DRIVER),
         (rows(4, 10_000, 4, 4), DRIVER),
         (rows(4, 10_000, 8, 4), Route::Staging),
-        (rows(33, 100, 64, 33), Route::Staging),
+        (rows(33, 200, 64, 33), Route::Staging),
         (rows(1 << 24, 1, 1 << 24, 1 << 24), Route::Staging),
     ] {
         assert_eq!(

@@ -91,15 +91,15 @@ fn rule_5_only_a_small_copy_relies_on_a_gpu_that_cannot_reach_pageable_memory() 
 
 /// Rows of 17 bytes are so slow in the driver that even a few are staged.
 pub fn small_staged_upload(src: Buffer, dst: Buffer) -> Transfer<'static> {
-    Transfer::of::<u8>(src.operand().pitch(18), dst.operand(), [17, 64, 1]).unwrap()
+    Transfer::of::<u8>(src.operand().pitch(18), dst.operand(), [17, 128, 1]).unwrap()
 }
 
 #[test]
 fn rule_7_small_uploads_on_a_blocked_stream_share_one_block() {
-    let (rig, source) = (driver::rig(), random_bytes(2, 18 * 64));
+    let (rig, source) = (driver::rig(), random_bytes(2, 18 * 128));
     let copier = rig.copier(|options| options.staging_bytes = 2 << 30);
     let (src, targets) =
-        (rig.holding(Pageable, &source), [(); 500].map(|()| rig.allocate(Device, 17 * 64)));
+        (rig.holding(Pageable, &source), [(); 500].map(|()| rig.allocate(Device, 17 * 128)));
     block(&rig);
     for upload in targets.map(|dst| small_staged_upload(src, dst)) {
         assert_eq!(unsafe { copier.route(&upload, rig.stream) }, Route::Staging);
@@ -144,13 +144,13 @@ fn rule_7_a_blocked_stream_bounds_both_the_kept_sources_and_the_search_for_a_slo
     let [src, dst] = [Pageable, Device].map(|memory| rig.allocate(memory, 1 << 20));
     let copy = |transfer| unsafe { copier.copy(&transfer, rig.stream) }.unwrap();
     block(&rig);
-    (0..1200).for_each(|_| copy(small_staged_upload(src.part(0, 18 * 64), dst)));
+    (0..1200).for_each(|_| copy(small_staged_upload(src.part(0, 18 * 128), dst)));
     assert!(calls_of("cuEventQuery") < 20 * 1200);
     let without_waiting = (0..100).take_while(|_| {
         copy(flat(src, dst));
         !has_waited()
     });
-    assert_eq!(without_waiting.count(), 63);
+    assert_eq!(without_waiting.count(), 62);
 }
 
 #[test]

@@ -17,11 +17,11 @@ fn start_new_context() {
 }
 
 fn stage_with_new_copiers(rig: &Rig, count: usize) {
-    let (src, dst) = (rig.holding(Pageable, &[3; 18 * 64]), rig.allocate(Device, 17 * 64));
+    let (src, dst) = (rig.holding(Pageable, &[3; 18 * 128]), rig.allocate(Device, 17 * 128));
     for _ in 0..count {
         unsafe { rig.copier(|_| ()).copy(&small_staged_upload(src, dst), rig.stream) }.unwrap();
     }
-    assert_eq!(rig.read(dst), [3; 17 * 64]);
+    assert_eq!(rig.read(dst), [3; 17 * 128]);
 }
 
 fn modules_and_blocks() -> [usize; 3] {
