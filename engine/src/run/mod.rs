@@ -1,5 +1,5 @@
-//! The one path that every request takes: from its normal form, through what its sides are and the
-//! route that follows from that, to the driver, the kernels or staging.
+//! Runs a call. Transfers and views both become requests, and each request takes the same path: it
+//! is routed, and then enqueued by the driver, by kernels or by staging.
 
 pub mod cpu;
 mod driver;
@@ -7,6 +7,7 @@ mod engine;
 mod kernels;
 mod launcher;
 mod pageable;
+mod routing;
 mod staging;
 mod transfers;
 mod views;
@@ -15,20 +16,15 @@ use gpu_memcpy_sys::cuda::{CUresult, CUstream};
 use gpu_memcpy_sys::{CudaResult, MemoryKind, Transfer};
 
 use crate::gpu::PushedContext;
-use crate::memory::{self, Mappings, Sides};
-use crate::plan::{self, Memory, Reach, Setting};
+use crate::memory::{Mappings, Sides};
+use crate::plan::{self, Memory, Reach};
 use crate::route::{Reason, Route};
-use crate::shape::{Descriptors, Offset, Region, SRC};
+use crate::shape::{Offset, Region, SRC};
 pub use engine::Engine;
 use launcher::Launcher;
 use pageable::PageableUse;
+use routing::{Plan, reorders};
 use staging::GpuStep;
-
-/// From this many pageable copies, asking about each address takes about as long as packing it. So the
-/// call waits for its stream once, after which it need ask only once for each granule of addresses.
-const MANY_PAGEABLE_BYTES: usize = 4 << 20;
-const MANY_PAGEABLE_COPIES: usize = 1024;
-const SAMPLED_COPIES: usize = 64;
 
 /// A region that is copied once at each of some offsets.
 #[derive(Clone, Copy)]
@@ -48,13 +44,6 @@ impl Request<'_> {
             ..self
         })
     }
-}
-
-/// The route of a request's first `count` copies. The sides are known unless their proof failed.
-struct Plan {
-    route: Route,
-    sides: Option<Sides>,
-    count: usize,
 }
 
 /// One call of a copier.
@@ -109,87 +98,6 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn check_contexts(&mut self) -> Result<(), Reason> {
-        // SAFETY: the stream is live.
-        let check = || unsafe { memory::check_contexts(&self.engine.gpu, self.stream) };
-        *self.is_in_context.get_or_insert_with(check)
-    }
-
-    /// What the sides of the request's first copy are, and how many copies have the same.
-    fn identify(&mut self, request: Request<'_>) -> (Result<Sides, Reason>, usize) {
-        match self.check_contexts() {
-            Ok(()) => self.mappings.identify(request.region, request.offsets, request.kinds),
-            Err(reason) => (Err(reason), request.offsets.len()),
-        }
-    }
-
-    fn setting(&self, copies: usize) -> Setting {
-        Setting { copies, batch_len: self.batch_len, threads: self.engine.staging.threads.count() }
-    }
-
-    fn plan(&mut self, request: Request<'_>) -> Plan {
-        let (sides, count) = self.identify(request);
-        let unproven = |reason| Plan { route: Route::Driver(reason), sides: None, count };
-        let sides = match sides {
-            // The driver knows best how to migrate managed memory, so it gets whatever it can do at once.
-            Ok(sides) if sides.memory.contains(&Memory::Managed) && request.transfers.is_some() => {
-                return unproven(Reason::Managed);
-            }
-            Ok(sides) => sides,
-            Err(reason) => return unproven(reason),
-        };
-        match self.available_route(request.region, sides, count) {
-            Ok(route) => Plan { route, sides: Some(sides), count },
-            Err(reason) => unproven(reason),
-        }
-    }
-
-    /// The fastest route that is open. An error is a reason to give the driver the caller's own transfer.
-    fn available_route(
-        &self,
-        region: &Region,
-        sides: Sides,
-        copies: usize,
-    ) -> Result<Route, Reason> {
-        let (setting, staging) = (self.setting(copies), &self.engine.staging);
-        let missing_kernels = self.launcher.as_ref().err().copied();
-        let route = plan::choose_route(region, sides.memory, setting);
-        Ok(match (route, Reach::of(sides.memory)) {
-            (Route::Driver(Reason::HostToHost), _) => return Err(Reason::HostToHost),
-            (Route::Staging, _) if !staging.is_on() => Route::Driver(Reason::StagingOff),
-            (Route::Staging, _) => match missing_kernels.filter(|_| reorders(region)) {
-                Some(reason) => Route::Driver(reason),
-                None if self.is_capturing().map_err(Reason::QueryFailed)? => {
-                    return Err(Reason::Capturing);
-                }
-                None => Route::Staging,
-            },
-            (_, Reach::Host(side))
-                if sides.may_pack
-                    && staging.is_on()
-                    && plan::staging_pinned_wins(region, side, setting)
-                    && self.is_capturing() == Ok(false) =>
-            {
-                Route::Staging
-            }
-            (Route::Kernel, Reach::Host(_)) if self.takes_batch_call(region, copies) => {
-                Route::Driver(Reason::FastEnough)
-            }
-            (Route::Kernel, _) => missing_kernels.map_or(Route::Kernel, Route::Driver),
-            _ => route,
-        })
-    }
-
-    /// The route that the request's first copies would take now, and their number.
-    fn route(&mut self, request: Request<'_>) -> (Route, usize) {
-        let (Plan { route, count, .. }, Engine { gpu, staging, .. }) =
-            (self.plan(request), self.engine);
-        let is_busy = route == Route::Staging
-            && !reorders(request.region)
-            && !staging.has_room(gpu, request.region, count);
-        (if is_busy { Route::Driver(Reason::StagingBusy) } else { route }, count)
-    }
-
     /// Enqueues a request. Some of its copies may wait for `flush`.
     ///
     /// # Safety
@@ -207,20 +115,6 @@ impl<'a> Call<'a> {
             request = rest;
         }
         Ok(())
-    }
-
-    fn stages_many_pageable_copies(&mut self, request: Request<'_>) -> bool {
-        let copies = request.offsets.len();
-        if copies < MANY_PAGEABLE_COPIES
-            || request.region.bytes().saturating_mul(copies) <= MANY_PAGEABLE_BYTES
-        {
-            return false;
-        }
-        let (Ok(sides), SAMPLED_COPIES) = self.identify(request.split_at(SAMPLED_COPIES)[0]) else {
-            return false;
-        };
-        sides.memory.contains(&Memory::Pageable)
-            && self.available_route(request.region, sides, copies) == Ok(Route::Staging)
     }
 
     /// Waits for the work that came before this call, after which the CPU may use pinned memory.
@@ -316,9 +210,4 @@ impl<'a> Call<'a> {
         // SAFETY: the stream is live.
         unsafe { self.engine.gpu.is_capturing(self.stream) }
     }
-}
-
-/// Whether the region has an order that no one descriptor can say, which makes the driver very slow.
-fn reorders(region: &Region) -> bool {
-    Descriptors::of(region).reorders()
 }
