@@ -56,6 +56,9 @@ INLINE Move move_of(const Places &places, const Parts &parts, u32 part) {
 }
 
 PACED_KERNEL paced_rows(Rows job, Places places, Parts parts) {
+    // Reading a move from the host already waits behind the earlier stores. But that paces only small
+    // copies, since the warps of a large one find its move in the cache.
+    bool waits_for_stores = job.writes_host && !(parts.moves && parts.in_copy.value <= 2);
     Move next = move_of(places, parts, first_part());
 #pragma unroll 1
     for (u32 part = first_part(); part < parts.total; part += warps()) {
@@ -63,8 +66,7 @@ PACED_KERNEL paced_rows(Rows job, Places places, Parts parts) {
         Move move = next;
         next = move_of(places, parts, part + warps());
         u32 index_in_copy = part - divide(part, parts.in_copy) * parts.in_copy.value;
-        // Reading a move from the host already waits behind the earlier stores.
-        copy_part(job, index_in_copy, move, job.writes_host && !parts.moves && part + warps() < parts.total);
+        copy_part(job, index_in_copy, move, waits_for_stores && part + warps() < parts.total);
     }
 }
 
