@@ -26,8 +26,10 @@ const PLANAR_OUTPUT: &str = "became planar RGB";
 
 pub fn run() -> Result {
     let target = shell::target("package");
+    // Cargo's own check reuses the first copy of a version that it ever unpacked, so it may build the
+    // engine against an older -sys crate. Both packages are built below instead.
     capture(
-        cargo("package --allow-dirty -p gpu-memcpy-sys -p gpu-memcpy")
+        cargo("package --allow-dirty --no-verify -p gpu-memcpy-sys -p gpu-memcpy")
             .env("CARGO_TARGET_DIR", &target),
     )?;
     let unpacked = tempfile::tempdir()?;
