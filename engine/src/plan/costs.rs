@@ -23,16 +23,17 @@ const TRANSLATION_NS: f64 = 4.0;
 const FIRST_PAGEABLE_CALL_NS: f64 = 1500.0;
 const FURTHER_PAGEABLE_CALL_NS: [f64; 2] = [2500.0, 8000.0];
 
-/// The caller of a staged copy may wait for its kernels, and so for any kernel that fills the GPU.
-/// That risk is worth taking only for a gain of this much.
-pub const LARGE_GAIN_NS: f64 = 1e6;
-
 /// What staging costs in questions, slots and events, and what it costs to wake the other threads.
 const STAGING_START_NS: f64 = 16_000.0;
 const WAKE_NS: f64 = 300_000.0;
 
 /// The GPU's step for this much of a staged copy does not overlap with the CPU's.
 const UNOVERLAPPED_BYTES: usize = 1 << 20;
+
+/// What the copy engine takes to upload each row of a slot, if the rows are narrower than a word.
+/// It was measured for single bytes, where it is more than the driver takes from pageable memory.
+const WORD_BYTES: usize = 4;
+const NARROW_UPLOAD_ROW_NS: f64 = 20.0;
 
 /// The rows of one copy, as they lie on the host.
 #[derive(Clone, Copy)]
@@ -82,7 +83,7 @@ pub fn pageable_driver_ns(rows: HostRows, copies: usize) -> f64 {
     calls + copies as f64 * (rows.packing_ns() + rows.count as f64 * extra_per_row as f64)
 }
 
-/// The time of staging for `copies` copies of the rows.
+/// The time of staging for `copies` copies of the rows, if the GPU's step is as fast as the link.
 #[inline]
 pub fn staging_ns(rows: HostRows, copies: usize, threads: usize) -> f64 {
     let bytes = (rows.width * rows.count).saturating_mul(copies);
@@ -93,10 +94,14 @@ pub fn staging_ns(rows: HostRows, copies: usize, threads: usize) -> f64 {
         if rows.has_gaps_on_device && rows.width >= 64 { (rows.width / 2).min(400) } else { 0 };
     let unoverlapped = bytes.min(UNOVERLAPPED_BYTES);
     let step = link_ns(unoverlapped) + (unoverlapped / rows.width * step_row_ns) as f64;
-    // Each further copy takes a call of its own, unless there are enough of them for a kernel.
-    let calls =
-        Some((copies - 1) as f64 * COPY_ENGINE_CALL_NS).filter(|ns| *ns < 1.1 * LARGE_GAIN_NS);
-    STAGING_START_NS + step + packing.max(link_ns(bytes)) + calls.unwrap_or(0.0)
+    STAGING_START_NS + step + packing.max(link_ns(bytes))
+}
+
+/// What staging takes in addition, if the copy engine does the GPU's `step` of each copy.
+pub fn copy_engine_step_ns(step: &Descriptors, host_side: usize, copies: usize) -> f64 {
+    let [width, height, depth] = step.extent;
+    let row_ns = if host_side == SRC && width < WORD_BYTES { NARROW_UPLOAD_ROW_NS } else { 0.0 };
+    (copies - 1) as f64 * COPY_ENGINE_CALL_NS + copies as f64 * (height * depth) as f64 * row_ns
 }
 
 /// The copy engine's time for one copy of pinned memory, in a call that has `batch_len` copies.

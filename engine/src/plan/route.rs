@@ -34,6 +34,10 @@ const KERNEL_MARGIN: f64 = 2.0;
 const KERNEL_MARGIN_FOR_MANY: f64 = 1.1;
 const MANY_COPIES: usize = 16;
 
+/// The caller of a staged copy may wait for its kernels, and so for any kernel that fills the GPU.
+/// That risk is worth taking only for a gain of this much.
+const LARGE_GAIN_NS: f64 = 1e6;
+
 /// From this size, one batch call keeps the copy engine busy.
 const LARGE_PAGE_BYTES: usize = 128 << 10;
 
@@ -71,7 +75,7 @@ pub fn choose_route(region: &Region, sides: [Memory; 2], setting: Setting) -> Ro
             let descriptors = Descriptors::of(region);
             let (route, is_faster) = match sides[side] {
                 Memory::Pinned => (Route::Kernel, kernel_wins(&descriptors, side, setting)),
-                _ => (Route::Staging, staging_wins(HostRows::of(region, side), setting)),
+                _ => (Route::Staging, staging_wins(region, side, setting)),
             };
             (route, is_faster || descriptors.reorders())
         }
@@ -86,7 +90,7 @@ pub fn are_large_pages(region: &Region, copies: usize) -> bool {
 
 /// Whether pinned memory is faster to stage than to copy by the driver or by a kernel.
 pub fn staging_pinned_wins(region: &Region, host_side: usize, setting: Setting) -> bool {
-    let [direct, step] = [region, &gpu_step(region, host_side)].map(Descriptors::of);
+    let (direct, step) = (Descriptors::of(region), gpu_step(region, host_side));
     let copy_engine =
         |descriptors| costs::copy_engine_ns(descriptors, host_side, setting.batch_len);
     let kernel = |descriptors| costs::kernel_ns(descriptors, host_side, setting.batch_len);
@@ -94,26 +98,27 @@ pub fn staging_pinned_wins(region: &Region, host_side: usize, setting: Setting) 
         setting.copies as f64
             * if takes_kernel { kernel(descriptors) } else { copy_engine(descriptors) }
     };
-    let packing =
-        costs::staging_ns(HostRows::of(region, host_side), setting.copies, setting.threads);
-    let staged =
-        packing.max(fastest(&step, staged_step_takes_kernel(region, host_side, setting.copies)));
+    let staged = staging_ns(HostRows::of(region, host_side), &step, setting)
+        .max(fastest(&step, step_takes_kernel(&step, host_side, setting.copies)));
     !direct.reorders()
         && fastest(&direct, kernel_wins(&direct, host_side, setting)) >= STAGING_MARGIN * staged
 }
 
 /// Whether a staged copy uses a kernel between its slots and device memory.
 pub fn staged_step_takes_kernel(region: &Region, host_side: usize, copies: usize) -> bool {
-    let step = Descriptors::of(&gpu_step(region, host_side));
+    step_takes_kernel(&gpu_step(region, host_side), host_side, copies)
+}
+
+fn step_takes_kernel(step: &Descriptors, host_side: usize, copies: usize) -> bool {
     let [copy_engine, kernel] = [costs::copy_engine_ns, costs::kernel_ns]
-        .map(|ns| copies as f64 * ns(&step, host_side, copies));
-    step.reorders() || copy_engine >= (KERNEL_MARGIN * kernel).max(kernel + costs::LARGE_GAIN_NS)
+        .map(|ns| copies as f64 * ns(step, host_side, copies));
+    step.reorders() || copy_engine >= (KERNEL_MARGIN * kernel).max(kernel + LARGE_GAIN_NS)
 }
 
 /// The part of a staged copy that is between a slot and device memory.
-fn gpu_step(region: &Region, host_side: usize) -> Region {
+fn gpu_step(region: &Region, host_side: usize) -> Descriptors {
     let [into_slot, out_of_slot] = region.through(0, host_side);
-    if host_side == SRC { out_of_slot } else { into_slot }
+    Descriptors::of(if host_side == SRC { &out_of_slot } else { &into_slot })
 }
 
 /// Whether to ask the driver what the memory of a transfer to or from the host is.
@@ -127,7 +132,7 @@ pub enum WorthAsking {
 /// Whether these copies are so small that for pageable memory even merging their rows is a loss.
 #[inline]
 pub fn is_too_small_to_plan(rows: HostRows, setting: Setting) -> bool {
-    rows.count < ROWS_WORTH_MERGING && !staging_wins(rows, setting)
+    rows.count < ROWS_WORTH_MERGING && !staging_may_win(rows, setting)
 }
 
 /// A proof costs a small copy a few percent, so this goes by the copy's shape alone. Where the driver
@@ -147,7 +152,7 @@ pub fn worth_asking(
         || rows.count >= ROWS_WORTH_A_KERNEL && may_take_kernel()
     {
         WorthAsking::Yes
-    } else if rows_saved >= ROWS_WORTH_MERGING || staging_wins(rows, setting) {
+    } else if rows_saved >= ROWS_WORTH_MERGING || staging_may_win(rows, setting) {
         WorthAsking::OnlyIfPageable
     } else {
         WorthAsking::No
@@ -161,10 +166,32 @@ fn kernel_wins(descriptor: &Descriptors, host_side: usize, setting: Setting) -> 
     copy_engine >= margin * kernel
 }
 
+fn staging_wins(region: &Region, host_side: usize, setting: Setting) -> bool {
+    let rows = HostRows::of(region, host_side);
+    beats_driver(staging_ns(rows, &gpu_step(region, host_side), setting), rows, setting)
+}
+
+/// A quick guess at the same, which takes the GPU's step for a flat copy. It is asked of even the
+/// smallest copies, so it first rules out those that would lose with the fastest step.
 #[inline]
-fn staging_wins(rows: HostRows, Setting { copies, threads, .. }: Setting) -> bool {
-    costs::pageable_driver_ns(rows, copies)
-        >= STAGING_MARGIN * costs::staging_ns(rows, copies, threads)
+fn staging_may_win(rows: HostRows, setting: Setting) -> bool {
+    let flat_step = || Descriptors::of(&Region::new([0; 2], rows.width * rows.count, []));
+    beats_driver(costs::staging_ns(rows, setting.copies, setting.threads), rows, setting)
+        && beats_driver(staging_ns(rows, &flat_step(), setting), rows, setting)
+}
+
+#[inline]
+fn beats_driver(staging_ns: f64, rows: HostRows, setting: Setting) -> bool {
+    costs::pageable_driver_ns(rows, setting.copies) >= STAGING_MARGIN * staging_ns
+}
+
+/// The time of staging, with the GPU's `step` done in the way that it then would be.
+fn staging_ns(rows: HostRows, step: &Descriptors, Setting { copies, threads, .. }: Setting) -> f64 {
+    let ns = costs::staging_ns(rows, copies, threads);
+    if step_takes_kernel(step, rows.host_side, copies) {
+        return ns;
+    }
+    ns + costs::copy_engine_step_ns(step, rows.host_side, copies)
 }
 
 #[cfg(test)]

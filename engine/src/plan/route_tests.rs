@@ -86,6 +86,36 @@ fn pageable_memory_is_staged_unless_the_copy_is_small() {
 }
 
 #[test]
+fn an_upload_that_scatters_less_than_words_is_staged_only_with_a_kernel() {
+    let route = |region| choose(&region, [Pageable, Device], 1);
+    for width in 1..4 {
+        for host_pitch in [width, 8, 4096] {
+            let scatter = |count| route(rows(width, count, host_pitch, 131));
+            assert_eq!([20_000, 175_560].map(scatter), [DRIVER; 2], "{width} at {host_pitch}");
+            assert_eq!(scatter(1 << 20), Route::Staging, "{width} at {host_pitch}");
+        }
+        assert_eq!(route(rows(width, 175_560, 8, width)), Route::Staging);
+        assert_eq!(
+            choose(&rows(width, 175_560, 131, width), [Device, Pageable], 1),
+            Route::Staging
+        );
+    }
+    assert_eq!(route(rows(4, 1 << 18, 4, 16)), Route::Staging);
+}
+
+#[test]
+fn small_pageable_pages_are_staged_exactly_when_they_share_a_kernel() {
+    let page = rows(512, 1, 0, 0);
+    for copies in 2..1000 {
+        let setting = Setting { copies, batch_len: copies, ..ALONE };
+        let takes_kernel = staged_step_takes_kernel(&page, SRC, copies);
+        let is_staged = choose_route(&page, [Pageable, Device], setting) == Route::Staging;
+        let is_planned = !is_too_small_to_plan(HostRows::of(&page, SRC), setting);
+        assert_eq!([is_staged, is_planned], [takes_kernel; 2], "{copies}");
+    }
+}
+
+#[test]
 fn one_thread_stages_only_what_the_driver_packs_badly() {
     let route = |region| choose_route(&region, [Pageable, Device], Setting { threads: 1, ..ALONE });
     assert_eq!(route(rows(64 << 20, 1, 0, 0)), DRIVER);
