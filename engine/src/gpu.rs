@@ -6,7 +6,6 @@ use gpu_memcpy_sys::Transfer;
 use gpu_memcpy_sys::cuda::*;
 
 use crate::error::InitError;
-use crate::shape::{DST, Offset, Region, SRC};
 
 /// What a copier cannot do without. All of these are in CUDA 11.8.
 const REQUIRED: [&str; 17] = [
@@ -29,9 +28,6 @@ const REQUIRED: [&str; 17] = [
     "cuEventDestroy_v2",
 ];
 
-/// The GPU starts on a batch call only once the driver has prepared all of its copies.
-const COPIES_IN_BATCH_CALL: usize = 256;
-
 pub struct Gpu {
     pub driver: Driver,
     pub context: CUcontext,
@@ -39,7 +35,6 @@ pub struct Gpu {
     pub device: CUdevice,
     /// Whether any GPU can, since a stream may be another GPU's. It is set too if the driver does not say.
     pub may_reach_pageable_memory: bool,
-    has_batch_call: bool,
 }
 
 // SAFETY: the driver is thread-safe, and a context may be current on many threads.
@@ -52,21 +47,11 @@ impl Gpu {
         if let Some(name) = REQUIRED.into_iter().find(|name| !driver.has(name)) {
             return Err(InitError::MissingFunction(name));
         }
-        let (mut context, mut device) = (ptr::null_mut(), 0);
-        // SAFETY: each output has a place to go.
-        let statuses =
-            unsafe { [driver.cuCtxGetCurrent(&mut context), driver.cuCtxGetDevice(&mut device)] };
-        statuses.into_iter().try_for_each(CUresult::result).map_err(InitError::NoContext)?;
-        let has_batch_call =
-            driver.has("cuMemcpyBatchAsync") || driver.has("cuMemcpyBatchAsync_v2");
+        let (context, mut device) = (thread_context(driver).map_err(InitError::NoContext)?, 0);
+        // SAFETY: the answer has a place to go.
+        unsafe { driver.cuCtxGetDevice(&mut device) }.result().map_err(InitError::NoContext)?;
         let may_reach_pageable_memory = any_gpu_reaches_pageable_memory(driver) != Ok(false);
-        Ok(Self {
-            driver: driver.clone(),
-            context,
-            device,
-            may_reach_pageable_memory,
-            has_batch_call,
-        })
+        Ok(Self { driver: driver.clone(), context, device, may_reach_pageable_memory })
     }
 
     /// # Safety
@@ -102,69 +87,6 @@ impl Gpu {
         unsafe { self.driver.cuMemcpy3DAsync_v2(descriptor, stream) }.result()
     }
 
-    /// Whether the driver's batch call exists, and takes this stream.
-    ///
-    /// # Safety
-    /// The stream must be live or a default one.
-    pub unsafe fn takes_batch_call(&self, stream: CUstream) -> bool {
-        // SAFETY: the caller's promise is the same.
-        self.has_batch_call
-            && !(stream.is_null() || stream == CU_STREAM_LEGACY)
-            && unsafe { self.is_capturing(stream) } == Ok(false)
-    }
-
-    /// Gives the driver a region with no axes at each of `offsets`, in batch calls.
-    ///
-    /// # Safety
-    /// As for `Copier::copy_batch`. No side may be pageable, and the stream must take the batch call.
-    pub unsafe fn copy_pages(
-        &self,
-        page: &Region,
-        offsets: &[Offset],
-        stream: CUstream,
-    ) -> CudaResult<()> {
-        let mut attributes = CUmemcpyAttributes {
-            srcAccessOrder: CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
-            ..Default::default()
-        };
-        let (mut sizes, driver) = ([page.width; COPIES_IN_BATCH_CALL], &self.driver);
-        offsets.chunks(COPIES_IN_BATCH_CALL).try_for_each(|offsets| {
-            let [mut src, mut dst]: [Vec<_>; 2] = [SRC, DST].map(|side| {
-                offsets.iter().map(|offset| page.start_at(*offset)[side] as u64).collect()
-            });
-            let (dst, src, sizes, count) =
-                (dst.as_mut_ptr(), src.as_mut_ptr(), sizes.as_mut_ptr(), offsets.len());
-            // SAFETY: each list has `count` entries, and the caller vouches for the copies.
-            unsafe {
-                if driver.has("cuMemcpyBatchAsync_v2") {
-                    driver.cuMemcpyBatchAsync_v2(
-                        dst,
-                        src,
-                        sizes,
-                        count,
-                        &mut attributes,
-                        &mut 0,
-                        1,
-                        stream,
-                    )
-                } else {
-                    driver.cuMemcpyBatchAsync(
-                        dst,
-                        src,
-                        sizes,
-                        count,
-                        &mut attributes,
-                        &mut 0,
-                        1,
-                        &mut 0,
-                        stream,
-                    )
-                }
-            }
-            .result()
-        })
-    }
-
     /// A number that no other context of this driver ever has. Drivers before CUDA 12 have none.
     pub fn context_id(&self) -> Option<u64> {
         let mut id = 0;
@@ -177,13 +99,6 @@ impl Gpu {
         // SAFETY: the context outlives the copier.
         let status = unsafe { self.driver.cuCtxPushCurrent_v2(self.context) };
         status.result().map(|()| PushedContext(self))
-    }
-
-    /// The context that is current on this thread, or null.
-    pub fn thread_context(&self) -> CudaResult<CUcontext> {
-        let mut context = ptr::null_mut();
-        // SAFETY: the answer has a place to go.
-        unsafe { self.driver.cuCtxGetCurrent(&mut context) }.result().map(|()| context)
     }
 
     /// Until the guard drops, this thread may wait and allocate without breaking anyone's capture.
@@ -211,6 +126,13 @@ impl Gpu {
         // SAFETY: the caller vouches for the stream.
         unsafe { self.driver.cuStreamSynchronize(stream) }.result()
     }
+}
+
+/// The context that is current on this thread, or null.
+pub fn thread_context(driver: &Driver) -> CudaResult<CUcontext> {
+    let mut context = ptr::null_mut();
+    // SAFETY: the answer has a place to go.
+    unsafe { driver.cuCtxGetCurrent(&mut context) }.result().map(|()| context)
 }
 
 fn any_gpu_reaches_pageable_memory(driver: &Driver) -> CudaResult<bool> {

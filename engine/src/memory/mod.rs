@@ -12,7 +12,7 @@ use gpu_memcpy_sys::cuda::{CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS as Access, CUstre
 use gpu_memcpy_sys::{MemoryKind, Side, Transfer};
 
 use crate::error::Cause;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, thread_context};
 use crate::plan::Memory;
 use crate::route::Reason;
 use crate::shape::{DST, Offset, Region, SRC};
@@ -258,7 +258,7 @@ pub fn check(gpu: &Gpu, transfer: &Transfer<'_>) -> Result<(), Cause> {
 /// The stream must be live or a default one.
 pub unsafe fn check_contexts(gpu: &Gpu, stream: CUstream) -> Result<(), Reason> {
     let (of_thread, mut of_stream) =
-        (gpu.thread_context().map_err(Reason::QueryFailed)?, ptr::null_mut());
+        (thread_context(&gpu.driver).map_err(Reason::QueryFailed)?, ptr::null_mut());
     // SAFETY: the caller vouches for the stream, and the context has a place to go.
     unsafe { gpu.driver.cuStreamGetCtx(stream, &mut of_stream) }
         .result()

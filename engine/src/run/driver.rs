@@ -6,9 +6,9 @@ use gpu_memcpy_sys::{CudaResult, MemoryKind, Transfer};
 use super::pageable::IsPageable;
 use super::{Call, Failure, Request};
 use crate::memory;
-use crate::plan::{self, Memory};
+use crate::plan::Memory;
 use crate::route::{Reason, Route};
-use crate::shape::{Descriptors, Region};
+use crate::shape::Descriptors;
 
 impl Call<'_> {
     /// The driver goes row by row even where rows adjoin, so a proven transfer is sent with those
@@ -28,9 +28,10 @@ impl Call<'_> {
         let is_pinned = memory.is_some_and(|memory| memory.contains(&Memory::Pinned));
         // SAFETY: the caller vouches for every copy.
         unsafe {
-            if is_pinned && self.takes_batch_call(region, offsets.len()) {
+            let batch_call = || self.engine.batch_call_for(region, offsets.len(), self.stream);
+            if let Some(call) = is_pinned.then(batch_call).flatten() {
                 self.flush()?;
-                let result = gpu.copy_pages(region, offsets, self.stream);
+                let result = call.copy(&gpu.driver, region, offsets, self.stream);
                 return self.record_enqueued(offsets.len(), result, Route::Driver(reason));
             }
             match transfers.filter(|_| memory.is_none() || descriptors.count() > 1) {
@@ -42,13 +43,6 @@ impl Call<'_> {
                 }),
             }
         }
-    }
-
-    /// Whether these copies of pinned memory go to the driver's batch call.
-    pub(super) fn takes_batch_call(&self, region: &Region, copies: usize) -> bool {
-        // SAFETY: the stream is live.
-        plan::are_large_pages(region, copies)
-            && unsafe { self.engine.gpu.takes_batch_call(self.stream) }
     }
 
     /// Gives the driver the parts of one copy.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use super::batch_call::BatchCall;
 use super::kernels::Kernels;
 use super::staging::{SpareBlocks, Staging};
 use crate::gpu::Gpu;
@@ -13,6 +14,7 @@ use crate::route::Reason;
 pub struct Engine {
     pub gpu: Gpu,
     pub kernels: Result<Kernels, Reason>,
+    pub batch_call: Option<BatchCall>,
     pub staging: Staging,
     pub may_block: bool,
     pub max_host_blocks: u32,
@@ -53,6 +55,7 @@ impl Engine {
             Err(Reason::KernelsOff)
         };
         Self {
+            batch_call: BatchCall::find(&gpu.driver),
             gpu,
             kernels,
             staging: Staging::new(options, spare_blocks),

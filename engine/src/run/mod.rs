@@ -1,6 +1,7 @@
 //! Runs a call. Transfers and views both become requests, and each request takes the same path: it
 //! is routed, and then enqueued by the driver, by kernels or by staging.
 
+mod batch_call;
 pub mod cpu;
 mod driver;
 mod engine;
@@ -15,7 +16,7 @@ mod views;
 use gpu_memcpy_sys::cuda::{CUresult, CUstream};
 use gpu_memcpy_sys::{CudaResult, MemoryKind, Transfer};
 
-use crate::gpu::PushedContext;
+use crate::gpu::{PushedContext, thread_context};
 use crate::memory::{Mappings, Sides};
 use crate::plan::{self, Memory, Reach};
 use crate::route::{Reason, Route};
@@ -78,7 +79,7 @@ impl<'a> Call<'a> {
     /// The stream must be live or a default one while the call exists.
     pub unsafe fn new(engine: &'a Engine, stream: CUstream) -> Self {
         let Engine { gpu, kernels, .. } = engine;
-        let has_no_context = gpu.thread_context().is_ok_and(|context| context.is_null());
+        let has_no_context = thread_context(&gpu.driver).is_ok_and(|context| context.is_null());
         // SAFETY: no route leads to the launcher before the contexts have been checked.
         let launcher = kernels
             .as_ref()

@@ -64,6 +64,8 @@ impl Call<'_> {
     ) -> Result<Route, Reason> {
         let (setting, staging) = (self.setting(copies), &self.engine.staging);
         let missing_kernels = self.launcher.as_ref().err().copied();
+        // SAFETY: the stream is live.
+        let batch_call = || unsafe { self.engine.batch_call_for(region, copies, self.stream) };
         let route = plan::choose_route(region, sides.memory, setting);
         Ok(match (route, Reach::of(sides.memory)) {
             (Route::Driver(Reason::HostToHost), _) => return Err(Reason::HostToHost),
@@ -83,7 +85,7 @@ impl Call<'_> {
             {
                 Route::Staging
             }
-            (Route::Kernel, Reach::Host(_)) if self.takes_batch_call(region, copies) => {
+            (Route::Kernel, Reach::Host(_)) if batch_call().is_some() => {
                 Route::Driver(Reason::FastEnough)
             }
             (Route::Kernel, _) => missing_kernels.map_or(Route::Kernel, Route::Driver),

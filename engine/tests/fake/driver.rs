@@ -8,7 +8,7 @@ use gpu_memcpy_sys::cuda::{
 use gpu_memcpy_sys::{CudaResult, Operand, Transfer};
 
 use crate::emulator::Launch;
-use crate::gpu::{GPU, PINNED_BIT, Work};
+use crate::gpu::{GPU, Gpu, PINNED_BIT, Work};
 use crate::rig::{Memory, Rig};
 
 pub const FAILURE: CUresult = CUresult::CUDA_ERROR_UNKNOWN;
@@ -22,6 +22,20 @@ pub fn rig() -> Rig {
 
 fn flat(from: u64, to: u64, len: usize) -> Transfer<'static> {
     Transfer::of::<u8>(Operand::unified(from, len), Operand::unified(to, len), [len, 1, 1]).unwrap()
+}
+
+unsafe fn enqueue_batch(
+    gpu: &mut Gpu,
+    [from, to]: [*const u64; 2],
+    lens: *const usize,
+    count: usize,
+    (attributes, first, attribute_count): (&CUmemcpyAttributes, usize, usize),
+    stream: usize,
+) -> CudaResult<()> {
+    assert!(stream > 1 && !gpu.is_capturing(stream));
+    assert_eq!((attributes.srcAccessOrder.0, first, attribute_count), (1, 0, 1));
+    let copy = |index| unsafe { flat(*from.add(index), *to.add(index), *lens.add(index)) };
+    (0..count).try_for_each(|index| gpu.enqueue_copy(stream, copy(index)))
 }
 
 /// Each body has the GPU as `$gpu`, and may fail with `?`. A call that is made to fail has no effect.
@@ -138,9 +152,11 @@ functions! {
         }
     }
     fn cuMemcpyBatchAsync_v2(to: *const u64, from: *const u64, lens: *const usize, count: usize, attributes: &CUmemcpyAttributes, first: &usize, attribute_count: usize, stream: usize) {
-        assert!(stream > 1 && !gpu.is_capturing(stream));
-        assert_eq!((attributes.srcAccessOrder.0, *first, attribute_count), (1, 0, 1));
-        (0..count).try_for_each(|index| gpu.enqueue_copy(stream, flat(*from.add(index), *to.add(index), *lens.add(index))))?
+        enqueue_batch(gpu, [from, to], lens, count, (attributes, *first, attribute_count), stream)?
+    }
+    fn cuMemcpyBatchAsync(to: *const u64, from: *const u64, lens: *const usize, count: usize, attributes: &CUmemcpyAttributes, first: &usize, attribute_count: usize, failed: &mut usize, stream: usize) {
+        *failed = usize::MAX;
+        enqueue_batch(gpu, [from, to], lens, count, (attributes, *first, attribute_count), stream)?
     }
 
     fn cuModuleLoadData(out: &mut usize, _: usize) { (*out, gpu.modules) = (gpu.new_handle(), gpu.modules + 1) }

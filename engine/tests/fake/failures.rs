@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use gpu_memcpy::{Copier, InitError, Layout, Options};
-use gpu_memcpy_sys::cuda::{CUresult, Driver};
+use gpu_memcpy_sys::cuda::CUresult;
 
 use crate::checks::{BLANK, copy_between, transpose, view};
 use crate::copies::random_batch;
@@ -164,13 +164,6 @@ fn without_a_context_or_a_function_a_copier_says_what_is_needed() {
             .to_string()
             .starts_with("no CUDA context is current on this thread: CUDA_ERROR_UNKNOWN")
     );
-    let whole = rig.driver;
-    let lacking = move |name: &_| {
-        whole
-            .symbol(name)
-            .filter(|_| name != c"cuLaunchKernel")
-            .map_or(std::ptr::null(), |address| address.as_ptr().cast_const())
-    };
-    let error = unsafe { Copier::new(&Driver::from_resolver(lacking).unwrap()) }.unwrap_err();
+    let error = unsafe { Copier::new(&rig.driver_without(&[c"cuLaunchKernel"])) }.unwrap_err();
     assert_eq!(error, InitError::MissingFunction("cuLaunchKernel"));
 }

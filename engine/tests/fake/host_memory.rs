@@ -6,11 +6,8 @@ use gpu_memcpy_sys::{Operand, Transfer};
 
 use crate::driver;
 use crate::gpu::{GPU, Work, calls_of};
+use crate::pages::flat;
 use crate::rig::{Buffer, Memory::*, Rig, random_bytes};
-
-pub fn flat(src: Buffer, dst: Buffer) -> Transfer<'static> {
-    Transfer::of::<u8>(src.operand(), dst.operand(), [src.len, 1, 1]).unwrap()
-}
 
 /// Gives the stream work, which stays undone until something waits for the stream.
 pub fn block(rig: &Rig) {

@@ -49,6 +49,16 @@ fn large_pinned_pages_take_the_batch_call_where_it_is_allowed() {
 
 #[test]
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn large_pages_take_the_newest_batch_call_that_the_driver_has() {
+    for (hidden, expected) in [(0, [true, false]), (1, [false, true]), (2, [false, false])] {
+        let rig = driver::rig();
+        checks::large_pages_arrive(&rig, &rig.driver_without(&checks::BATCH_CALLS[..hidden]));
+        assert_eq!(checks::BATCH_CALLS.map(|name| calls_of(name.to_str().unwrap()) > 0), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
 fn rule_6_captured_pages_need_nothing_of_the_copier() {
     let rig = driver::rig();
     for sizes in [[4096, 700], [128 << 10, 20]] {

@@ -3,16 +3,13 @@
 use std::ptr::null_mut;
 
 use gpu_memcpy::{Copier, Reason, Route};
-use gpu_memcpy_sys::cuda::{CU_MEMHOSTALLOC_WRITECOMBINED, CUcontext, CUresult, Driver};
+use gpu_memcpy_sys::cuda::{CU_MEMHOSTALLOC_WRITECOMBINED, CUcontext, CUresult};
 use gpu_memcpy_sys::{Operand, Transfer};
 
 use crate::gate::{Gate, LONG, SHORT};
+use crate::pages::flat;
 use crate::rig::{Buffer, Memory::*, Rig, random_bytes};
 use crate::{checks, pages, spy};
-
-fn flat(src: Buffer, dst: Buffer) -> Transfer<'static> {
-    pages::transfers(&[src], &[dst])[0]
-}
 
 fn column(src: Buffer, dst: Buffer) -> Transfer<'static> {
     Transfer::of::<u32>(src.operand().pitch(64), dst.operand(), [1, dst.len / 4, 1]).unwrap()
@@ -20,12 +17,7 @@ fn column(src: Buffer, dst: Buffer) -> Transfer<'static> {
 
 /// Its driver cannot say whether the GPU reaches pageable memory, so it acts as on one that does.
 fn copier_that_assumes_nothing(rig: &Rig) -> Copier {
-    let whole = rig.driver.clone();
-    let lacking = move |name: &_| {
-        let address = whole.symbol(name).filter(|_| name != c"cuDeviceGetAttribute");
-        address.map_or(std::ptr::null(), |address| address.as_ptr().cast_const())
-    };
-    unsafe { Copier::new(&Driver::from_resolver(lacking).unwrap()) }.unwrap()
+    unsafe { Copier::new(&rig.driver_without(&[c"cuDeviceGetAttribute"])) }.unwrap()
 }
 
 #[track_caller]
@@ -42,6 +34,15 @@ fn on_gpu_a_sample_of_pages_arrives_by_every_route() {
         ["Kernel", "Staging", "Driver(FastEnough)"].iter().all(|route| routes.contains_key(*route)),
         "{routes:?}"
     );
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_large_pages_arrive_on_the_drivers_before_cuda_13() {
+    let (rig, _turn) = spy::exclusive_rig();
+    for hidden in [1, 2].map(|count| &checks::BATCH_CALLS[..count]) {
+        checks::large_pages_arrive(&rig, &rig.driver_without(hidden));
+    }
 }
 
 #[test]

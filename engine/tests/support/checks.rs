@@ -1,9 +1,11 @@
 //! Checks of views that run on both the fake driver and the real one.
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 
 use fastrand::Rng;
 use gpu_memcpy::{Copier, Layout, Route, View, ViewCopy};
+use gpu_memcpy_sys::cuda::Driver;
 
 use crate::pages;
 use crate::rig::{Buffer, Memory, Memory::*, Rig, random_bytes};
@@ -215,4 +217,17 @@ pub fn pages_of_every_size(rig: &Rig, most_bytes: usize) -> BTreeMap<String, usi
         }
     }
     routes
+}
+
+/// The forms of the driver's batch call, from the newest. An older driver lacks the first or both.
+pub const BATCH_CALLS: [&CStr; 2] = [c"cuMemcpyBatchAsync_v2", c"cuMemcpyBatchAsync"];
+
+/// There are more of the pages than one batch call takes.
+pub fn large_pages_arrive(rig: &Rig, driver: &Driver) {
+    let copier = unsafe { Copier::new(driver) }.unwrap();
+    for memories in [[Pinned, Device], [Device, Pinned], [Pageable, Device], [Device, Pageable]] {
+        check_pages(rig, memories, [128 << 10, 260], |batch| {
+            unsafe { copier.copy_batch(batch, rig.stream) }.unwrap()
+        });
+    }
 }

@@ -21,9 +21,10 @@ pub fn scattered(
     pages[..count].into()
 }
 
+pub fn flat(src: Buffer, dst: Buffer) -> Transfer<'static> {
+    Transfer::of::<u8>(src.operand(), dst.operand(), [src.len, 1, 1]).unwrap()
+}
+
 pub fn transfers(sources: &[Buffer], targets: &[Buffer]) -> Vec<Transfer<'static>> {
-    let transfer = |(src, dst): (&Buffer, &Buffer)| {
-        Transfer::of::<u8>(src.operand(), dst.operand(), [src.len, 1, 1]).unwrap()
-    };
-    sources.iter().zip(targets).map(transfer).collect()
+    sources.iter().zip(targets).map(|(src, dst)| flat(*src, *dst)).collect()
 }

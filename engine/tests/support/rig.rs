@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each user takes its own part")]
 
+use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use gpu_memcpy::{Copier, Options};
@@ -88,6 +89,16 @@ impl Rig {
         let mut options = Options::default();
         configure(&mut options);
         unsafe { Copier::with_options(&self.driver, options) }.unwrap()
+    }
+
+    /// The same driver, as if it did not export these functions.
+    pub fn driver_without(&self, hidden: &'static [&CStr]) -> Driver {
+        let whole = self.driver.clone();
+        let resolve = move |name: &CStr| {
+            let address = whole.symbol(name).filter(|_| !hidden.contains(&name));
+            address.map_or(std::ptr::null(), |address| address.as_ptr().cast_const())
+        };
+        unsafe { Driver::from_resolver(resolve) }.unwrap()
     }
 
     pub fn synchronize(&self) {

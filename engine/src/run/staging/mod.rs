@@ -154,18 +154,14 @@ impl GpuStep<'_> {
                         .copy(&region.moved(to_device), offsets, Reach::Host(host_side), false)
                         .and_then(|()| launcher.flush())
                 }
-                None if plan::are_large_pages(region, offsets.len())
-                    && engine.gpu.takes_batch_call(stream) =>
-                {
-                    engine.gpu.copy_pages(region, offsets, stream)
-                }
-                None => {
-                    let descriptors = Descriptors::of(region);
-                    engine.gpu.copy(
-                        offsets.iter().flat_map(|offset| descriptors.transfers(*offset, kinds)),
-                        stream,
-                    )
-                }
+                None => match engine.batch_call_for(region, offsets.len(), stream) {
+                    Some(call) => call.copy(&engine.gpu.driver, region, offsets, stream),
+                    None => {
+                        let descriptors = Descriptors::of(region);
+                        let parts = |offset: &Offset| descriptors.transfers(*offset, kinds);
+                        engine.gpu.copy(offsets.iter().flat_map(parts), stream)
+                    }
+                },
             };
             // A step that failed half way still uses the slot.
             enqueued.and(slot.record(stream))

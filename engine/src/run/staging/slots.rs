@@ -103,8 +103,8 @@ impl Slot<'_> {
         recorded
     }
 
+    /// Waits for the GPU to be done with the slot. The caller must have relaxed capture.
     pub fn wait(&self) -> CudaResult<()> {
-        let _relaxed = self.gpu.relax_capture();
         self.event.wait(self.gpu)
     }
 }
