@@ -2,21 +2,19 @@
 //! what tiles, runs, chunks, segments and positions are.
 
 mod parameter;
+mod segments;
 mod size;
 mod swizzle;
 
-use super::{BLOCK_THREADS, Divisor, Reach};
+use super::{Divisor, Reach};
 use crate::shape::{DST, Offset, Region, SRC, add_offset};
 use crate::short_list::ShortList;
 use parameter::{Digits, GridAxis, Parameter, SmallDivisor};
-use size::{SourceRun, Tile, even_part};
+use segments::Segments;
+use size::{SourceRun, Tile};
 
 /// The shared memory that a block can have on any driver, without asking for more.
 const MOST_SHARED_BYTES: usize = 48 << 10;
-
-/// Each word of a segment needs its own thread, and a misaligned segment touches one extra word.
-/// The kernel that writes to the host has no such limit.
-const MOST_SEGMENT_BYTES: usize = 4 * (BLOCK_THREADS as usize - 1);
 
 /// A smaller run would waste most of each load or store, and a smaller tile would leave most of a
 /// block's threads idle.
@@ -73,44 +71,14 @@ impl Tiles {
 
         let is_to_host = reach == Reach::Host(DST);
         let (shared_strides, tile_bytes) = lay_out(&tile, &run);
-        let [mut runs, mut positions, mut segments] = [Digits::new(); 3];
-        let mut dst_bits =
-            tile.low_bits(DST, region.start[DST] | offset_bits(DST), |axis| axis < dst_run.axes);
-        for (index, (axis, &len)) in tile.axes.iter().zip(tile.lens.iter()).enumerate() {
-            let (shared, [src, dst]) = (shared_strides[index], axis.strides);
-            if !run.has(index) {
-                runs.push(len, 1, shared, src)?;
-            }
-            // A segment is the destination's whole run. If that is too long, it is cut into equal parts.
-            let segment_bytes = positions.total as usize * element_size;
-            let in_segment = match index < dst_run.axes && dst as usize == segment_bytes {
-                true if is_to_host || segment_bytes * len <= MOST_SEGMENT_BYTES => len,
-                true => even_part(
-                    len,
-                    (MOST_SEGMENT_BYTES / 2 / segment_bytes).max(1),
-                    tile.sector_period(index),
-                ),
-                false => 1,
-            };
-            positions.push(in_segment, 1, shared, 0)?;
-            segments.push(len, in_segment, shared, dst)?;
-            dst_bits |= if in_segment < len {
-                (dst as usize * in_segment) | (dst as usize * (len - in_segment))
-            } else {
-                0
-            };
+        let mut runs = Digits::new();
+        for index in (0..tile.axes.len()).filter(|&index| !run.has(index)) {
+            runs.push(tile.lens[index], 1, shared_strides[index], tile.axes[index].strides[SRC])?;
         }
-        let segment_bytes = positions.total as usize * element_size;
-        let is_aligned = (dst_bits | segment_bytes) % 4 == 0;
-        let words = if is_to_host {
-            // The link to the host is slow for partial lines, so each warp writes one aligned line.
-            // A segment is then a whole run of the destination, and its positions get no table.
-            (segment_bytes + LINE_BYTES - 1).next_multiple_of(LINE_BYTES) / 4
-        } else if is_aligned {
-            segment_bytes / 4
-        } else {
-            (segment_bytes + 4 - element_size).div_ceil(4)
-        };
+        let start_bits = region.start[DST] | offset_bits(DST);
+        let Segments { starts: segments, positions, words, is_aligned } =
+            Segments::cut(&tile, &shared_strides, element_size, start_bits, is_to_host)?;
+        // On the host a segment is a whole run of the destination, so its positions get no table.
         let tabled_positions = if is_to_host { 0 } else { positions.total };
         let (grid, grid_len, blocks) = grid(&tile)?;
 
