@@ -1,5 +1,6 @@
 //! Writes a module's types and constants as a `c_types!` invocation, with our documentation.
 
+use super::catalog::Role;
 use super::model::{Field, Item, Kind, Module, Version};
 use super::{Result, catalog};
 
@@ -46,7 +47,8 @@ fn doc_alias(name: &str, c_name: &str) -> Option<String> {
 
 fn lines(module: &Module, Item { name, kind }: &Item) -> Result<Vec<String>> {
     let constant = catalog::constants(module.api).iter().find(|entry| entry.0 == name);
-    let doc = catalog::type_doc(name).or(constant.map(|entry| entry.2));
+    let role = catalog::role_of(name);
+    let doc = role.map(Role::doc).or(constant.map(|entry| entry.2));
     let mut lines = vec![format!("/// {}", doc.ok_or_else(|| undocumented(name))?)];
     let keyword = if section_of(kind) == "unions" { "union" } else { "struct" };
     let braces =
@@ -57,8 +59,9 @@ fn lines(module: &Module, Item { name, kind }: &Item) -> Result<Vec<String>> {
         Kind::Constant { ty, value } => lines.push(format!("pub const {name}: {ty} = {value};")),
         Kind::Enum { tag, constants } => {
             lines.extend(doc_alias(name, tag));
-            lines.extend(catalog::is_status(name).then(|| "#[must_use]".into()));
-            let noun = if catalog::is_status(name) { "Status" } else { "Value" };
+            let is_status = role == Some(Role::Status);
+            lines.extend(is_status.then(|| "#[must_use]".into()));
+            let noun = if is_status { "Status" } else { "Value" };
             let member = |(constant, value): &(String, u32)| {
                 let meaning = catalog::enum_constant_doc(constant).map(|doc| format!(" {doc}"));
                 format!("/// {noun} {value}.{}\n{constant} = {value},", meaning.unwrap_or_default())

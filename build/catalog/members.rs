@@ -1,9 +1,10 @@
 //! Our documentation of fields and of enum constants.
 
-use super::*;
+use super::Role::*;
+use super::role_of;
 
 pub fn field_doc(owner: &str, field: &str) -> Option<String> {
-    let side = match field.get(..3).filter(|_| type_doc(owner) != Some(FILL)) {
+    let side = match field.get(..3).filter(|_| role_of(owner) != Some(Fill)) {
         Some("src") => "Source",
         Some("dst") => "Destination",
         _ => return other_field_doc(owner, field).map(String::from),
@@ -43,48 +44,44 @@ pub fn field_doc(owner: &str, field: &str) -> Option<String> {
 }
 
 fn other_field_doc(owner: &str, field: &str) -> Option<&'static str> {
-    Some(match (type_doc(owner)?, field) {
-        (ARRAY_DESCRIPTOR | FLAT_ARRAY_DESCRIPTOR, "Width") => "Width, in elements.",
-        (ARRAY_DESCRIPTOR | FLAT_ARRAY_DESCRIPTOR, "Height") => {
-            "Height, in rows; 0 for a 1D array."
-        }
-        (ARRAY_DESCRIPTOR, "Depth") => "Depth, in slices; 0 for a 1D or 2D array.",
-        (ARRAY_DESCRIPTOR | FLAT_ARRAY_DESCRIPTOR, "NumChannels") => {
+    Some(match (role_of(owner)?, field) {
+        (ArrayDescriptor | FlatArrayDescriptor, "Width") => "Width, in elements.",
+        (ArrayDescriptor | FlatArrayDescriptor, "Height") => "Height, in rows; 0 for a 1D array.",
+        (ArrayDescriptor, "Depth") => "Depth, in slices; 0 for a 1D or 2D array.",
+        (ArrayDescriptor | FlatArrayDescriptor, "NumChannels") => {
             "Channels in an element: 1, 2 or 4."
         }
-        (ARRAY_DESCRIPTOR, "Flags") => "The vendor's array flags; 0 for a plain array.",
-        (CHANNELS, "x") => "Size of the first channel, in bits.",
-        (CHANNELS, "y") => "Size of the second channel, in bits; 0 if there is none.",
-        (CHANNELS, "z") => "Size of the third channel, in bits; 0 if there is none.",
-        (CHANNELS, "w") => "Size of the fourth channel, in bits; 0 if there is none.",
-        (FILL, "dst") => "Address of the first element.",
-        (FILL, "value") => "The value, of which the low `elementSize` bytes are used.",
-        (FILL, "elementSize") => "Size of an element, in bytes: 1, 2 or 4.",
-        (FILL, "width") => "Width, in elements.",
-        (OFFSET, "x") => "Origin within a row, in elements.",
-        (LOCATION, "type") => "What `id` refers to.",
-        (LOCATION, "id") => "The ordinal of a GPU or of a NUMA node.",
-        (OPERAND, "type") => "Which member of `op` is in use.",
-        (OPERAND, "op") => "The memory.",
-        (OPERAND_UNION, "ptr") => "Linear memory.",
-        (OPERAND_UNION, "array") => "An array.",
-        (LINEAR_OPERAND, "rowLength") => {
+        (ArrayDescriptor, "Flags") => "The vendor's array flags; 0 for a plain array.",
+        (Channels, "x") => "Size of the first channel, in bits.",
+        (Channels, "y") => "Size of the second channel, in bits; 0 if there is none.",
+        (Channels, "z") => "Size of the third channel, in bits; 0 if there is none.",
+        (Channels, "w") => "Size of the fourth channel, in bits; 0 if there is none.",
+        (Fill, "dst") => "Address of the first element.",
+        (Fill, "value") => "The value, of which the low `elementSize` bytes are used.",
+        (Fill, "elementSize") => "Size of an element, in bytes: 1, 2 or 4.",
+        (Fill, "width") => "Width, in elements.",
+        (Offset, "x") => "Origin within a row, in elements.",
+        (Location, "type") => "What `id` refers to.",
+        (Location, "id") => "The ordinal of a GPU or of a NUMA node.",
+        (Operand, "type") => "Which member of `op` is in use.",
+        (Operand, "op") => "The memory.",
+        (OperandUnion, "ptr") => "Linear memory.",
+        (OperandUnion, "array") => "An array.",
+        (LinearOperand, "rowLength") => {
             "Distance between rows, in the units of the width; 0 means the width."
         }
-        (LINEAR_OPERAND, "layerHeight") => "Distance between slices, in rows; 0 means the height.",
-        (LINEAR_OPERAND, "locHint") => "Where the memory lies, as a hint.",
-        (ARRAY_OPERAND, "array") => "The array's handle.",
-        (ARRAY_OPERAND, "offset") => "Where the region starts.",
-        (BATCH_OP | COPY_ATTRIBUTES, "flags") => "Hints for the copy; 0 for none.",
-        (POINTER_ATTRIBUTES, "type") => "The kind of memory.",
-        (POINTER_ATTRIBUTES, "device") => "The ordinal of the GPU that the memory belongs to.",
-        (POINTER_ATTRIBUTES, "devicePointer") => {
-            "The address that this thread's GPU uses, or null."
-        }
-        (POINTER_ATTRIBUTES, "hostPointer") => "The address that the CPU uses, or null.",
-        (POINTER_ATTRIBUTES, "isManaged") => "Not zero for managed memory.",
-        (POINTER_ATTRIBUTES, "allocationFlags") => "The flags that the memory was allocated with.",
-        (POINTER_ATTRIBUTES, "reserved") => {
+        (LinearOperand, "layerHeight") => "Distance between slices, in rows; 0 means the height.",
+        (LinearOperand, "locHint") => "Where the memory lies, as a hint.",
+        (ArrayOperand, "array") => "The array's handle.",
+        (ArrayOperand, "offset") => "Where the region starts.",
+        (BatchOp | CopyAttributes, "flags") => "Hints for the copy; 0 for none.",
+        (PointerAttributes, "type") => "The kind of memory.",
+        (PointerAttributes, "device") => "The ordinal of the GPU that the memory belongs to.",
+        (PointerAttributes, "devicePointer") => "The address that this thread's GPU uses, or null.",
+        (PointerAttributes, "hostPointer") => "The address that the CPU uses, or null.",
+        (PointerAttributes, "isManaged") => "Not zero for managed memory.",
+        (PointerAttributes, "allocationFlags") => "The flags that the memory was allocated with.",
+        (PointerAttributes, "reserved") => {
             "Room that CUDA 13 and later may write. Start it at zero."
         }
         (_, "Format" | "f") => "Encoding of each channel.",
