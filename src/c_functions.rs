@@ -40,7 +40,11 @@ macro_rules! c_functions {
             crate::load::Function {
                 name: stringify!($name),
                 twin_suffix: concat!($($twin)?),
-                form: &[$(($symbol, $since, i32::MAX $(& $until)?))?],
+                // In each list, the last entry is the default for a part that the signature leaves out.
+                form: [
+                    $(Some(crate::load::Form { symbol: $symbol, since: $since, until: [$($until,)? i32::MAX][0] }),)?
+                    None,
+                ][0],
                 fallback: {
                     extern "C" fn unsupported($(_: $ty),*) -> $output {
                         <$output as crate::load::Unsupported>::UNSUPPORTED
@@ -74,7 +78,7 @@ macro_rules! c_functions {
 }
 
 /// Declares the modules that hold an API's families of functions, and its loaded table. `$vendor`
-/// is a `load::Vendor`.
+/// is a `load::Vendor`. The header check and the tests read the same list of families.
 macro_rules! functions {
     ($(#[$meta:meta])* pub struct $table:ident from $vendor:path; $(mod $family:ident;)*) => {
         #[cfg(feature = "load")]

@@ -16,17 +16,25 @@ pub struct Function {
     pub name: &'static str,
     /// Empty if the function has no per-thread twin.
     pub twin_suffix: &'static str,
-    /// Empty for most functions. If the symbol's signature depends on the library's version, the
-    /// one entry holds the symbol, the first version with this signature, and the first without it.
-    pub form: &'static [(&'static str, i32, i32)],
+    /// Set only if the symbol's signature depends on the library's version.
+    pub form: Option<Form>,
     /// A function of the same signature that returns "not supported". The table holds it if the
     /// library lacks the real one, so that no call has to check for null.
     pub fallback: Address,
 }
 
+/// One of the signatures that a symbol has had.
+#[derive(Clone, Copy)]
+pub struct Form {
+    pub symbol: &'static str,
+    /// The first version with this signature, and the first without it.
+    pub since: i32,
+    pub until: i32,
+}
+
 impl Function {
     fn symbol(&self) -> &'static str {
-        self.form.first().map_or(self.name, |form| form.0)
+        self.form.map_or(self.name, |form| form.symbol)
     }
 
     /// Whether `name` is the function's name in this crate, or the symbol that it is exported as.
@@ -40,7 +48,7 @@ impl Library {
         let suffix = if self.is_per_thread { function.twin_suffix } else { "" };
         let found = self.function(&format!("{}{suffix}", function.symbol()))?;
         let has_form =
-            function.form.iter().all(|&(_, since, until)| (since..until).contains(&self.version));
+            function.form.is_none_or(|form| (form.since..form.until).contains(&self.version));
         has_form.then_some(Address(found.as_ptr()))
     }
 

@@ -8,7 +8,7 @@ mod search;
 use core::ffi::c_char;
 
 pub use error::LoadError;
-pub use function::{Address, Function};
+pub use function::{Address, Form, Function};
 pub use library::Library;
 pub use search::{Vendor, Verdict};
 
