@@ -109,24 +109,28 @@ macro_rules! c_functions {
     };
 }
 
-/// The types of an API, and the families of functions that it has in the crate.
-macro_rules! api {
-    ($api:literal: $($family:literal)*) => {(
-        include!(concat!("../src/generated/", $api, ".rs")),
-        [$(include!(concat!("../src/", $api, "/functions/", $family, ".rs"))),*].concat(),
-    )};
-    ($api:literal $(with $more:literal)?) => {
-        api!($api: "strided" "flat" "batches" "fills" "graphs" "streams" "memory" "devices" $($more)?)
+macro_rules! functions {
+    ($(#[$_meta:meta])* pub struct $_table:ident from $_vendor:path; $(mod $family:ident;)*) => {
+        pub fn items() -> Vec<Item> {
+            [$(include!(concat!(stringify!($family), ".rs"))),*].concat()
+        }
     };
 }
+
+#[path = "../src/cuda/functions/mod.rs"]
+mod cuda_functions;
+#[path = "../src/cudart/functions/mod.rs"]
+mod cudart_functions;
+#[path = "../src/hip/functions/mod.rs"]
+mod hip_functions;
 
 fn describe(api: Api) -> (Module, Vec<Layout>) {
     use super::bindings::{cuda::*, cudart::*, hip::*};
 
     let ((version, types, layouts), functions) = match api {
-        Api::Cuda => api!("cuda" with "kernels"),
-        Api::Cudart => api!("cudart"),
-        Api::Hip => api!("hip"),
+        Api::Cuda => (include!("../src/generated/cuda.rs"), cuda_functions::items()),
+        Api::Cudart => (include!("../src/generated/cudart.rs"), cudart_functions::items()),
+        Api::Hip => (include!("../src/generated/hip.rs"), hip_functions::items()),
     };
     (Module { api, version, items: [types, functions].concat() }, layouts)
 }

@@ -20,6 +20,7 @@ use gpu_memcpy_sys::cuda::{
 use gpu_memcpy_sys::{Operand, Transfer};
 
 use crate::rig::{self, Rig};
+use crate::surface::{assert_all_called, signatures};
 use buffer::{Buffer, PITCH};
 use common::rows;
 
@@ -309,7 +310,7 @@ fn on_gpu_every_driver_function_has_its_effect() {
     // The other tests of this program call these.
     let elsewhere =
         ["cuDriverGetVersion", "cuCtxSetCurrent", "cuMemAllocHost_v2", "cuGetErrorName"];
-    crate::surface::assert_all_called("the driver", signatures!("cuda", "kernels"), |name| {
+    assert_all_called("the driver", signatures::cuda::SOURCES, |name| {
         let is_too_new = name.contains("WithAttributes") && !table().has(name);
         is_too_new || elsewhere.contains(&name) || rig::FUNCTIONS.contains(&name)
     });

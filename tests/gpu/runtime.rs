@@ -22,6 +22,7 @@ use gpu_memcpy_sys::cudart::{
 };
 
 use crate::rig;
+use crate::surface::{assert_all_called, signatures};
 use buffer::Buffer;
 
 /// A list of further runtimes to test, as paths. Each child process gets one of them in `CHOSEN`.
@@ -173,13 +174,9 @@ fn on_gpu_every_runtime_function_has_its_effect() {
     runtime_style::devices_and_errors();
     batches(version);
     // The other tests of this program call the pinned allocations and the copies of `FUNCTIONS`.
-    crate::surface::assert_all_called(
-        &format!("runtime {version}"),
-        signatures!("cudart"),
-        |name| {
-            name.contains("WithAttributes")
-                || ["cudaMallocHost", "cudaFreeHost"].contains(&name)
-                || rig::FUNCTIONS.contains(&name)
-        },
-    );
+    assert_all_called(&format!("runtime {version}"), signatures::cudart::SOURCES, |name| {
+        name.contains("WithAttributes")
+            || ["cudaMallocHost", "cudaFreeHost"].contains(&name)
+            || rig::FUNCTIONS.contains(&name)
+    });
 }

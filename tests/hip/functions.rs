@@ -20,6 +20,7 @@ use gpu_memcpy_sys::hip::{
 };
 
 use crate::rig::{self, Way, new_stream, table, version};
+use crate::surface::{assert_all_called, signatures};
 use buffer::Buffer;
 use common::rows;
 
@@ -118,7 +119,7 @@ fn on_hip_every_function_has_its_effect() {
     }
     driver_style::memory_and_devices_are_described();
     calls_that_only_hip_has();
-    crate::surface::assert_all_called("HIP", signatures!("hip"), |name| {
+    assert_all_called("HIP", signatures::hip::SOURCES, |name| {
         !table().has(name) || version() == (6, 1) && name == "hipDrvGraphAddMemcpyNode"
     });
 }

@@ -3,6 +3,8 @@
 //!
 //! The module that includes the files calls `api!`, and supplies what they import from `super`.
 
+pub mod signatures;
+
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
@@ -46,14 +48,4 @@ pub fn assert_all_called(api: &str, sources: &[&str], excused: impl Fn(&str) -> 
         .partition(|name| called.contains(name));
     println!("{api}: called {} functions, and not {left:?}", done.len());
     assert_eq!(left.into_iter().filter(|name| !excused(name)).collect::<Vec<_>>(), [""; 0]);
-}
-
-/// The source of an API's signatures, which is built in because the tests may run elsewhere.
-macro_rules! signatures {
-    ($api:literal $(, $more:literal)?) => {
-        signatures!($api: "strided" "flat" "batches" "fills" "graphs" "streams" "memory" "devices" $($more)?)
-    };
-    ($api:literal: $($family:literal)*) => {
-        &[$(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/", $api, "/functions/", $family, ".rs"))),*]
-    };
 }
