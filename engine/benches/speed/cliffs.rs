@@ -26,6 +26,12 @@ impl Bench<'_> {
         unsafe { self.copier.copy_batch(batch, self.rig.stream) }.unwrap();
     }
 
+    fn copy_by_driver(&self, batch: &[Transfer<'_>]) {
+        for copy in batch {
+            call!(self.rig.driver, cuMemcpy3DAsync_v2(&(*copy).into(), self.rig.stream));
+        }
+    }
+
     /// Times two contenders, after checking that each turns its blank target into the same bytes.
     fn times(&self, targets: [Buffer; 2], contenders: [&dyn Fn(); 2]) -> [f64; 2] {
         let blank = vec![0; targets[0].len];
@@ -70,7 +76,7 @@ impl Bench<'_> {
             let (target, in_each) = (self.rig.allocate(Device, 64 << 20), 16_384 / count);
             let page = |index: usize| {
                 let from = sources[index / in_each].part(index % in_each * 4096, 4096);
-                pages::transfers(&[from], &[target.part(index * 4096, 4096)])[0]
+                pages::flat(from, target.part(index * 4096, 4096))
             };
             let in_order: Vec<_> = (0..16_384).map(page).collect();
             let alternating: Vec<_> =
@@ -130,9 +136,8 @@ impl Bench<'_> {
         for len in [1440 * 878 * 6, 64 << 20] {
             let sides = [Pageable, Device].map(|memory| self.holding(memory, len));
             for (way, [src, dst]) in [("up", sides), ("down", [sides[1], sides[0]])] {
-                let flat = pages::transfers(&[src], &[dst])[0];
-                let driver =
-                    || call!(self.rig.driver, cuMemcpy3DAsync_v2(&flat.into(), self.rig.stream));
+                let flat = pages::flat(src, dst);
+                let driver = || self.copy_by_driver(&[flat]);
                 for (threads, copier) in
                     [("one thread", &one_thread), ("the default threads", &self.copier)]
                 {
@@ -151,23 +156,33 @@ impl Bench<'_> {
         }
     }
 
+    /// These have too few rows for a kernel, so the copy engine moves each row on either route.
+    fn narrow_pageable_uploads(&self) {
+        let [src, dst] = [Pageable, Device].map(|memory| self.holding(memory, 32 << 20));
+        for width in [1, 2, 3, 4, 5, 8] {
+            for (rows, host_pitch) in [(20_000, width), (200_000, width), (200_000, 64)] {
+                let (from, to) = (src.operand().pitch(host_pitch), dst.operand().pitch(131));
+                let upload = [Transfer::of::<u8>(from, to, [width, rows, 1]).unwrap()];
+                let driver = || self.copy_by_driver(&upload);
+                let times = self.times([dst; 2], [&driver, &|| self.copy(&upload)]);
+                let case = format!(
+                    "{rows} pageable rows of {width} B at pitch {host_pitch}, scattered up"
+                );
+                compare(&case, "driver", times, 0.9);
+            }
+        }
+    }
+
     fn short_pageable_batches(&self) {
         let sides = [Pageable, Device].map(|memory| self.holding(memory, 8 << 20));
         for (way, sides) in [("up", sides), ("down", [sides[1], sides[0]])] {
-            for (count, sizes) in [(16, 1), (200, 1), (1000, 1), (200, 2)] {
+            for (count, sizes) in [(16, 1), (200, 1), (420, 1), (1000, 1), (200, 2)] {
                 let page =
                     |pool: Buffer, index: usize| pool.part(index * 8192, 4096 - index % sizes * 16);
                 let [sources, targets] =
                     sides.map(|pool| (0..count).map(|index| page(pool, index)).collect::<Vec<_>>());
                 let batch = pages::transfers(&sources, &targets);
-                let driver = || {
-                    for copy in &batch {
-                        call!(
-                            self.rig.driver,
-                            cuMemcpy3DAsync_v2(&(*copy).into(), self.rig.stream)
-                        );
-                    }
-                };
+                let driver = || self.copy_by_driver(&batch);
                 let times = self.times([sides[1]; 2], [&driver, &|| self.copy(&batch)]);
                 let sizes = if sizes == 1 { "one size" } else { "alternating sizes" };
                 compare(&format!("{count} pageable pages of {sizes}, {way}"), "driver", times, 0.9);
@@ -208,6 +223,7 @@ pub fn run(rig: &Rig) {
     bench.unused_strides();
     bench.mappings_and_contexts();
     bench.flat_pageable();
+    bench.narrow_pageable_uploads();
     bench.short_pageable_batches();
     bench.long_batches();
 }
