@@ -25,7 +25,10 @@ const COPY_OUTPUT: &str = "cudaMemcpy3DPeerParms  ok";
 const PLANAR_OUTPUT: &str = "became planar RGB";
 
 pub fn run() -> Result {
-    let target = shell::target("package");
+    // Cargo knows a package's build by its version and its files' dates, which are the same in every
+    // archive. So an earlier run's builds would pass for this one's.
+    let target = shell::empty_folder(shell::target("package"))?;
+    shell::empty_folder(shell::target("outside"))?;
     // Cargo's own check reuses the first copy of a version that it ever unpacked, so it may build the
     // engine against an older -sys crate. Both packages are built below instead.
     capture(
@@ -51,7 +54,7 @@ pub fn run() -> Result {
     let patch = format!("patch.crates-io.gpu-memcpy-sys.path = {sys:?}");
     let in_package = |folder: &Path, arguments: &str| {
         let mut command = cargo(arguments);
-        command.current_dir(folder).env("CARGO_TARGET_DIR", shell::target("outside"));
+        command.current_dir(folder).env("CARGO_TARGET_DIR", &target);
         command
     };
     expect(&capture(&mut in_package(&sys, "run --example copy"))?, &[COPY_OUTPUT])?;
@@ -72,8 +75,7 @@ pub fn run() -> Result {
             .env("RUSTC_BOOTSTRAP", "1")
             .env("RUSTDOCFLAGS", "--cfg docsrs -D warnings"),
     )?;
-    let page =
-        fs::read_to_string(shell::target("outside/doc/gpu_memcpy_sys/cuda/struct.Driver.html"))?;
+    let page = fs::read_to_string(target.join("doc/gpu_memcpy_sys/cuda/struct.Driver.html"))?;
     expect(&page, &["crate feature <code>load</code>"])?;
     println!("its docs build with feature badges");
 
