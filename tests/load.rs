@@ -194,25 +194,22 @@ fn a_resolver_gets_exported_names_and_unknown_statuses_pass_through() {
 #[test]
 #[cfg_attr(windows, ignore = "needs the impostor DLLs: run `cargo xtask matrix`")]
 fn a_failed_search_lists_every_attempt_and_names_hip_5() {
+    if Path::new("/opt/rocm").exists() {
+        return println!("not run: the search would find the ROCm that is installed");
+    }
     let Some(folder) = own_process() else { return };
     hide_hip(&folder);
     impostor(&folder, HIP[2], 50_221_153, 0);
-    match unsafe { hip::Runtime::load() } {
-        Ok(real) => assert!(
-            format!("{real:?}").contains("/opt/rocm"),
-            "only an installed ROCm may be found"
-        ),
-        error => assert_says(
-            error,
-            &[
-                &format!("{}: ", HIP[0]),
-                if cfg!(windows) { "(os error 193)" } else { "invalid ELF" },
-                &format!("{}: it is HIP 5.2", HIP[2]),
-                &format!("{}: no such folder", SDK_FOLDERS[1]),
-                "Install ROCm",
-            ],
-        ),
-    }
+    assert_says(
+        unsafe { hip::Runtime::load() },
+        &[
+            &format!("{}: ", HIP[0]),
+            if cfg!(windows) { "(os error 193)" } else { "invalid ELF" },
+            &format!("{}: it is HIP 5.2", HIP[2]),
+            &format!("{}: no such folder", SDK_FOLDERS[1]),
+            "Install ROCm",
+        ],
+    );
 }
 
 #[test]

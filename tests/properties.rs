@@ -2,6 +2,7 @@
 
 mod support;
 
+use std::cell::Cell;
 use std::ptr::null_mut;
 
 use gpu_memcpy_sys::cuda::*;
@@ -9,6 +10,7 @@ use gpu_memcpy_sys::cudart::*;
 use gpu_memcpy_sys::hip::*;
 use gpu_memcpy_sys::{Memcpy3DParams, Operand, Transfer, TransferError};
 use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
 use support::case::{Case, RawSide, copy_bytes};
 use support::strategy::{seeded, shape};
 
@@ -127,26 +129,33 @@ proptest! {
         // The two vendors' `…Parms` have one layout.
         assert_sane(Transfer::try_from(&unsafe { std::mem::transmute::<cudaMemcpy3DParms, hipMemcpy3DParms>(parms) }));
     }
+}
 
-    #[test]
-    fn an_accepted_transfer_stays_inside_its_operands(
-        sides in prop::array::uniform2((0..600_usize, settings())),
-        extent in triple(),
-        element_size in 1..3_usize,
-    ) {
-        const GUARD: usize = 600;
+#[test]
+fn an_accepted_transfer_stays_inside_its_operands() {
+    const GUARD: usize = 600;
+    let cases = (prop::array::uniform2((0..600_usize, settings())), triple(), 1..3_usize);
+    let copied = Cell::new(0);
+    let result = TestRunner::new(seeded(10_000)).run(&cases, |(sides, extent, element_size)| {
         let [(src_len, src), (dst_len, dst)] = sides;
         let source = [vec![0xEE; GUARD], vec![1_u8; src_len], vec![0xEE; GUARD]].concat();
         let mut target = vec![0_u8; dst_len + 2 * GUARD];
         let src = apply(Operand::host(&source[GUARD..][..src_len]), src);
         let dst = apply(Operand::host_mut(&mut target[GUARD..][..dst_len]), dst);
-        if let Ok(transfer) = Transfer::new(src, dst, extent, element_size) {
-            let bytes = if transfer.is_empty() { 0 } else { extent.iter().product::<usize>() * element_size };
-            unsafe { transfer.run_on_host() }.unwrap();
-            prop_assert_eq!(target[GUARD..][..dst_len].iter().filter(|byte| **byte == 1).count(), bytes);
-            prop_assert_eq!(target.iter().filter(|byte| **byte != 0).count(), bytes);
-        }
-    }
+        let Ok(transfer) = Transfer::new(src, dst, extent, element_size) else { return Ok(()) };
+        let bytes =
+            if transfer.is_empty() { 0 } else { extent.iter().product::<usize>() * element_size };
+        unsafe { transfer.run_on_host() }.unwrap();
+        prop_assert_eq!(
+            target[GUARD..][..dst_len].iter().filter(|byte| **byte == 1).count(),
+            bytes
+        );
+        prop_assert_eq!(target.iter().filter(|byte| **byte != 0).count(), bytes);
+        copied.set(copied.get() + usize::from(bytes > 0));
+        Ok(())
+    });
+    result.unwrap();
+    assert!(copied.get() > 500, "only {} cases copied anything", copied.get());
 }
 
 proptest! {

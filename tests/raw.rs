@@ -30,6 +30,7 @@ fn only_driver_style_descriptors_cross_threads() {
     }
     check!(true: CUDA_MEMCPY2D, CUDA_MEMCPY3D_v2, CUDA_MEMCPY3D_PEER, hip_Memcpy2D, HIP_MEMCPY3D);
     check!(false: cudaMemcpy3DParms, cudaMemcpy3DPeerParms, hipMemcpy3DParms, hipMemcpy3DPeerParms);
+    check!(false: CUDA_MEMCPY3D_BATCH_OP, cudaMemcpy3DBatchOp, hipMemcpy3DBatchOp);
     check!(true: Operand<'_>, Transfer<'_>, TransferError);
 }
 

@@ -136,9 +136,7 @@ fn batches(version: i32) {
     expect(status!(Memcpy3DBatchAsync_v12080(1, &mut op, &mut 0, 0, stream)), old, [10, 3]);
     expect(status!(Memcpy3DBatchAsync_v13000(1, &mut op, 0, stream)), new, [10, 3]);
 
-    let mut driver = 0;
-    call!(DriverGetVersion(&mut driver));
-    if version.min(driver) >= 13020 {
+    if has_copies_with_attributes(version) {
         expect(
             status!(MemcpyWithAttributesAsync(to, from, 17, &mut attributes, stream)),
             true,
@@ -146,6 +144,12 @@ fn batches(version: i32) {
         );
         expect(status!(Memcpy3DWithAttributesAsync(&mut op, 0, stream)), true, [10, 3]);
     }
+}
+
+fn has_copies_with_attributes(runtime_version: i32) -> bool {
+    let mut driver_version = 0;
+    call!(DriverGetVersion(&mut driver_version));
+    runtime_version.min(driver_version) >= 13020
 }
 
 #[test]
@@ -175,7 +179,7 @@ fn on_gpu_every_runtime_function_has_its_effect() {
     batches(version);
     // The other tests of this program call the pinned allocations and the copies of `FUNCTIONS`.
     assert_all_called(&format!("runtime {version}"), signatures::cudart::SOURCES, |name| {
-        name.contains("WithAttributes")
+        name.contains("WithAttributes") && !has_copies_with_attributes(version)
             || ["cudaMallocHost", "cudaFreeHost"].contains(&name)
             || rig::FUNCTIONS.contains(&name)
     });

@@ -20,7 +20,7 @@ use gpu_memcpy_sys::hip::{
 };
 
 use crate::rig::{self, Way, new_stream, table, version};
-use crate::surface::{assert_all_called, signatures};
+use crate::surface::{CALLED, assert_all_called, signatures};
 use buffer::Buffer;
 use common::rows;
 
@@ -99,6 +99,8 @@ fn calls_that_only_hip_has() {
 #[ignore = "needs AMD's HIP library: run `cargo xtask matrix`"]
 fn on_hip_every_function_has_its_effect() {
     let _turn = rig::take_turn();
+    // The calls of the tests that came earlier must not count.
+    CALLED.lock().unwrap().clear();
     for has_flags in [false, true] {
         common::events_order_two_streams(|| runtime_style::new_event(has_flags));
     }

@@ -47,5 +47,6 @@ pub fn assert_all_called(api: &str, sources: &[&str], excused: impl Fn(&str) -> 
         .map(|rest| rest.split('(').next().unwrap())
         .partition(|name| called.contains(name));
     println!("{api}: called {} functions, and not {left:?}", done.len());
+    assert!(!done.is_empty());
     assert_eq!(left.into_iter().filter(|name| !excused(name)).collect::<Vec<_>>(), [""; 0]);
 }

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use crate::{Result, sets, shell};
-
-type Fetch = fn() -> Result<PathBuf>;
+use crate::sets::{self, Fetch};
+use crate::{Result, shell};
 
 pub const VERSIONS: [(&str, Fetch); 5] = [
     ("6.0", sets::hip_6_0),
@@ -43,8 +42,13 @@ impl StandIn {
         let libraries = if debian.is_dir() { debian } else { root.join("lib") };
         let (major, minor) = version.split_once('.').ok_or("the version has no minor part")?;
 
+        // Debian's rolling suites cannot be pinned, so the library may be of a later version.
+        let hip = fs::canonicalize(libraries.join(format!("libamdhip64.so.{major}")))?;
+        if !hip.to_string_lossy().contains(&format!("libamdhip64.so.{version}.")) {
+            return Err(format!("{} is not HIP {version}", hip.display()).into());
+        }
+
         // HIP binds every import when it loads, so those that are not imitated must exist too.
-        let hip = libraries.join(format!("libamdhip64.so.{major}"));
         let imports = shell::dynamic_symbols(&hip, "--undefined-only")?;
         let mut missing = String::from("#include <stdio.h>\n#include <stdlib.h>\n");
         for name in imports.iter().filter(|name| name.starts_with("hsa_")) {

@@ -7,6 +7,9 @@ use std::process::Command;
 use crate::fetch::{self, LINUX, LINUX_AARCH64, WINDOWS};
 use crate::{Result, shell};
 
+/// Any of the functions here.
+pub type Fetch = fn() -> Result<PathBuf>;
+
 const CUDA_13_FOLDERS: &[(&str, &str)] =
     &[("nvidia/cu13/include", "include"), ("nvidia/cu13/lib", "lib")];
 

@@ -1,6 +1,7 @@
 //! `cargo xtask test`: every test that this machine can run.
 
 use std::fs;
+use std::process::Command;
 
 use crate::shell::{self, cargo};
 use crate::{Result, generated_files, sets};
@@ -19,27 +20,39 @@ pub fn run(with_gpu: bool) -> Result {
     shell::run(&mut cargo("run -p gpu-memcpy --example planar"))?;
     shell::run(&mut cargo(&format!("test {SAFE_CALLS} --test ndarray --test safe")))?;
     shell::run(&mut cargo(&format!("test {SAFE_CALLS} --doc")))?;
-    shell::run(&mut cargo(&format!("run {SAFE_CALLS} --example tensors")))?;
+    let tensors =
+        shell::capture(&mut cargo(&format!("run --quiet {SAFE_CALLS} --example tensors")))?;
+    print!("{tensors}");
     // Overflow wraps in release builds, so the arithmetic is tested there too.
     shell::run(&mut cargo("test --release --test properties"))?;
 
     let sdks = [("CUDA_PATH", sets::cuda_13_5()?), ("HIP_PATH", sets::hip_7_1()?)];
-    shell::run(
+    run_chosen_tests(
         cargo("test --workspace --tests -- --ignored --skip on_gpu --skip on_hip").envs(sdks),
     )?;
 
     println!("not run: the tests on AMD's HIP library; `cargo xtask matrix` runs them");
     if with_gpu {
+        shell::expect(&tensors, &["ok: a matrix came down"])?;
         let older_runtime = sets::cuda_12_9()?.join("lib/libcudart.so.12");
         let mut tests = cargo("test --workspace --release --tests -- --ignored on_gpu");
-        shell::run(tests.env("OTHER_CUDA_RUNTIMES", older_runtime))?;
-        shell::run(&mut cargo(&format!("test {SAFE_CALLS} --release --test safe -- --ignored")))?;
-
-        shell::run(&mut cargo(
+        run_chosen_tests(tests.env("OTHER_CUDA_RUNTIMES", older_runtime))?;
+        run_chosen_tests(&mut cargo(&format!(
+            "test {SAFE_CALLS} --release --test safe -- --ignored"
+        )))?;
+        let linked = run_chosen_tests(&mut cargo(
             "test --release --features link-cuda,link-cudart --test gpu -- --ignored on_gpu",
-        ))
+        ))?;
+        shell::expect(&linked, &["on_gpu_linked_functions"])
     } else {
         println!("not run: the tests that need an NVIDIA GPU; `cargo xtask test --gpu` runs them");
         Ok(())
     }
+}
+
+/// Prints the tests' output and returns it. Cargo succeeds even if its filter matches no test, but this fails.
+fn run_chosen_tests(command: &mut Command) -> Result<String> {
+    let output = shell::capture(command)?;
+    println!("{output}{} passed in all", shell::tests_passed(&output)?);
+    Ok(output)
 }

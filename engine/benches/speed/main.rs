@@ -42,6 +42,9 @@ A flag holds for the suites after it.
   --torch, --xla                 also time that peer, with python3
   --chart FILE                   draw the views as an SVG chart";
 
+/// As in `peers.py`.
+const WRONG_BYTES_STATUS: i32 = 3;
+
 #[derive(Default)]
 struct Settings {
     seed: Option<u64>,
@@ -153,9 +156,11 @@ fn peer_times(peer: &str, cases: impl Iterator<Item = (usize, [Layout; 2])>) -> 
     let output =
         python.env("XLA_PYTHON_CLIENT_PREALLOCATE", "false").env("JAX_ENABLE_X64", "1").output();
     let times = output.map_err(|error| error.to_string()).and_then(|output| {
-        match output.status.success() {
-            true => numbers(&String::from_utf8_lossy(&output.stdout), '\n'),
-            false => Err(String::from_utf8_lossy(&output.stderr).into()),
+        let errors = String::from_utf8_lossy(&output.stderr);
+        match output.status.code() {
+            Some(0) => numbers(&String::from_utf8_lossy(&output.stdout), '\n'),
+            Some(WRONG_BYTES_STATUS) => panic!("{peer}: {errors}"),
+            _ => Err(errors.into()),
         }
     });
     times.unwrap_or_else(|reason| {

@@ -15,6 +15,8 @@ import torch
 
 DTYPES = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 RUNS = 15
+# Any other failure only means that the peer cannot run here.
+WRONG_BYTES_STATUS = 3
 
 
 @dataclass
@@ -48,6 +50,11 @@ def microseconds(work: Callable[[], object], eviction: torch.Tensor) -> float:
     return float(before.elapsed_time(after)) * 1e3
 
 
+def exit_for_wrong_bytes(src: Side) -> None:
+    print(f"wrong bytes for {src}", file=sys.stderr)
+    sys.exit(WRONG_BYTES_STATUS)
+
+
 def time_torch(size: int, src: Side, dst: Side, eviction: torch.Tensor) -> float:
     source, target = src.unflipped(src.random_memory(size)), dst.unflipped(dst.random_memory(size))
     flips = src.flipped_axes()
@@ -59,7 +66,7 @@ def time_torch(size: int, src: Side, dst: Side, eviction: torch.Tensor) -> float
         return flipped if flips and flipped.stride() == target.stride() else target.copy_(flipped)
 
     if not torch.equal(work(), source.flip(flips)):
-        sys.exit(f"wrong bytes for {src}")
+        exit_for_wrong_bytes(src)
     return statistics.median(microseconds(work, eviction) for _ in range(RUNS))
 
 
@@ -93,7 +100,7 @@ def time_xla(size: int, src: Side, eviction: torch.Tensor) -> float:
     argument = jax.dlpack.from_dlpack(memory)
     result = torch.from_dlpack(function(argument).block_until_ready())
     if not torch.equal(result, src.unflipped(memory).flip(src.flipped_axes())):
-        sys.exit(f"wrong bytes for {src}")
+        exit_for_wrong_bytes(src)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(RUNS):
             eviction.sum()

@@ -79,7 +79,7 @@ functions! {
     fn cuCtxGetId(_: usize, out: &mut u64) { *out = gpu.context_id.ok_or(CUresult::CUDA_ERROR_NOT_SUPPORTED)? }
     fn cuDeviceGetAttribute(out: &mut i32, _: u32, _: i32) { *out = (!gpu.cannot_reach_pageable_memory).into() }
     fn cuDeviceGetCount(out: &mut i32) { *out = 1 }
-    fn cuCtxGetDevice(out: &mut i32) { *out = 0 }
+    fn cuCtxGetDevice(out: &mut i32) { *out = gpu.contexts.last().filter(|context| **context != 0).map(|_| 0).ok_or(CUresult::CUDA_ERROR_INVALID_CONTEXT)? }
 
     fn cuStreamCreate(out: &mut usize, _: u32) { *out = gpu.new_handle() }
     fn cuStreamGetCtx(_: usize, out: &mut usize) { *out = CONTEXT }

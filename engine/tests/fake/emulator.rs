@@ -7,12 +7,15 @@ use std::sync::LazyLock;
 use libloading::Library;
 
 static EMULATOR: LazyLock<Library> = LazyLock::new(|| {
-    let path = std::env::current_exe().unwrap().with_extension("emulator.so");
+    // Some runners start a process for each test, so each builds a file of its own.
+    let path = format!("{}/emulator-{}.so", env!("CARGO_TARGET_TMPDIR"), std::process::id());
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fake/emulator.cpp");
     let mut compiler = Command::new("c++");
     compiler.args(["-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing", source, "-o"]);
     assert!(compiler.arg(&path).status().unwrap().success());
-    unsafe { Library::new(path) }.unwrap()
+    let library = unsafe { Library::new(&path) }.unwrap();
+    std::fs::remove_file(path).unwrap();
+    library
 });
 
 fn function<T: Copy>(name: &str) -> T {

@@ -157,13 +157,23 @@ fn with_no_temporary_a_view_writes_nothing_and_a_transfer_gains_no_error() {
 #[test]
 fn without_a_context_or_a_function_a_copier_says_what_is_needed() {
     let rig = driver::rig();
-    GPU.with_borrow_mut(|gpu| gpu.failing_function = "cuCtxGetCurrent");
+    GPU.with_borrow_mut(|gpu| gpu.contexts.clear());
     let error = unsafe { Copier::new(&rig.driver) }.unwrap_err();
     assert!(
         error
             .to_string()
-            .starts_with("no CUDA context is current on this thread: CUDA_ERROR_UNKNOWN")
+            .starts_with("no CUDA context is current on this thread: CUDA_ERROR_INVALID_CONTEXT")
     );
     let error = unsafe { Copier::new(&rig.driver_without(&[c"cuLaunchKernel"])) }.unwrap_err();
     assert_eq!(error, InitError::MissingFunction("cuLaunchKernel"));
+}
+
+#[test]
+fn a_module_that_lacks_a_kernel_is_unloaded() {
+    let rig = driver::rig();
+    for (failing_function, modules) in [("cuModuleGetFunction", 0), ("", 1)] {
+        GPU.with_borrow_mut(|gpu| gpu.failing_function = failing_function);
+        let _copier = rig.copier(|_| ());
+        assert_eq!(GPU.with_borrow(|gpu| gpu.modules), modules);
+    }
 }

@@ -31,7 +31,7 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
-fn on_gpu_a_batch_of_a_million_takes_little_more_memory_than_a_short_one() {
+fn on_gpu_a_batch_of_a_million_takes_less_than_6_mib() {
     let (_, _turn) = spy::exclusive_rig();
     let rig = Rig::new(unsafe { Driver::load() }.unwrap()).unwrap();
     let copier = rig.copier(|_| ());

@@ -234,16 +234,11 @@ fn on_gpu_rule_8_copiers_come_and_go_beside_a_blocked_stream_and_leave_nothing_m
     let (other, source) = (spy::rig(), random_bytes(5, 64 << 14));
     let (src, dst) = (rig.holding(Pageable, &source), rig.allocate(Device, 4 << 14));
     let whole_life = || unsafe { rig.copier(|_| ()).copy(&column(src, dst), rig.stream) }.unwrap();
-    let free_bytes = || {
-        let (mut free, mut total) = (0_usize, 0_usize);
-        call_unbound!(rig.driver, cuMemGetInfo_v2(&raw mut free, &raw mut total));
-        free
-    };
     whole_life();
-    let (before, gate) = (free_bytes(), Gate::close(&other, LONG));
+    let gate = Gate::close(&other, LONG);
     let calls = spy::record(|| (0..2000).for_each(|_| whole_life()));
     gate.open();
-    assert_eq!((calls.pinned_bytes, free_bytes()), (0, before));
+    assert_eq!((calls.pinned_bytes, calls.modules, calls.live_events), (0, 0, 0));
     assert_column(&rig, dst, &source);
 }
 

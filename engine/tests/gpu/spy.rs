@@ -17,6 +17,8 @@ pub struct Record {
     pub launches: usize,
     pub events: usize,
     pub pinned_bytes: usize,
+    pub modules: usize,
+    pub live_events: isize,
     /// Set by a test to make pointer queries fail.
     pub fail_queries: bool,
 }
@@ -54,6 +56,9 @@ shims! {
         => |record| record.launches += 1;
     cuEventRecord(event: usize, stream: usize) => |record| record.events += 1;
     cuMemAllocHost_v2(out: usize, bytes: usize) => |record| record.pinned_bytes += bytes;
+    cuModuleLoadData(out: usize, image: usize) => |record| record.modules += 1;
+    cuEventCreate(out: usize, flags: u32) => |record| record.live_events += 1;
+    cuEventDestroy_v2(event: usize) => |record| record.live_events -= 1;
     cuPointerGetAttributes(count: u32, attributes: usize, answers: usize, address: usize) => |_record| ();
 }
 

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::Matrix;
 use super::rust::{AARCH64, WINDOWS};
-use super::{Matrix, Need};
+use crate::sets::Fetch;
 use crate::shell::{self, capture, expect, other_cargo};
 use crate::{Result, sets};
 
@@ -13,14 +14,14 @@ use crate::{Result, sets};
 type Cargo = fn(&Path, &Path, &str) -> Result<Command>;
 
 pub fn check(matrix: &mut Matrix) {
-    let windows_runtimes: &[(&str, Need)] = &[
+    let windows_runtimes: &[(&str, Fetch)] = &[
         ("11.8", sets::cuda_11_8_windows),
         ("12.9", sets::cuda_12_9_windows),
         ("13.5", sets::cuda_13_5_windows),
     ];
-    let aarch64_runtimes: &[(&str, Need)] = &[("13.5", sets::cuda_13_5_aarch64)];
+    let aarch64_runtimes: &[(&str, Fetch)] = &[("13.5", sets::cuda_13_5_aarch64)];
     for (on, tools, cargo, runtimes) in [
-        ("Windows, under Wine", windows_tools as Need, under_wine as Cargo, windows_runtimes),
+        ("Windows, under Wine", windows_tools as Fetch, under_wine as Cargo, windows_runtimes),
         ("aarch64, under qemu", aarch64_tools, under_qemu, aarch64_runtimes),
     ] {
         matrix.row(

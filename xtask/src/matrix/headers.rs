@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Matrix, Need};
+use super::Matrix;
 use crate::outside::Outside;
+use crate::sets::Fetch;
 use crate::{Result, sets, shell};
 
 /// Points `command` at exactly these SDKs, each named like "CUDA 13.5".
@@ -27,7 +28,7 @@ pub fn expect_match(command: &mut Command, sdks: &[(&str, &PathBuf)]) -> Result<
 }
 
 pub fn check(matrix: &mut Matrix) {
-    let sdks: [(&str, Need); 8] = [
+    let sdks: [(&str, Fetch); 8] = [
         ("CUDA 11.8", sets::cuda_11_8),
         ("CUDA 12.8", sets::cuda_12_8),
         ("CUDA 12.9", sets::cuda_12_9),

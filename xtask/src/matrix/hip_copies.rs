@@ -21,10 +21,10 @@ pub fn check(matrix: &mut Matrix) {
                     before.rsplit([' ', '\n']).next().ok_or(phrase)
                 };
                 Ok(format!(
-                    "the example and {}, with {} random copies and {} random descriptors",
-                    shell::tests_passed(&(views + &output))?,
+                    "the example, {} with {} random copies and {} random descriptors, and {} of views",
+                    shell::tests_passed(&output)?,
                     count(" copies were right")?,
-                    count(" descriptors were accepted")?
+                    count(" descriptors were accepted")?, shell::tests_passed(&views)?
                 ))
             },
         );

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Matrix, Need};
+use super::Matrix;
+use crate::sets::Fetch;
 use crate::shell::{self, capture, expect};
 use crate::{Result, sets};
 
@@ -12,12 +13,12 @@ const STUB: &str = "targets/x86_64-linux/lib/stubs/libcuda.so";
 const HIP_5: &str = "lib/x86_64-linux-gnu/libamdhip64.so.5";
 
 pub fn check(matrix: &mut Matrix) {
-    let [stub, cuda, hip]: [Need; 3] = [sets::cuda_stub, sets::cuda_13_5, sets::hip_6_3];
+    let [stub, cuda, hip]: [Fetch; 3] = [sets::cuda_stub, sets::cuda_13_5, sets::hip_6_3];
     // Each library lacks exactly the functions whose names contain one of the given parts.
     for (name, set, api, file, lacking) in [
         (
             "libcudart 11.8",
-            sets::cuda_11_8 as Need,
+            sets::cuda_11_8 as Fetch,
             "cudart",
             "lib/libcudart.so.11.0",
             "Batch WithAttributes",

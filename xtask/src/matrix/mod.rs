@@ -9,9 +9,7 @@ mod rust;
 use std::path::PathBuf;
 
 use crate::Result;
-
-/// Fetches something that a cell needs, and returns its folder.
-type Need = fn() -> Result<PathBuf>;
+use crate::sets::Fetch;
 
 #[derive(Default)]
 struct Matrix<'a> {
@@ -28,7 +26,7 @@ impl Matrix<'_> {
         &mut self,
         what: &str,
         on: &str,
-        needs: [Need; N],
+        needs: [Fetch; N],
         check: impl FnOnce([&PathBuf; N]) -> Result<String>,
     ) {
         let name = format!("{what}: {on}");

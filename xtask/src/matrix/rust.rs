@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
+use super::Matrix;
 use super::headers::{expect_match, select};
-use super::{Matrix, Need};
 use crate::outside::Outside;
+use crate::sets::Fetch;
 use crate::shell::{self, capture, other_cargo};
 use crate::{Result, sets};
 
@@ -22,7 +23,7 @@ const LOADS_THE_C_LIBRARY: &str = r#"fn main() {
 }"#;
 
 pub fn check(matrix: &mut Matrix) {
-    let [rust, cuda, hip]: [Need; 3] = [sets::rust_1_85, sets::cuda_13_5, sets::hip_7_1];
+    let [rust, cuda, hip]: [Fetch; 3] = [sets::rust_1_85, sets::cuda_13_5, sets::hip_7_1];
     for target in [LINUX, AARCH64, WINDOWS] {
         matrix.row("both crates type-check, Rust 1.85", target, [rust], |[rust]| {
             let arguments =
