@@ -160,6 +160,9 @@ impl Copier {
 
     /// The way that [`copy_view`](Self::copy_view) would go now, and why. It copies nothing.
     ///
+    /// If the sides may overlap, this is the way that the copy would go if they did not. Each step to
+    /// or from the temporary buffer takes the way that suits it.
+    ///
     /// # Errors
     /// The stream is being captured, and the copy cannot be.
     ///

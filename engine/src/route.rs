@@ -40,11 +40,13 @@ pub enum Reason {
     KernelsOff,
     /// The driver could not compile or load the kernels, and gave this status.
     JitFailed(CUresult),
-    /// [`Options::staging_bytes`](crate::Options::staging_bytes) is less than 1 MiB.
+    /// [`Options::staging_bytes`](crate::Options::staging_bytes) is less than 1 MiB. A view that reorders
+    /// still takes a kernel for that, to or from a temporary buffer on the GPU.
     StagingOff,
     /// The stream is being captured, so pageable memory must be read when the graph runs.
     Capturing,
-    /// Every staging slot is in use, or none could be allocated.
+    /// Every staging slot is in use, or none could be allocated. A view that reorders goes as with
+    /// [`StagingOff`](Self::StagingOff).
     StagingBusy,
 }
 

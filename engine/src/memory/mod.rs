@@ -100,7 +100,7 @@ impl<'a> Mappings<'a> {
     }
 
     /// From now on, host memory near a pageable address counts as pageable without a question. Some
-    /// of it may be pinned, so the stream must have finished all work from before the call.
+    /// of it may be pinned, so nothing may be copied until the stream has finished all earlier work.
     pub fn ask_once_for_each_granule(&mut self) {
         self.host_granules.resize(REMEMBERED_GRANULES, None);
     }

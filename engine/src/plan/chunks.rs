@@ -19,8 +19,11 @@ const LEAST_CHUNK_BYTES: usize = 1 << 20;
 /// The size of each slot for `copies` copies of a region, if a slot can have `most_bytes`. A large
 /// copy is cut into four chunks at least, so that the CPU's steps overlap with the GPU's.
 pub fn slot_bytes(region: &Region, copies: usize, most_bytes: usize) -> usize {
-    let whole = region.bytes().next_multiple_of(ALIGNMENT).saturating_mul(copies);
-    (whole / 4).max(LEAST_CHUNK_BYTES).min(most_bytes).min(whole).next_multiple_of(ALIGNMENT)
+    let one = region.bytes().next_multiple_of(ALIGNMENT);
+    let whole = one.saturating_mul(copies);
+    // A chunk holds whole copies. A fifth chunk would have to wait for the stream to free the first slot.
+    let quarter = if copies >= 4 { one.saturating_mul(copies.div_ceil(4)) } else { whole / 4 };
+    quarter.max(LEAST_CHUNK_BYTES).min(most_bytes).min(whole).next_multiple_of(ALIGNMENT)
 }
 
 /// Chunks of at most `limit` bytes, which must be a multiple of 16, in the order of the host's side.

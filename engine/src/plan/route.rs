@@ -50,6 +50,9 @@ const ROWS_WORTH_A_KERNEL: usize = 2048;
 /// The copy engine moves pinned rows of this width at least as fast as one flat copy.
 const WIDE_ROW_BYTES: usize = 512;
 
+/// A temporary buffer and a kernel take less time than this many calls of the driver.
+const CALLS_WORTH_A_TEMPORARY: usize = 16;
+
 /// What bears on a route besides the region and its memory.
 #[derive(Clone, Copy)]
 pub struct Setting {
@@ -119,6 +122,13 @@ fn step_takes_kernel(step: &Descriptors, host_side: usize, copies: usize) -> boo
 fn gpu_step(region: &Region, host_side: usize) -> Descriptors {
     let [into_slot, out_of_slot] = region.through(0, host_side);
     Descriptors::of(if host_side == SRC { &out_of_slot } else { &into_slot })
+}
+
+/// Whether the driver should only move these copies in the host's order, to or from a temporary buffer.
+pub fn temporary_wins(region: &Region, host_side: usize, copies: usize) -> bool {
+    let host_step = &region.through(0, host_side)[host_side];
+    let [direct, in_order] = [region, host_step].map(|region| Descriptors::of(region).count());
+    direct.saturating_sub(in_order).saturating_mul(copies) >= CALLS_WORTH_A_TEMPORARY
 }
 
 /// Whether to ask the driver what the memory of a transfer to or from the host is.

@@ -10,6 +10,7 @@ mod launcher;
 mod pageable;
 mod routing;
 mod staging;
+mod temporary;
 mod transfers;
 mod views;
 
@@ -24,7 +25,7 @@ use crate::shape::{Offset, Region, SRC};
 pub use engine::Engine;
 use launcher::Launcher;
 use pageable::PageableUse;
-use routing::{Plan, reorders};
+use routing::Plan;
 use staging::GpuStep;
 
 /// A region that is copied once at each of some offsets.
@@ -147,6 +148,10 @@ impl<'a> Call<'a> {
             // SAFETY: the caller's promise is the same.
             (Route::Staging, Some(sides), _) => unsafe { self.stage(request, sides) },
             // SAFETY: the caller's promise is the same.
+            (Route::Driver(Reason::StagingOff), Some(sides), _) => unsafe {
+                self.copy_without_slots(request, Reason::StagingOff, sides)
+            },
+            // SAFETY: the caller's promise is the same.
             (Route::Driver(reason), sides, _) => unsafe {
                 self.send_to_driver(request, reason, sides.map(|sides| sides.memory))
             },
@@ -168,9 +173,9 @@ impl<'a> Call<'a> {
         let step = GpuStep { engine, stream: self.stream, host_side, kinds, takes_kernel };
         // SAFETY: the plan has proven the device's side and the stream. The caller vouches for the other side.
         unsafe {
-            match engine.staging.copy(&step, region, offsets, reorders(region)) {
+            match engine.staging.copy(&step, region, offsets) {
                 Some(result) => self.record_enqueued(offsets.len(), result, Route::Staging),
-                None => self.send_to_driver(request, Reason::StagingBusy, Some(sides.memory)),
+                None => self.copy_without_slots(request, Reason::StagingBusy, sides),
             }
         }
     }

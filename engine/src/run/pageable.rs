@@ -24,6 +24,9 @@ const WORTH_A_WAIT_BYTES: usize = 128 << 10;
 /// An upload of up to this size never waits for earlier work.
 const MOST_COPIED_SOURCE_BYTES: usize = 1 << 20;
 
+/// What a copy of a source takes besides its bytes, in the list of copies and in the allocator.
+const BYTES_AROUND_A_SOURCE: usize = 64;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum IsPageable {
     No,
@@ -35,7 +38,7 @@ pub enum IsPageable {
 /// What a call has done about the pageable memory that it gave to the driver.
 #[derive(Default)]
 pub struct PageableUse {
-    /// The copies of sources that the driver got instead, and their size in all.
+    /// The copies of sources that the driver got instead, and the memory that they take in all.
     sources: Vec<Vec<u8>>,
     source_bytes: usize,
     must_wait: bool,
@@ -82,13 +85,14 @@ impl Call<'_> {
     /// Leaves the copies of sources with the copier until the stream has passed them, or else waits.
     pub(super) fn finish_with_pageable_memory(&mut self) -> Result<(), Failure> {
         let Some(route) = self.pageable.route else { return Ok(()) };
-        let PageableUse { mut sources, must_wait, .. } = std::mem::take(&mut self.pageable);
+        let PageableUse { mut sources, source_bytes, must_wait, .. } =
+            std::mem::take(&mut self.pageable);
         let Engine { gpu, staging, .. } = self.engine;
         // A slot's event works only in the copier's own context.
         let can_keep = !must_wait && self.check_contexts().is_ok();
         // SAFETY: the stream is live.
         let finished = unsafe {
-            match can_keep.then(|| staging.slots.keep(gpu, &mut sources)).flatten() {
+            match can_keep.then(|| staging.slots.keep(gpu, &mut sources, source_bytes)).flatten() {
                 Some(slot) => slot.record(self.stream),
                 None => gpu.wait_for(self.stream),
             }
@@ -112,7 +116,9 @@ impl PageableUse {
         descriptor: &mut CUDA_MEMCPY3D,
     ) -> bool {
         let (extent @ [width, height, _], bytes) = (part.extent_in_bytes(), bytes_of(part));
-        if bytes > MOST_COPIED_SOURCE_BYTES || self.source_bytes + bytes > MOST_KEPT_BYTES {
+        let source_bytes =
+            self.source_bytes.saturating_add(bytes).saturating_add(BYTES_AROUND_A_SOURCE);
+        if bytes > MOST_COPIED_SOURCE_BYTES || source_bytes > MOST_KEPT_BYTES {
             return false;
         }
         let mut source = Vec::<u8>::with_capacity(bytes);
@@ -124,7 +130,7 @@ impl PageableUse {
         (descriptor.srcMemoryType, descriptor.srcHost) = (CUmemorytype::Host, address.cast());
         (descriptor.srcPitch, descriptor.srcHeight) = (width, height);
         self.sources.push(source);
-        self.source_bytes += bytes;
+        self.source_bytes = source_bytes;
         true
     }
 }

@@ -70,13 +70,15 @@ impl Call<'_> {
         Ok(match (route, Reach::of(sides.memory)) {
             (Route::Driver(Reason::HostToHost), _) => return Err(Reason::HostToHost),
             (Route::Staging, _) if !staging.is_on() => Route::Driver(Reason::StagingOff),
-            (Route::Staging, _) => match missing_kernels.filter(|_| reorders(region)) {
-                Some(reason) => Route::Driver(reason),
-                None if self.is_capturing().map_err(Reason::QueryFailed)? => {
-                    return Err(Reason::Capturing);
+            (Route::Staging, _) => {
+                match missing_kernels.filter(|_| Descriptors::of(region).reorders()) {
+                    Some(reason) => Route::Driver(reason),
+                    None if self.is_capturing().map_err(Reason::QueryFailed)? => {
+                        return Err(Reason::Capturing);
+                    }
+                    None => Route::Staging,
                 }
-                None => Route::Staging,
-            },
+            }
             (_, Reach::Host(side))
                 if sides.may_pack
                     && staging.is_on()
@@ -97,9 +99,7 @@ impl Call<'_> {
     pub(super) fn route(&mut self, request: Request<'_>) -> (Route, usize) {
         let (Plan { route, count, .. }, Engine { gpu, staging, .. }) =
             (self.plan(request), self.engine);
-        let is_busy = route == Route::Staging
-            && !reorders(request.region)
-            && !staging.has_room(gpu, request.region, count);
+        let is_busy = route == Route::Staging && !staging.has_room(gpu, request.region, count);
         (if is_busy { Route::Driver(Reason::StagingBusy) } else { route }, count)
     }
 
@@ -116,9 +116,4 @@ impl Call<'_> {
         sides.memory.contains(&Memory::Pageable)
             && self.available_route(request.region, sides, copies) == Ok(Route::Staging)
     }
-}
-
-/// Whether the region has an order that no single descriptor can express, which makes the driver very slow.
-pub(super) fn reorders(region: &Region) -> bool {
-    Descriptors::of(region).reorders()
 }

@@ -5,7 +5,7 @@ use std::slice;
 
 use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
 
-use super::views::Overlapping;
+use super::temporary::TemporaryError;
 use super::{Call, Failure, Request};
 use crate::memory;
 use crate::plan::{self, HostRows, Memory, WorthAsking};
@@ -24,6 +24,9 @@ impl Call<'_> {
         let Ok(()) = self.for_each_request::<Infallible>(transfers, |call, screened| {
             match screened {
                 Ok(mut request) => {
+                    if call.stages_many_pageable_copies(request) {
+                        call.mappings.ask_once_for_each_granule();
+                    }
                     while !request.offsets.is_empty() {
                         let (route, count) = call.route(request);
                         add(route, count);
@@ -63,10 +66,10 @@ impl Call<'_> {
             && self.identify(request).0.is_ok_and(|sides| sides.memory == [Memory::Device; 2]);
         // SAFETY: the caller's promise is the same.
         unsafe {
-            match overlaps_on_device.then(|| self.copy_through_temporary(request)) {
+            match overlaps_on_device.then(|| self.copy_through_temporary(request, SRC)) {
                 Some(Ok(())) => Ok(()),
-                Some(Err(Overlapping::Failed(failure))) => Err(failure),
-                None | Some(Err(Overlapping::Capturing | Overlapping::NoTemporary { .. })) => {
+                Some(Err(TemporaryError::Failed(failure))) => Err(failure),
+                None | Some(Err(TemporaryError::Capturing | TemporaryError::NoMemory { .. })) => {
                     self.copy(request)
                 }
             }

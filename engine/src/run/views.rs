@@ -1,9 +1,9 @@
-//! Turns copies and fills of views into requests, and mends overlap.
+//! Turns copies and fills of views into requests.
 
-use gpu_memcpy_sys::cuda::CUresult;
 use gpu_memcpy_sys::{MemoryKind, Side};
 
-use super::{Call, Failure, Request};
+use super::temporary::TemporaryError;
+use super::{Call, Request};
 use crate::error::{Cause, CopyError};
 use crate::memory::{self, Sides};
 use crate::plan::{Memory, Reach};
@@ -15,21 +15,15 @@ use crate::view::ViewCopy;
 /// Where the driver does a fill, it copies from this many bytes of repeated elements.
 const FILL_SOURCE_BYTES: usize = 1 << 20;
 
-/// Why a copy did not go through a temporary buffer. Only with `Failed` was anything enqueued.
-pub(super) enum Overlapping {
-    Capturing,
-    NoTemporary { bytes: usize, status: CUresult },
-    Failed(Failure),
-}
-
-impl From<Overlapping> for CopyError {
-    fn from(error: Overlapping) -> Self {
+/// A copy needs its temporary buffer only if the sides may overlap.
+impl From<TemporaryError> for CopyError {
+    fn from(error: TemporaryError) -> Self {
         match error {
-            Overlapping::Capturing => Cause::OverlapUnderCapture.into(),
-            Overlapping::NoTemporary { bytes, status } => {
+            TemporaryError::Capturing => Cause::OverlapUnderCapture.into(),
+            TemporaryError::NoMemory { bytes, status } => {
                 Cause::NoTemporary { bytes, status }.into()
             }
-            Overlapping::Failed(failure) => failure.into(),
+            TemporaryError::Failed(failure) => failure.into(),
         }
     }
 }
@@ -56,7 +50,7 @@ impl Call<'_> {
         // SAFETY: the caller's promise is the same.
         let result = unsafe {
             if copy.may_overlap_at(request.offsets) {
-                self.copy_through_temporary(request).map_err(CopyError::from)
+                self.copy_through_temporary(request, SRC).map_err(CopyError::from)
             } else {
                 self.copy(request).map_err(CopyError::from)
             }
@@ -86,40 +80,6 @@ impl Call<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Copies the whole source to new device memory, and that to the destination.
-    ///
-    /// # Safety
-    /// As for `copy`, but the sides may overlap.
-    pub(super) unsafe fn copy_through_temporary(
-        &mut self,
-        request: Request<'_>,
-    ) -> Result<(), Overlapping> {
-        let (Request { region, offsets, kinds, .. }, gpu) = (request, &self.engine.gpu);
-        let (bytes, mut address) = (region.bytes() * offsets.len(), 0);
-        let no_temporary = |status| Overlapping::NoTemporary { bytes, status };
-        if self.is_capturing().map_err(no_temporary)? {
-            return Err(Overlapping::Capturing);
-        }
-        let _relaxed = gpu.relax_capture();
-        // SAFETY: the stream is live, and the address has a place to go.
-        unsafe { gpu.driver.cuMemAllocAsync(&mut address, bytes, self.stream) }
-            .result()
-            .map_err(no_temporary)?;
-
-        let steps = region.through_each(offsets, address as usize, region.bytes(), SRC);
-        let kinds = [[kinds[SRC], MemoryKind::Device], [MemoryKind::Device, kinds[DST]]];
-        let copied = steps.iter().zip(kinds).try_for_each(|((region, offsets), kinds)| {
-            // SAFETY: the caller vouches for one side, and the other is the temporary buffer.
-            unsafe { self.copy(Request { region, offsets, kinds, transfers: None }) }
-                .and_then(|()| self.flush())
-        });
-        // SAFETY: the stream frees the buffer after the copies that use it.
-        let freed = unsafe { gpu.driver.cuMemFreeAsync(address, self.stream) }.result();
-        copied
-            .and_then(|()| self.record_enqueued(0, freed, Route::Kernel))
-            .map_err(Overlapping::Failed)
     }
 
     /// `target` is the destination's copy onto itself.
@@ -177,12 +137,15 @@ impl Call<'_> {
             let [_, from_source] = piece.through(source.as_ptr().expose_provenance(), DST);
             let (descriptors, kinds) =
                 (Descriptors::of(&from_source), [MemoryKind::Host, request.kinds[DST]]);
-            let parts = request
+            let mut parts = request
                 .offsets
                 .iter()
                 .flat_map(|offset| descriptors.transfers([0, offset[DST]], kinds));
-            // SAFETY: the caller vouches for the destination, and the source outlives the wait below.
-            unsafe { self.engine.gpu.copy(parts, self.stream) }
+            parts.try_for_each(|part| {
+                let (descriptor, _) = self.with_true_memory_types(&part);
+                // SAFETY: the caller vouches for the destination, and the source outlives the wait below.
+                unsafe { self.engine.gpu.enqueue(&descriptor, self.stream) }
+            })
         });
         // SAFETY: the stream is live.
         let waited = unsafe { self.engine.gpu.wait_for(self.stream) };

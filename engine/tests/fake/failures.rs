@@ -7,7 +7,8 @@ use gpu_memcpy_sys::cuda::CUresult;
 use crate::checks::{BLANK, copy_between, transpose, view};
 use crate::copies::random_batch;
 use crate::driver::{self, FAILURE};
-use crate::gpu::GPU;
+use crate::gpu::{GPU, calls_of};
+use crate::host_memory::small_staged_upload;
 use crate::rig::{Buffer, Memory, Memory::*, Rig, random_bytes};
 use crate::sample::Sample;
 
@@ -15,15 +16,18 @@ use crate::sample::Sample;
 const CALLS_THAT_FREE: [&str; 4] =
     ["cuMemFreeAsync", "cuMemFreeHost", "cuEventDestroy_v2", "cuEventSynchronize"];
 
+const TWO_SLOTS: usize = 2 << 20;
+
 /// `work` must turn `target` from `before` into `after`, or fail with the driver's status.
 fn fail_each_call(
     rig: &Rig,
+    staging_bytes: usize,
     target: Buffer,
     [before, after]: [&[u8]; 2],
     work: impl Fn(&Copier) -> Result<(), Option<CUresult>>,
 ) {
     let mut options = Options::default();
-    (options.staging_bytes, options.may_block) = (2 << 20, true);
+    (options.staging_bytes, options.may_block) = (staging_bytes, true);
     let resources = || GPU.with_borrow(|gpu| (gpu.allocations.len(), gpu.events.len()));
     for failing in 0.. {
         rig.write(target, before);
@@ -58,12 +62,13 @@ fn fail_each_call(
     }
 }
 
-fn fail_each_call_of_a_view(sample: &Sample, [from, to]: [Memory; 2]) {
+fn fail_each_call_of_a_view(sample: &Sample, [from, to]: [Memory; 2], staging_bytes: usize) {
     let (rig, source, blank) =
         (driver::rig(), random_bytes(1, sample.len(0)), vec![BLANK; sample.len(1)]);
     let buffers = [rig.holding(from, &source), rig.holding(to, &blank)];
     fail_each_call(
         &rig,
+        staging_bytes,
         buffers[1],
         [&blank, &sample.expected(&source, blank.clone())],
         |copier| {
@@ -83,7 +88,9 @@ fn a_view_survives_each_failure() {
         [Device, Pageable],
         [Pageable, Pinned],
     ] {
-        fail_each_call_of_a_view(&transpose(9, 4), memories);
+        for staging_bytes in [TWO_SLOTS, 0] {
+            fail_each_call_of_a_view(&transpose(9, 4), memories, staging_bytes);
+        }
     }
     // More chunks than slots, so that the pipeline reuses each.
     let rows = Layout::packed(&[5, 700_000]).unwrap();
@@ -91,6 +98,7 @@ fn a_view_survives_each_failure() {
         fail_each_call_of_a_view(
             &Sample::between(1, [rows.flip(0).unwrap(), rows.clone()]),
             memories,
+            TWO_SLOTS,
         );
     }
 }
@@ -103,6 +111,7 @@ fn overlap_and_fills_survive_each_failure() {
         let buffer = rig.holding(memory, &before);
         fail_each_call(
             &rig,
+            TWO_SLOTS,
             buffer,
             [&before, &sample.expected(&before, before.clone())],
             |copier| {
@@ -110,7 +119,7 @@ fn overlap_and_fills_survive_each_failure() {
                     .map_err(|error| error.status())
             },
         );
-        fail_each_call(&rig, buffer, [&before, &[1, 2, 3, 4].repeat(81)], |copier| {
+        fail_each_call(&rig, TWO_SLOTS, buffer, [&before, &[1, 2, 3, 4].repeat(81)], |copier| {
             unsafe { copier.fill(&view(&sample, 1, buffer), &[1, 2, 3, 4], rig.stream) }
                 .map_err(|error| error.status())
         });
@@ -126,7 +135,7 @@ fn a_batch_survives_each_failure_with_all_earlier_copies_enqueued() {
     let target = rig.holding(Device, &blank);
     let (transfers, expected) = random_batch(&mut Rng::with_seed(9), 60, &sources, &source, target);
     assert!(transfers.len() > 30);
-    fail_each_call(&rig, target, [&blank, &expected], |copier| {
+    fail_each_call(&rig, TWO_SLOTS, target, [&blank, &expected], |copier| {
         unsafe { copier.copy_batch(&transfers, rig.stream) }.map_err(|error| {
             let done = transfers[error.index].dst().address().addr() - target.address;
             assert!(rig.read(target)[..done] == expected[..done], "{error}");
@@ -175,5 +184,21 @@ fn a_module_that_lacks_a_kernel_is_unloaded() {
         GPU.with_borrow_mut(|gpu| gpu.failing_function = failing_function);
         let _copier = rig.copier(|_| ());
         assert_eq!(GPU.with_borrow(|gpu| gpu.modules), modules);
+    }
+}
+
+#[test]
+fn a_slot_that_cannot_be_waited_for_is_never_freed() {
+    let mut wait = None;
+    for frees in [1, 0] {
+        let rig = driver::rig();
+        let [src, dst] = [Pageable, Device].map(|memory| rig.allocate(memory, 4096));
+        GPU.with_borrow_mut(|gpu| {
+            (gpu.failing_function, gpu.failing_call) = ("cuEventRecord", wait)
+        });
+        let result = unsafe { rig.copier(|_| ()).copy(&small_staged_upload(src, dst), rig.stream) };
+        assert_eq!((result, calls_of("cuMemFreeHost")), (Err(FAILURE), frees));
+        wait = GPU
+            .with_borrow(|gpu| gpu.calls.iter().rposition(|call| *call == "cuStreamSynchronize"));
     }
 }

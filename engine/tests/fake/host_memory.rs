@@ -1,13 +1,15 @@
 //! When a copy is done with host memory, when it waits, and what it says about wrong memory.
 
-use gpu_memcpy::{Reason, Route};
+use gpu_memcpy::{Layout, Reason, Route};
 use gpu_memcpy_sys::cuda::CUresult;
 use gpu_memcpy_sys::{Operand, Transfer};
 
+use crate::checks::{BLANK, check_copy, copy_between, transpose, view};
 use crate::driver;
 use crate::gpu::{GPU, Work, calls_of};
 use crate::pages::flat;
 use crate::rig::{Buffer, Memory::*, Rig, random_bytes};
+use crate::sample::Sample;
 
 /// Gives the stream work, which stays undone until something waits for the stream.
 pub fn block(rig: &Rig) {
@@ -88,7 +90,11 @@ fn rule_5_only_a_small_copy_relies_on_a_gpu_that_cannot_reach_pageable_memory() 
 
 /// Rows of 17 bytes are so slow in the driver that even a few are staged.
 pub fn small_staged_upload(src: Buffer, dst: Buffer) -> Transfer<'static> {
-    Transfer::of::<u8>(src.operand().pitch(18), dst.operand(), [17, 128, 1]).unwrap()
+    ragged_rows(src, dst, 128)
+}
+
+fn ragged_rows(src: Buffer, dst: Buffer, rows: usize) -> Transfer<'static> {
+    Transfer::of::<u8>(src.operand().pitch(18), dst.operand(), [17, rows, 1]).unwrap()
 }
 
 #[test]
@@ -148,6 +154,77 @@ fn rule_7_a_blocked_stream_bounds_both_the_kept_sources_and_the_search_for_a_slo
         !has_waited()
     });
     assert_eq!(without_waiting.count(), 62);
+}
+
+#[test]
+fn rule_7_the_bound_on_kept_sources_counts_what_tiny_ones_really_take() {
+    let rig = driver::rig();
+    let (copier, bytes) =
+        (rig.copier(|options| options.kernels = false), Layout::packed(&[1 << 18]).unwrap());
+    let reversed = Sample::between(1, [bytes.flip(0).unwrap(), bytes]);
+    let upload =
+        copy_between(&reversed, [Pageable, Device].map(|memory| rig.allocate(memory, 1 << 18)));
+    block(&rig);
+    let without_waiting = (0..5).take_while(|_| {
+        GPU.with_borrow_mut(|gpu| (gpu.skips_copies, gpu.copies) = (true, Vec::new()));
+        unsafe { copier.copy_view(&upload, rig.stream) }.unwrap();
+        !has_waited()
+    });
+    assert_eq!(without_waiting.count(), 3);
+}
+
+#[test]
+fn rule_5_a_staged_batch_of_up_to_4_mib_does_not_wait() {
+    for (rows, count) in
+        [(61_680, 3), (61_680, 4), (31_000, 5), (35_000, 7), (21_000, 9), (2400, 102)]
+    {
+        let rig = driver::rig();
+        let (copier, src) = (rig.copier(|_| ()), rig.allocate(Pageable, 18 * rows));
+        let upload = |_| ragged_rows(src, rig.allocate(Device, 17 * rows), rows);
+        let batch: Vec<_> = (0..count).map(upload).collect();
+        block(&rig);
+        assert_eq!(unsafe { copier.route_batch(&batch, rig.stream) }, vec![Route::Staging; count]);
+        unsafe { copier.copy_batch(&batch, rig.stream) }.unwrap();
+        assert!(!has_waited(), "{count} copies of {rows} rows");
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn rule_7_a_view_that_reorders_takes_few_calls_without_a_slot() {
+    let rig = driver::rig();
+    let other = Rig::new(rig.driver.clone()).unwrap();
+    let [busy, off] = [1 << 20, 0].map(|bytes| rig.copier(|options| options.staging_bytes = bytes));
+    let [src, dst] = [Pageable, Device].map(|memory| rig.allocate(memory, 2 << 20));
+    block(&other);
+    unsafe { busy.copy(&ragged_rows(src, dst, 61_680), other.stream) }.unwrap();
+
+    for (copier, reason) in [(&busy, Reason::StagingBusy), (&off, Reason::StagingOff)] {
+        for memories in [[Pageable, Device], [Device, Pageable]] {
+            let before = calls_of("cuMemcpy3DAsync_v2");
+            assert_eq!(
+                check_copy(&rig, copier, &transpose(300, 2), memories),
+                Route::Driver(reason)
+            );
+            assert_eq!(calls_of("cuMemcpy3DAsync_v2") - before, 1, "{reason:?}, {memories:?}");
+        }
+    }
+    assert!(!has_waited());
+
+    GPU.with_borrow_mut(|gpu| gpu.failing_function = "cuMemAllocAsync");
+    check_copy(&rig, &off, &transpose(30, 2), [Pageable, Device]);
+}
+
+#[test]
+fn a_fill_never_gives_the_driver_a_wrong_memory_type() {
+    let rig = driver::rig();
+    let (copier, sample) = (rig.copier(|_| ()), transpose(8, 1));
+    for (actual, declared) in [(Pinned, Device), (Device, Pinned)] {
+        let buffer = rig.holding(actual, &[BLANK; 64]);
+        let mislabelled = view(&sample, 1, Buffer { memory: declared, ..buffer });
+        unsafe { copier.fill(&mislabelled, &[7], rig.stream) }.unwrap();
+        assert_eq!(rig.read(buffer), [7; 64]);
+    }
 }
 
 #[test]

@@ -110,7 +110,9 @@ fn many_pageable_pages_take_few_questions_and_keep_a_pinned_one_in_order() {
 
     let [sources, targets] = [host, device]
         .map(|pool| (0..8192).map(|page| pool.part(page * 4096, 4096)).collect::<Vec<_>>());
-    unsafe { copier.copy_batch(&pages::transfers(&sources, &targets), rig.stream) }.unwrap();
+    let batch = pages::transfers(&sources, &targets);
+    unsafe { copier.copy_batch(&batch, rig.stream) }.unwrap();
     assert!(rig.read(device) == source);
     assert!(calls_of("cuPointerGetAttributes") < 200, "{}", calls_of("cuPointerGetAttributes"));
+    assert!(unsafe { copier.route_batch(&batch, rig.stream) } == [Route::Staging; 8192]);
 }

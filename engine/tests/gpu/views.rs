@@ -1,7 +1,7 @@
 //! Views, fills and overlap.
 
 use fastrand::Rng;
-use gpu_memcpy::{Layout, Route, View, ViewCopy};
+use gpu_memcpy::{Layout, Reason, Route, View, ViewCopy};
 
 use crate::checks::{self, copy_between};
 use crate::rig::{Memory::*, PAGE, random_bytes};
@@ -19,6 +19,23 @@ fn on_gpu_random_views_equal_a_plain_loop() {
             });
         }
     });
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
+fn on_gpu_rule_7_a_view_that_reorders_takes_one_copy_without_a_slot() {
+    let (rig, _turn) = spy::exclusive_rig();
+    let copier = rig.copier(|options| options.staging_bytes = 0);
+    for side in [30, 300, 3000] {
+        for memories in [[Pageable, Device], [Device, Pageable]] {
+            let calls = spy::record(|| {
+                let route =
+                    checks::check_copy(&rig, &copier, &checks::transpose(side, 2), memories);
+                assert_eq!(route, Route::Driver(Reason::StagingOff));
+            });
+            assert_eq!(calls.driver_copies.len(), 1, "{side}, {memories:?}");
+        }
+    }
 }
 
 /// This is small enough for `compute-sanitizer`, which also shows that no byte outside a source is read.

@@ -50,8 +50,7 @@ impl Staging {
     }
 
     /// Copies the region at each offset, or returns `None` with nothing done if no slot is free.
-    /// With `waits_for_a_slot`, it first waits for the stream to free one. On return the host's side is no
-    /// longer in use.
+    /// On return the host's side is no longer in use.
     ///
     /// # Safety
     /// The CPU must be free to use the host side's rows during this call, and the device side's spans
@@ -62,23 +61,15 @@ impl Staging {
         step: &GpuStep<'_>,
         region: &Region,
         offsets: &[Offset],
-        waits_for_a_slot: bool,
     ) -> Option<CudaResult<()>> {
         let gpu = &step.engine.gpu;
         let _relaxed = gpu.relax_capture();
         let slot_bytes = plan::slot_bytes(region, offsets.len(), self.slots.block_bytes);
         let chunks = plan::chunks(region, offsets, step.host_side, slot_bytes);
-        let take_slots = || {
-            let wanted = chunks.clone().take(SLOTS_IN_A_COPY);
-            let slots: Vec<_> = wanted.map_while(|_| self.slots.take(gpu, slot_bytes)).collect();
-            (!slots.is_empty()).then_some(slots)
-        };
-        // SAFETY: the caller vouches for the stream.
-        let wait = || unsafe { gpu.wait_for(step.stream) };
-        let after_waiting = || (waits_for_a_slot && wait().is_ok()).then(take_slots)?;
-        let slots = take_slots().or_else(after_waiting)?;
+        let wanted = chunks.clone().take(SLOTS_IN_A_COPY);
+        let slots: Vec<_> = wanted.map_while(|_| self.slots.take(gpu, slot_bytes)).collect();
         // SAFETY: the caller's promise is the same, and each chunk fits a slot.
-        Some(unsafe { self.pipeline(step, chunks.clone(), &slots) })
+        (!slots.is_empty()).then(|| unsafe { self.pipeline(step, chunks, &slots) })
     }
 
     /// Each chunk takes two steps, into a slot and out of it: one by the CPU, and one by the GPU.

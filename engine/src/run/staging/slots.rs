@@ -1,6 +1,7 @@
 //! Slots are memory of the copier's own that the GPU uses after a call has returned. An event tells
 //! when each one is free again.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr;
@@ -82,7 +83,7 @@ pub struct Slot<'a> {
     /// A pinned slot's addresses, for the CPU and for a kernel.
     pub host: usize,
     pub device: usize,
-    storage: Option<Storage>,
+    storage: Cell<Option<Storage>>,
     event: Event,
     owner: &'a StagingSlots,
     gpu: &'a Gpu,
@@ -96,9 +97,10 @@ impl Slot<'_> {
     pub unsafe fn record(&self, stream: CUstream) -> CudaResult<()> {
         // SAFETY: the event is live, and the caller vouches for the stream.
         let recorded = unsafe { self.gpu.driver.cuEventRecord(self.event.0, stream) }.result();
-        if recorded.is_err() {
-            // SAFETY: the stream is live. With no event the slot would look free, so wait until it is.
-            let _ = unsafe { self.gpu.wait_for(stream) };
+        // SAFETY: the stream is live. With no event the slot would look free, so wait until it is.
+        if recorded.is_err() && unsafe { self.gpu.wait_for(stream) }.is_err() {
+            // The GPU may still use the memory, so it is never freed or used again.
+            std::mem::forget(self.storage.take());
         }
         recorded
     }
@@ -161,10 +163,14 @@ impl StagingSlots {
         })
     }
 
-    /// A slot that takes over `buffers` and frees them after its event. If the copier already keeps
-    /// too much, this leaves them where they are. The context must be current.
-    pub fn keep<'a>(&'a self, gpu: &'a Gpu, buffers: &mut Vec<Vec<u8>>) -> Option<Slot<'a>> {
-        let bytes = buffers.iter().map(Vec::capacity).sum();
+    /// A slot that takes over `buffers`, which take `bytes` in all, and frees them after its event. If the
+    /// copier already keeps too much, this leaves them where they are. The context must be current.
+    pub fn keep<'a>(
+        &'a self,
+        gpu: &'a Gpu,
+        buffers: &mut Vec<Vec<u8>>,
+        bytes: usize,
+    ) -> Option<Slot<'a>> {
         self.slot(gpu, || {
             let mut stock = lock(&self.stock);
             stock.kept_bytes =
@@ -188,7 +194,7 @@ impl StagingSlots {
             lock(&self.stock).spare_events.push(event);
             return None;
         };
-        Some(Slot { host, device, storage: Some(storage), event, owner: self, gpu })
+        Some(Slot { host, device, storage: Cell::new(Some(storage)), event, owner: self, gpu })
     }
 
     fn spare_block(&self) -> Option<Block> {
