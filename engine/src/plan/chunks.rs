@@ -10,6 +10,9 @@ pub struct Chunk<'a> {
     host_side: usize,
 }
 
+/// The most slots that one copy uses, and so the most chunks that it has under way.
+pub const SLOTS_IN_A_COPY: usize = 4;
+
 /// In a slot, each copy starts at a multiple of this, so that a kernel can take whole words.
 const ALIGNMENT: usize = 16;
 
@@ -17,13 +20,17 @@ const ALIGNMENT: usize = 16;
 const LEAST_CHUNK_BYTES: usize = 1 << 20;
 
 /// The size of each slot for `copies` copies of a region, if a slot can have `most_bytes`. A large
-/// copy is cut into four chunks at least, so that the CPU's steps overlap with the GPU's.
+/// copy is cut into a chunk for each slot at least, so that the CPU's steps overlap with the GPU's.
 pub fn slot_bytes(region: &Region, copies: usize, most_bytes: usize) -> usize {
     let one = region.bytes().next_multiple_of(ALIGNMENT);
     let whole = one.saturating_mul(copies);
-    // A chunk holds whole copies. A fifth chunk would have to wait for the stream to free the first slot.
-    let quarter = if copies >= 4 { one.saturating_mul(copies.div_ceil(4)) } else { whole / 4 };
-    quarter.max(LEAST_CHUNK_BYTES).min(most_bytes).min(whole).next_multiple_of(ALIGNMENT)
+    // A chunk holds whole copies. With more chunks than slots, one would have to wait for the stream.
+    let share = if copies >= SLOTS_IN_A_COPY {
+        one.saturating_mul(copies.div_ceil(SLOTS_IN_A_COPY))
+    } else {
+        whole / SLOTS_IN_A_COPY
+    };
+    share.max(LEAST_CHUNK_BYTES).min(most_bytes).min(whole).next_multiple_of(ALIGNMENT)
 }
 
 /// Chunks of at most `limit` bytes, which must be a multiple of 16, in the order of the host's side.

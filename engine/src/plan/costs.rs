@@ -32,8 +32,8 @@ const UNOVERLAPPED_BYTES: usize = 1 << 20;
 
 /// What the copy engine takes to upload each row of a slot, if the rows are narrower than a word.
 /// It was measured for single bytes, where it is more than the driver takes from pageable memory.
-const WORD_BYTES: usize = 4;
 const NARROW_UPLOAD_ROW_NS: f64 = 20.0;
+const WORD_BYTES: usize = 4;
 
 /// The rows of one copy, as they lie on the host.
 #[derive(Clone, Copy)]
@@ -85,7 +85,7 @@ pub fn pageable_driver_ns(rows: HostRows, copies: usize) -> f64 {
 
 /// The time of staging for `copies` copies of the rows, if the GPU's step is as fast as the link.
 #[inline]
-pub fn staging_ns(rows: HostRows, copies: usize, threads: usize) -> f64 {
+pub fn least_staging_ns(rows: HostRows, copies: usize, threads: usize) -> f64 {
     let bytes = (rows.width * rows.count).saturating_mul(copies);
     let alone = rows.packing_ns() * copies as f64;
     let packing = alone.min(WAKE_NS + alone / threads as f64);

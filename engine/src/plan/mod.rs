@@ -9,7 +9,7 @@ mod rows;
 mod table;
 mod tiles;
 
-pub use chunks::{Chunk, chunks, slot_bytes};
+pub use chunks::{Chunk, SLOTS_IN_A_COPY, chunks, slot_bytes};
 pub use costs::{HostRows, packing_ns};
 pub use places::{MOST_PLACES, Places};
 pub use route::*;

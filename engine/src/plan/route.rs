@@ -186,7 +186,7 @@ fn staging_wins(region: &Region, host_side: usize, setting: Setting) -> bool {
 #[inline]
 fn staging_may_win(rows: HostRows, setting: Setting) -> bool {
     let flat_step = || Descriptors::of(&Region::new([0; 2], rows.width * rows.count, []));
-    beats_driver(costs::staging_ns(rows, setting.copies, setting.threads), rows, setting)
+    beats_driver(costs::least_staging_ns(rows, setting.copies, setting.threads), rows, setting)
         && beats_driver(staging_ns(rows, &flat_step(), setting), rows, setting)
 }
 
@@ -197,7 +197,7 @@ fn beats_driver(staging_ns: f64, rows: HostRows, setting: Setting) -> bool {
 
 /// The time of staging, with the GPU's `step` done in the way that it then would be.
 fn staging_ns(rows: HostRows, step: &Descriptors, Setting { copies, threads, .. }: Setting) -> f64 {
-    let ns = costs::staging_ns(rows, copies, threads);
+    let ns = costs::least_staging_ns(rows, copies, threads);
     if step_takes_kernel(step, rows.host_side, copies) {
         return ns;
     }

@@ -75,18 +75,19 @@ impl Call<'_> {
         route: Route,
         memory: Option<[Memory; 2]>,
     ) -> CudaResult<()> {
+        let mut descriptor = CUDA_MEMCPY3D::from(*part);
         if route == Route::Driver(Reason::FastEnough) && self.driver_finishes_before_return(part) {
             // Any question would put so small a copy behind the driver. So its declared memory types
             // stand, and a test on the GPU confirms that a wrong one gives the right bytes or an error.
             // SAFETY: the caller's promise is the same.
-            return unsafe { self.engine.gpu.enqueue(&(*part).into(), self.stream) };
+            return unsafe { self.engine.gpu.enqueue(&descriptor, self.stream) };
         }
-        let is_pageable =
-            |memory| if memory == Memory::Pageable { IsPageable::Yes } else { IsPageable::No };
-        let (descriptor, sides) = match memory {
-            Some(memory) => ((*part).into(), memory.map(is_pageable)),
-            None if part.is_empty() => ((*part).into(), [IsPageable::No; 2]),
-            None => self.with_true_memory_types(part),
+        let sides = match memory {
+            Some(memory) => memory.map(|memory| {
+                if memory == Memory::Pageable { IsPageable::Yes } else { IsPageable::No }
+            }),
+            None if part.is_empty() => [IsPageable::No; 2],
+            None => self.correct_memory_types(part, &mut descriptor),
         };
         // SAFETY: the caller's promise is the same, and the descriptor is the part's.
         unsafe {
@@ -100,34 +101,31 @@ impl Call<'_> {
 
     /// The contract of the driver's call asks for true memory types, and a copier's does not. So a side that is not
     /// what it was declared to be goes as unified memory.
-    pub(super) fn with_true_memory_types(
+    pub(super) fn correct_memory_types(
         &self,
         part: &Transfer<'_>,
-    ) -> (CUDA_MEMCPY3D, [IsPageable; 2]) {
-        let mut descriptor = CUDA_MEMCPY3D::from(*part);
-        let CUDA_MEMCPY3D { srcMemoryType, srcDevice, dstMemoryType, dstDevice, .. } =
-            &mut descriptor;
-        let sides =
-            [(part.src(), srcMemoryType, srcDevice), (part.dst(), dstMemoryType, dstDevice)].map(
-                |(side, declared, unified)| {
-                    if side.kind() == MemoryKind::Array {
-                        return IsPageable::No;
-                    }
-                    let address = side.address().expose_provenance();
-                    match memory::memory_type(&self.engine.gpu, address) {
-                        Ok(Some(actual)) => {
-                            if actual != *declared {
-                                (*declared, *unified) = (CUmemorytype::Unified, address as u64);
-                            }
-                            IsPageable::No
+        descriptor: &mut CUDA_MEMCPY3D,
+    ) -> [IsPageable; 2] {
+        let CUDA_MEMCPY3D { srcMemoryType, srcDevice, dstMemoryType, dstDevice, .. } = descriptor;
+        [(part.src(), srcMemoryType, srcDevice), (part.dst(), dstMemoryType, dstDevice)].map(
+            |(side, declared, unified)| {
+                if side.kind() == MemoryKind::Array {
+                    return IsPageable::No;
+                }
+                let address = side.address().expose_provenance();
+                match memory::memory_type(&self.engine.gpu, address) {
+                    Ok(Some(actual)) => {
+                        if actual != *declared {
+                            (*declared, *unified) = (CUmemorytype::Unified, address as u64);
                         }
-                        // The driver refuses a device address that it does not know, unless a graph is to allocate it.
-                        _ if side.kind() == MemoryKind::Device => IsPageable::No,
-                        Ok(None) => IsPageable::Yes,
-                        Err(_) => IsPageable::Unknown,
+                        IsPageable::No
                     }
-                },
-            );
-        (descriptor, sides)
+                    // The driver refuses a device address that it does not know, unless a graph is to allocate it.
+                    _ if side.kind() == MemoryKind::Device => IsPageable::No,
+                    Ok(None) => IsPageable::Yes,
+                    Err(_) => IsPageable::Unknown,
+                }
+            },
+        )
     }
 }

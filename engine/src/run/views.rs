@@ -142,7 +142,8 @@ impl Call<'_> {
                 .iter()
                 .flat_map(|offset| descriptors.transfers([0, offset[DST]], kinds));
             parts.try_for_each(|part| {
-                let (descriptor, _) = self.with_true_memory_types(&part);
+                let mut descriptor = part.into();
+                self.correct_memory_types(&part, &mut descriptor);
                 // SAFETY: the caller vouches for the destination, and the source outlives the wait below.
                 unsafe { self.engine.gpu.enqueue(&descriptor, self.stream) }
             })

@@ -24,7 +24,8 @@ pub fn check(matrix: &mut Matrix) {
                     "the example, {} with {} random copies and {} random descriptors, and {} of views",
                     shell::tests_passed(&output)?,
                     count(" copies were right")?,
-                    count(" descriptors were accepted")?, shell::tests_passed(&views)?
+                    count(" descriptors were accepted")?,
+                    shell::tests_passed(&views)?
                 ))
             },
         );

@@ -13,11 +13,11 @@ use super::Engine;
 use super::launcher::Launcher;
 use crate::gpu::Gpu;
 use crate::options::Options;
-use crate::plan::{self, Chunk, Reach};
+use crate::plan::{self, Chunk, Reach, SLOTS_IN_A_COPY};
 use crate::shape::{DST, Descriptors, Offset, Region, SRC};
 use slots::StagingSlots;
 pub use slots::{MOST_KEPT_BYTES, Slot, SpareBlocks};
-use threads::{PackingThreads, SLOTS_IN_A_COPY};
+use threads::PackingThreads;
 
 pub struct Staging {
     pub slots: StagingSlots,

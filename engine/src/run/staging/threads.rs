@@ -8,13 +8,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
+use crate::lock;
+use crate::plan::{self, SLOTS_IN_A_COPY};
 use crate::run::cpu;
 use crate::shape::{Cut, DST, Offset, Region};
 use crate::short_list::MOST_AXES;
-use crate::{lock, plan};
-
-/// The most slots that one copy uses, and so the most chunks that it has under way.
-pub const SLOTS_IN_A_COPY: usize = 4;
 
 /// The work in a piece: enough to hide the queue, and little to wait for at the end.
 const PIECE_NS: usize = 16_000;
