@@ -22,16 +22,21 @@ pub enum BatchCall {
 impl Engine {
     /// The batch call, if it suits these copies of pinned memory and takes the stream.
     ///
+    /// Under WSL2 the GPU sees registered memory at other addresses than the CPU does, and the call is
+    /// reported to fault on the CPU's. So it gets no memory whose `to_device` is other than 0.
+    ///
     /// # Safety
     /// The stream must be live or a default one.
     pub(super) unsafe fn batch_call_for(
         &self,
         region: &Region,
         copies: usize,
+        to_device: Offset,
         stream: CUstream,
     ) -> Option<BatchCall> {
         self.batch_call.filter(|_| {
             plan::are_large_pages(region, copies)
+                && to_device == [0; 2]
                 && !(stream.is_null() || stream == CU_STREAM_LEGACY)
                 // SAFETY: the caller's promise is the same.
                 && unsafe { self.gpu.is_capturing(stream) } == Ok(false)
@@ -47,7 +52,8 @@ impl BatchCall {
             .find_map(|(name, form)| driver.has(name).then_some(form))
     }
 
-    /// Copies `page` at each of `offsets`.
+    /// Copies `page` at each of `offsets`. If the driver refuses, the caller sends each page on its own,
+    /// which does no harm to those that were already enqueued.
     ///
     /// # Safety
     /// As for `Copier::copy_batch`. No side may be pageable, and `batch_call_for` must have chosen

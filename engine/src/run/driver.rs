@@ -5,7 +5,7 @@ use gpu_memcpy_sys::{CudaResult, MemoryKind, Transfer};
 
 use super::pageable::IsPageable;
 use super::{Call, Failure, Request};
-use crate::memory;
+use crate::memory::{self, Sides};
 use crate::plan::Memory;
 use crate::route::{Reason, Route};
 use crate::shape::Descriptors;
@@ -15,24 +15,27 @@ impl Call<'_> {
     /// merged. Any other is sent unchanged, and so is one that merging would split.
     ///
     /// # Safety
-    /// As for `copy`. If `memory` is given, it must be proven.
+    /// As for `copy`. If `sides` are given, they must be proven.
     pub(super) unsafe fn send_to_driver(
         &mut self,
         request: Request<'_>,
         reason: Reason,
-        memory: Option<[Memory; 2]>,
+        sides: Option<Sides>,
     ) -> Result<(), Failure> {
         let (Request { region, offsets, kinds, transfers }, gpu) = (request, &self.engine.gpu);
-        let descriptors = Descriptors::of(region);
-
-        let is_pinned = memory.is_some_and(|memory| memory.contains(&Memory::Pinned));
+        let (descriptors, memory) = (Descriptors::of(region), sides.map(|sides| sides.memory));
+        let pinned = sides.filter(|sides| sides.memory.contains(&Memory::Pinned));
         // SAFETY: the caller vouches for every copy.
         unsafe {
-            let batch_call = || self.engine.batch_call_for(region, offsets.len(), self.stream);
-            if let Some(call) = is_pinned.then(batch_call).flatten() {
+            let batch_call = pinned.and_then(|Sides { to_device, .. }| {
+                self.engine.batch_call_for(region, offsets.len(), to_device, self.stream)
+            });
+            if let Some(call) = batch_call {
                 self.flush()?;
-                let result = call.copy(&gpu.driver, region, offsets, self.stream);
-                return self.record_enqueued(offsets.len(), result, Route::Driver(reason));
+                if call.copy(&gpu.driver, region, offsets, self.stream).is_ok() {
+                    self.enqueued += offsets.len();
+                    return Ok(());
+                }
             }
             match transfers.filter(|_| memory.is_none() || descriptors.count() > 1) {
                 Some(transfers) => {

@@ -153,7 +153,7 @@ impl<'a> Call<'a> {
             },
             // SAFETY: the caller's promise is the same.
             (Route::Driver(reason), sides, _) => unsafe {
-                self.send_to_driver(request, reason, sides.map(|sides| sides.memory))
+                self.send_to_driver(request, reason, sides)
             },
             _ => unreachable!("a plan has what its route needs"),
         }

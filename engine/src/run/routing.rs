@@ -65,7 +65,8 @@ impl Call<'_> {
         let (setting, staging) = (self.setting(copies), &self.engine.staging);
         let missing_kernels = self.launcher.as_ref().err().copied();
         // SAFETY: the stream is live.
-        let batch_call = || unsafe { self.engine.batch_call_for(region, copies, self.stream) };
+        let batch_call =
+            || unsafe { self.engine.batch_call_for(region, copies, sides.to_device, self.stream) };
         let route = plan::choose_route(region, sides.memory, setting);
         Ok(match (route, Reach::of(sides.memory)) {
             (Route::Driver(Reason::HostToHost), _) => return Err(Reason::HostToHost),

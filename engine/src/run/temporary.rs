@@ -77,7 +77,7 @@ impl Call<'_> {
                     }
                 }
             }
-            self.send_to_driver(request, reason, Some(sides.memory))
+            self.send_to_driver(request, reason, Some(sides))
         }
     }
 }

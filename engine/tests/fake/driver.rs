@@ -33,6 +33,7 @@ unsafe fn enqueue_batch(
     stream: usize,
 ) -> CudaResult<()> {
     assert!(stream > 1 && !gpu.is_capturing(stream));
+    assert!(gpu.shares_host_addresses, "a batch call does not translate the host's addresses");
     assert_eq!((attributes.srcAccessOrder.0, first, attribute_count), (1, 0, 1));
     let copy = |index| unsafe { flat(*from.add(index), *to.add(index), *lens.add(index)) };
     (0..count).try_for_each(|index| gpu.enqueue_copy(stream, copy(index)))
@@ -117,15 +118,16 @@ functions! {
     fn cuMemFree_v2(start: usize) { gpu.free(start) }
     fn cuMemFreeHost(start: usize) { gpu.free(start) }
     fn cuMemFreeAsync(start: usize, stream: usize) { gpu.enqueue(stream, Work::Free(start)) }
-    fn cuMemHostGetDevicePointer_v2(out: &mut usize, address: usize, _: u32) { *out = address | PINNED_BIT }
+    fn cuMemHostGetDevicePointer_v2(out: &mut usize, address: usize, _: u32) { *out = gpu.device_address(address, Memory::Pinned) }
     fn cuMemHostGetFlags(out: &mut u32, address: usize) {
-        *out = if gpu.write_combined.contains(&gpu.find(address).unwrap().0) { 6 } else { 2 };
+        *out = if gpu.write_combined.contains(&gpu.find(address & !PINNED_BIT).unwrap().0) { 6 } else { 2 };
     }
     fn cuMemGetAddressRange_v2(start: &mut usize, len: &mut usize, address: usize) {
         (*start, *len, _) = gpu.find(address & !PINNED_BIT).ok_or(CUresult::CUDA_ERROR_NOT_FOUND)?;
         *start |= address & PINNED_BIT;
     }
     fn cuPointerGetAttributes(count: u32, attributes: *const Attribute, answers: *const *mut c_void, address: usize) {
+        let address = address & !PINNED_BIT;
         let Some((start, len, memory)) = gpu.find(address) else { return Ok(()) };
         for index in 0..count as usize {
             let (short, long) = ((*answers.add(index)).cast::<u32>(), (*answers.add(index)).cast::<usize>());
@@ -135,7 +137,8 @@ functions! {
                 Attribute::CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => *short = 3,
                 Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => *short = 0,
                 Attribute::CU_POINTER_ATTRIBUTE_CONTEXT => *long = if memory == Memory::Pool { 0 } else { CONTEXT },
-                Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER => *long = address | if memory == Memory::Pinned { PINNED_BIT } else { 0 },
+                Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER => *long = gpu.device_address(address, memory),
+                Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER => *long = address,
                 Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => *long = start,
                 Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE => *long = len,
                 other => panic!("{other:?}"),

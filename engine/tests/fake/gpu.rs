@@ -45,6 +45,8 @@ pub struct Gpu {
     pub context_id: Option<u64>,
     pub cannot_reach_pageable_memory: bool,
     pub write_combined: BTreeSet<usize>,
+    /// With this set, kernels see pinned memory at the host's own address.
+    pub shares_host_addresses: bool,
     pub capture_mode: u32,
     handles: usize,
     /// What has been asked of the driver.
@@ -85,6 +87,11 @@ impl Gpu {
     pub fn find(&self, address: usize) -> Option<(usize, usize, Memory)> {
         let (&start, &(len, memory)) = self.allocations.range(..=address).next_back()?;
         (address < start + len).then_some((start, len, memory))
+    }
+
+    pub fn device_address(&self, address: usize, memory: Memory) -> usize {
+        let differs = memory == Memory::Pinned && !self.shares_host_addresses;
+        address | if differs { PINNED_BIT } else { 0 }
     }
 
     pub fn is_capturing(&self, stream: usize) -> bool {
@@ -146,9 +153,7 @@ impl Gpu {
             Work::Copy(copy) => unsafe { copy.run_on_host() }.unwrap(),
             Work::Kernel(launch) => {
                 let spans = self.allocations.iter().map(|(&start, &(len, memory))| {
-                    [start, start + len].map(|address| {
-                        address | if memory == Memory::Pinned { PINNED_BIT } else { 0 }
-                    })
+                    [start, start + len].map(|address| self.device_address(address, memory))
                 });
                 assert_eq!(launch.run(&spans.collect::<Vec<_>>()), 0, "a kernel made bad accesses");
             }

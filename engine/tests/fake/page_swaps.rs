@@ -4,14 +4,20 @@ use gpu_memcpy::{Layout, Reason, Route};
 
 use crate::checks::{self, check_copy, check_pages, transpose, view};
 use crate::gpu::{GPU, calls_of};
-use crate::rig::{Memory::*, random_bytes};
+use crate::rig::{Memory::*, Rig, random_bytes};
 use crate::sample::Sample;
 use crate::{driver, pages};
+
+fn rig_that_shares_host_addresses() -> Rig {
+    let rig = driver::rig();
+    GPU.with_borrow_mut(|gpu| gpu.shares_host_addresses = true);
+    rig
+}
 
 #[test]
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
 fn pages_of_every_size_arrive_by_every_route() {
-    let routes = checks::pages_of_every_size(&driver::rig(), 2 << 20);
+    let routes = checks::pages_of_every_size(&rig_that_shares_host_addresses(), 2 << 20);
     for route in ["Kernel", "Staging", "Driver(FastEnough)", "Driver(StagingOff)"] {
         assert!(routes.contains_key(route), "{routes:?}");
     }
@@ -33,7 +39,7 @@ fn small_pinned_pages_take_one_launch_of_four_blocks() {
 #[test]
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
 fn large_pinned_pages_take_the_batch_call_where_it_is_allowed() {
-    let mut rig = driver::rig();
+    let mut rig = rig_that_shares_host_addresses();
     let copier = rig.copier(|_| ());
     for (stream, route) in
         [(rig.stream, Route::Driver(Reason::FastEnough)), (std::ptr::null_mut(), Route::Kernel)]
@@ -51,7 +57,7 @@ fn large_pinned_pages_take_the_batch_call_where_it_is_allowed() {
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
 fn large_pages_take_the_newest_batch_call_that_the_driver_has() {
     for (hidden, expected) in [(0, [true, false]), (1, [false, true]), (2, [false, false])] {
-        let rig = driver::rig();
+        let rig = rig_that_shares_host_addresses();
         checks::large_pages_arrive(&rig, &rig.driver_without(&checks::BATCH_CALLS[..hidden]));
         assert_eq!(checks::BATCH_CALLS.map(|name| calls_of(name.to_str().unwrap()) > 0), expected);
     }
@@ -59,8 +65,34 @@ fn large_pages_take_the_newest_batch_call_that_the_driver_has() {
 
 #[test]
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
-fn rule_6_captured_pages_need_nothing_of_the_copier() {
+fn large_pages_that_the_gpu_sees_at_other_addresses_take_no_batch_call() {
     let rig = driver::rig();
+    checks::large_pages_arrive(&rig, &rig.driver);
+    let copier = rig.copier(|_| ());
+    for (page_bytes, route) in
+        [(128 << 10, Route::Kernel), (2 << 20, Route::Driver(Reason::FastEnough))]
+    {
+        check_pages(&rig, [Pinned, Device], [page_bytes, 20], |batch| unsafe {
+            assert_eq!(copier.route_batch(batch, rig.stream), [route; 20]);
+            copier.copy_batch(batch, rig.stream).unwrap();
+        });
+    }
+    assert_eq!(calls_of("cuMemcpyBatchAsync_v2"), 0);
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn large_pages_arrive_if_the_driver_refuses_its_batch_call() {
+    let rig = rig_that_shares_host_addresses();
+    GPU.with_borrow_mut(|gpu| gpu.failing_function = "cuMemcpyBatchAsync_v2");
+    checks::large_pages_arrive(&rig, &rig.driver);
+    assert!(calls_of("cuMemcpyBatchAsync_v2") > 2, "staged pages try the call too");
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn rule_6_captured_pages_need_nothing_of_the_copier() {
+    let rig = rig_that_shares_host_addresses();
     for sizes in [[4096, 700], [128 << 10, 20]] {
         check_pages(&rig, [Pinned, Device], sizes, |batch| {
             let copier = rig.copier(|_| ());

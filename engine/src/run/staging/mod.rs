@@ -134,20 +134,23 @@ impl GpuStep<'_> {
         slot: &Slot<'_>,
     ) -> CudaResult<()> {
         let Self { engine, stream, host_side, kinds, takes_kernel } = *self;
+        let mut to_device = [0; 2];
+        to_device[host_side] = slot.device.wrapping_sub(slot.host) as isize;
         // SAFETY: the slot is pinned, and the caller vouches for the device's side and the stream.
         unsafe {
             let enqueued = match engine.kernels.as_ref().ok().filter(|_| takes_kernel) {
                 Some(kernels) => {
-                    let (mut launcher, mut to_device) =
-                        (Launcher::new(engine, kernels, stream), [0; 2]);
-                    to_device[host_side] = slot.device.wrapping_sub(slot.host) as isize;
+                    let mut launcher = Launcher::new(engine, kernels, stream);
                     launcher
                         .copy(&region.moved(to_device), offsets, Reach::Host(host_side), false)
                         .and_then(|()| launcher.flush())
                 }
-                None => match engine.batch_call_for(region, offsets.len(), stream) {
-                    Some(call) => call.copy(&engine.gpu.driver, region, offsets, stream),
-                    None => {
+                None => match engine
+                    .batch_call_for(region, offsets.len(), to_device, stream)
+                    .map(|call| call.copy(&engine.gpu.driver, region, offsets, stream))
+                {
+                    Some(Ok(())) => Ok(()),
+                    Some(Err(_)) | None => {
                         let descriptors = Descriptors::of(region);
                         let parts = |offset: &Offset| descriptors.transfers(*offset, kinds);
                         engine.gpu.copy(offsets.iter().flat_map(parts), stream)
