@@ -218,6 +218,7 @@ impl<'a> Mappings<'a> {
         let found = query::mapping(self.gpu, address)?.map(|mapping| {
             let may_pack = self.may_block
                 && mapping.memory == Memory::Pinned
+                && query::is_host_address(self.gpu, address)
                 && query::is_cached(self.gpu, address);
             Mapping { may_pack, ..mapping }
         });

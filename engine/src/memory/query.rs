@@ -49,6 +49,15 @@ pub fn is_pageable(gpu: &Gpu, address: usize) -> Result<bool, Reason> {
     memory_type(gpu, address).map(|known| known.is_none())
 }
 
+/// Whether the CPU reaches this pinned memory at `address`. Unified memory may be given by an address
+/// that only the GPU has.
+pub(super) fn is_host_address(gpu: &Gpu, address: usize) -> bool {
+    let mut answer = 0_usize;
+    let question = (Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER, (&raw mut answer).cast());
+    // SAFETY: the answer has the attribute's type.
+    unsafe { ask(gpu, address, [question]) }.is_ok() && answer == address
+}
+
 /// Whether the CPU reads this pinned memory through its caches, which write-combined memory bypasses.
 pub(super) fn is_cached(gpu: &Gpu, address: usize) -> bool {
     let (mut flags, address) = (0, ptr::with_exposed_provenance_mut(address));

@@ -6,7 +6,7 @@ use gpu_memcpy_sys::{Operand, Transfer};
 
 use crate::checks::{BLANK, check_copy, copy_between, transpose, view};
 use crate::driver;
-use crate::gpu::{GPU, Work, calls_of};
+use crate::gpu::{GPU, PINNED_BIT, Work, calls_of};
 use crate::pages::flat;
 use crate::rig::{Buffer, Memory::*, Rig, random_bytes};
 use crate::sample::Sample;
@@ -273,6 +273,18 @@ fn may_block_packs_pinned_memory_in_stream_order() {
     drop(rig.capture(|| assert!(!is_staged(&blocking))));
     GPU.with_borrow_mut(|gpu| gpu.write_combined.insert(pinned.address));
     assert!(!is_staged(&blocking));
+}
+
+#[test]
+fn may_block_never_gives_the_cpu_an_address_that_only_the_gpu_has() {
+    let rig = driver::rig();
+    let copier = rig.copier(|options| options.may_block = true);
+    let (pinned, device) = (rig.allocate(Pinned, 64 << 16), rig.allocate(Device, 4 << 16));
+    for (address, is_staged) in [(pinned.address, true), (pinned.address | PINNED_BIT, false)] {
+        let source = Operand::unified(address as u64, pinned.len).pitch(64);
+        let column = Transfer::of::<u32>(source, device.operand(), [1, 1 << 16, 1]).unwrap();
+        assert_eq!(unsafe { copier.route(&column, rig.stream) } == Route::Staging, is_staged);
+    }
 }
 
 #[test]
