@@ -14,12 +14,17 @@ fn rig_that_shares_host_addresses() -> Rig {
     rig
 }
 
+/// Only the first shows a forgotten translation of an address, and only the second takes the batch call.
+const BOTH_RIGS: [fn() -> Rig; 2] = [driver::rig, rig_that_shares_host_addresses];
+
 #[test]
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
 fn pages_of_every_size_arrive_by_every_route() {
-    let routes = checks::pages_of_every_size(&rig_that_shares_host_addresses(), 2 << 20);
-    for route in ["Kernel", "Staging", "Driver(FastEnough)", "Driver(StagingOff)"] {
-        assert!(routes.contains_key(route), "{routes:?}");
+    for new_rig in BOTH_RIGS {
+        let routes = checks::pages_of_every_size(&new_rig(), 2 << 20);
+        for route in ["Kernel", "Staging", "Driver(FastEnough)", "Driver(StagingOff)"] {
+            assert!(routes.contains_key(route), "{routes:?}");
+        }
     }
 }
 
@@ -92,16 +97,19 @@ fn large_pages_arrive_if_the_driver_refuses_its_batch_call() {
 #[test]
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
 fn rule_6_captured_pages_need_nothing_of_the_copier() {
-    let rig = rig_that_shares_host_addresses();
-    for sizes in [[4096, 700], [128 << 10, 20]] {
-        check_pages(&rig, [Pinned, Device], sizes, |batch| {
-            let copier = rig.copier(|_| ());
-            let replay = rig.capture(|| unsafe { copier.copy_batch(batch, rig.stream) }.unwrap());
-            drop(copier);
-            replay();
-        });
+    for new_rig in BOTH_RIGS {
+        let rig = new_rig();
+        for sizes in [[4096, 700], [128 << 10, 20]] {
+            check_pages(&rig, [Pinned, Device], sizes, |batch| {
+                let copier = rig.copier(|_| ());
+                let replay =
+                    rig.capture(|| unsafe { copier.copy_batch(batch, rig.stream) }.unwrap());
+                drop(copier);
+                replay();
+            });
+        }
+        assert_eq!(calls_of("cuEventRecord"), 0);
     }
-    assert_eq!(calls_of("cuEventRecord"), 0);
 }
 
 #[test]
