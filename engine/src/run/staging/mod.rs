@@ -138,24 +138,21 @@ impl GpuStep<'_> {
         to_device[host_side] = slot.device.wrapping_sub(slot.host) as isize;
         // SAFETY: the slot is pinned, and the caller vouches for the device's side and the stream.
         unsafe {
-            let enqueued = match engine.kernels.as_ref().ok().filter(|_| takes_kernel) {
-                Some(kernels) => {
-                    let mut launcher = Launcher::new(engine, kernels, stream);
-                    launcher
-                        .copy(&region.moved(to_device), offsets, Reach::Host(host_side), false)
-                        .and_then(|()| launcher.flush())
-                }
-                None => match engine
-                    .batch_call_for(region, offsets.len(), to_device, stream)
-                    .map(|call| call.copy(&engine.gpu.driver, region, offsets, stream))
-                {
-                    Some(Ok(())) => Ok(()),
-                    Some(Err(_)) | None => {
-                        let descriptors = Descriptors::of(region);
-                        let parts = |offset: &Offset| descriptors.transfers(*offset, kinds);
-                        engine.gpu.copy(offsets.iter().flat_map(parts), stream)
-                    }
-                },
+            let kernels = engine.kernels.as_ref().ok().filter(|_| takes_kernel);
+            let enqueued = if let Some(kernels) = kernels {
+                let mut launcher = Launcher::new(engine, kernels, stream);
+                launcher
+                    .copy(&region.moved(to_device), offsets, Reach::Host(host_side), false)
+                    .and_then(|()| launcher.flush())
+            } else if engine
+                .batch_call_for(region, offsets.len(), to_device, stream)
+                .is_some_and(|call| call.copy(&engine.gpu.driver, region, offsets, stream).is_ok())
+            {
+                Ok(())
+            } else {
+                let descriptors = Descriptors::of(region);
+                let parts = |offset: &Offset| descriptors.transfers(*offset, kinds);
+                engine.gpu.copy(offsets.iter().flat_map(parts), stream)
             };
             // A step that failed half way still uses the slot.
             enqueued.and(slot.record(stream))
