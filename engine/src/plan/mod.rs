@@ -2,6 +2,7 @@
 
 mod chunks;
 mod costs;
+mod order;
 pub mod pace;
 mod places;
 mod route;
@@ -11,6 +12,7 @@ mod tiles;
 
 pub use chunks::{Chunk, SLOTS_IN_A_COPY, chunks, slot_bytes};
 pub use costs::{HostRows, packing_ns};
+pub use order::order_roughly;
 pub use places::{MOST_PLACES, Places};
 pub use route::*;
 pub use rows::{JOB_BYTES, MOST_ROW_AXES, Pattern, Reach, Rows, Unit};

@@ -1,7 +1,7 @@
 //! Launches the kernels.
 
 use std::ffi::c_void;
-use std::ptr;
+use std::{ptr, slice};
 
 use gpu_memcpy_sys::CudaResult;
 use gpu_memcpy_sys::cuda::{CUfunction, CUstream};
@@ -11,8 +11,8 @@ use super::kernels::Kernels;
 use super::staging::Slot;
 use crate::plan::pace::{self, Parts};
 use crate::plan::{
-    BLOCK_THREADS, JOB_BYTES, MOST_PLACES, MOST_ROW_AXES, Pattern, Places, Reach, Rows, Table,
-    Tiles, Unit,
+    self, BLOCK_THREADS, JOB_BYTES, MOST_PLACES, MOST_ROW_AXES, Pattern, Places, Reach, Rows,
+    Table, Tiles, Unit,
 };
 use crate::shape::{DST, Offset, Region};
 
@@ -81,7 +81,7 @@ impl<'a> Launcher<'a> {
                 Some(tiles) => self.copy_tiles(&tiles, offsets, reach),
                 None => region.for_each_piece(JOB_BYTES, MOST_ROW_AXES, DST, |piece| match reach {
                     Reach::Device => self.copy_rows(piece, offsets),
-                    Reach::Host(_) => self.copy_paced_rows(piece, offsets, reach),
+                    Reach::Host(side) => self.copy_paced_rows(piece, offsets, side),
                 }),
             }
         })?;
@@ -190,9 +190,9 @@ impl<'a> Launcher<'a> {
         &self,
         region: &Region,
         offsets: &[Offset],
-        reach: Reach,
+        host_side: usize,
     ) -> CudaResult<()> {
-        let unit = Unit::fastest(region, offsets);
+        let (unit, reach) = (Unit::fastest(region, offsets), Reach::Host(host_side));
         let job = |offset| -> Rows { Rows::new(region, offset, unit, reach) };
         let launch = |rows: &Rows, places: &Places, parts: Parts| {
             let grid = self.paced_grid(
@@ -206,7 +206,7 @@ impl<'a> Launcher<'a> {
         let unmoved = job([0; 2]);
         offsets.chunks(Parts::most_copies(&unmoved).min(MOST_LISTED_OFFSETS)).try_for_each(
             |offsets| {
-                let Some(list) = self.slot_holding(offsets) else {
+                let Some(list) = self.slot_holding(offsets, host_side) else {
                     return Places::launches(offsets).try_for_each(|(first, places)| {
                         launch(&job(first), &places, Parts::new(&unmoved, places.count as usize, 0))
                     });
@@ -223,16 +223,17 @@ impl<'a> Launcher<'a> {
     }
 
     /// A graph must need nothing of the copier, so a stream that is being captured gets no slot.
-    fn slot_holding(&self, offsets: &[Offset]) -> Option<Slot<'a>> {
+    fn slot_holding(&self, offsets: &[Offset], host_side: usize) -> Option<Slot<'a>> {
         let Engine { gpu, staging, .. } = self.engine;
         // SAFETY: the stream is live.
         if offsets.len() <= MOST_PLACES || unsafe { gpu.is_capturing(self.stream) } != Ok(false) {
             return None;
         }
         let slot = staging.slots.take(gpu, size_of_val(offsets))?;
-        let list = ptr::with_exposed_provenance_mut::<Offset>(slot.host);
-        // SAFETY: the slot is free, aligned and large enough.
-        unsafe { list.copy_from_nonoverlapping(offsets.as_ptr(), offsets.len()) };
+        let start = ptr::with_exposed_provenance_mut::<Offset>(slot.host);
+        // SAFETY: the slot is free, aligned and large enough, and any bytes are a valid offset.
+        let list = unsafe { slice::from_raw_parts_mut(start, offsets.len()) };
+        plan::order_roughly(offsets, host_side, list);
         Some(slot)
     }
 
