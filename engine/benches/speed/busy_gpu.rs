@@ -169,7 +169,7 @@ fn swaps_beside_products(rig: &Rig, products: &Products, seed: u64) {
     };
     let flat = [0, 1].map(|way| medians(Some(&|| cache.flat(way))));
     (0..2).for_each(|way| row("flat", way, flat[way], flat[way][0]));
-    for kibibytes in [4, 32, 128, 2048] {
+    for kibibytes in [4, 32, 128, 256, 2048] {
         for (way, batch) in cache.swap(rng, &[cache.pinned], kibibytes << 10).iter().enumerate() {
             row(
                 &format!("{kibibytes} KiB"),

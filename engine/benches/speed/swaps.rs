@@ -166,7 +166,7 @@ pub fn run(rig: &Rig, seed: u64) {
             );
         }
     };
-    for kibibytes in [4, 16, 64, 128, 512, 2048, 8192] {
+    for kibibytes in [4, 16, 64, 128, 256, 512, 2048, 8192] {
         measure("pinned", &[cache.pinned], kibibytes << 10, 0.85);
     }
     for (case, count, len) in

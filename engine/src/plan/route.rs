@@ -41,6 +41,9 @@ const LARGE_GAIN_NS: f64 = 1e6;
 /// From this size, one batch call keeps the copy engine busy.
 const LARGE_PAGE_BYTES: usize = 128 << 10;
 
+/// On a busy GPU the copy engine pauses longer between downloads, so there it needs larger pages.
+const LARGE_DOWNLOAD_PAGE_BYTES: usize = 256 << 10;
+
 /// The driver stages this many pageable rows in about the time that it takes to prove two pointers.
 const ROWS_WORTH_MERGING: usize = 256;
 
@@ -89,6 +92,11 @@ pub fn choose_route(region: &Region, sides: [Memory; 2], setting: Setting) -> Ro
 /// Whether these are copies for the driver's batch call, which disturbs no kernel.
 pub fn are_large_pages(region: &Region, copies: usize) -> bool {
     copies > 1 && region.axes.is_empty() && region.width >= LARGE_PAGE_BYTES
+}
+
+/// Whether the batch call moves these large pages about as fast as a kernel, even on a busy GPU.
+pub fn batch_call_keeps_up(page: &Region, host_side: usize) -> bool {
+    host_side == SRC || page.width >= LARGE_DOWNLOAD_PAGE_BYTES
 }
 
 /// Whether pinned memory is faster to stage than to copy by the driver or by a kernel.

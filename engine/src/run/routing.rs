@@ -88,7 +88,9 @@ impl Call<'_> {
             {
                 Route::Staging
             }
-            (Route::Kernel, Reach::Host(_)) if batch_call().is_some() => {
+            (Route::Kernel, Reach::Host(side))
+                if plan::batch_call_keeps_up(region, side) && batch_call().is_some() =>
+            {
                 Route::Driver(Reason::FastEnough)
             }
             (Route::Kernel, _) => missing_kernels.map_or(Route::Kernel, Route::Driver),

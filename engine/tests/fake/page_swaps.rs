@@ -60,6 +60,21 @@ fn large_pinned_pages_take_the_batch_call_where_it_is_allowed() {
 
 #[test]
 #[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn downloads_take_the_batch_call_from_a_larger_size_unless_kernels_are_off() {
+    for (page_bytes, kernels, batch_calls) in
+        [(128 << 10, true, 0), (128 << 10, false, 1), (256 << 10, true, 1)]
+    {
+        let rig = rig_that_shares_host_addresses();
+        let copier = rig.copier(|options| options.kernels = kernels);
+        check_pages(&rig, [Device, Pinned], [page_bytes, 20], |batch| {
+            unsafe { copier.copy_batch(batch, rig.stream) }.unwrap()
+        });
+        assert_eq!(calls_of("cuMemcpyBatchAsync_v2"), batch_calls);
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
 fn large_pages_take_the_newest_batch_call_that_the_driver_has() {
     for (hidden, expected) in [(0, [true, false]), (1, [false, true]), (2, [false, false])] {
         let rig = rig_that_shares_host_addresses();

@@ -226,7 +226,7 @@ pub const BATCH_CALLS: [&CStr; 2] = [c"cuMemcpyBatchAsync_v2", c"cuMemcpyBatchAs
 pub fn large_pages_arrive(rig: &Rig, driver: &Driver) {
     let copier = unsafe { Copier::new(driver) }.unwrap();
     for memories in [[Pinned, Device], [Device, Pinned], [Pageable, Device], [Device, Pageable]] {
-        check_pages(rig, memories, [128 << 10, 260], |batch| {
+        check_pages(rig, memories, [256 << 10, 260], |batch| {
             unsafe { copier.copy_batch(batch, rig.stream) }.unwrap()
         });
     }
