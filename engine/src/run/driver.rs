@@ -12,7 +12,8 @@ use crate::shape::Descriptors;
 
 impl Call<'_> {
     /// The driver goes row by row even where rows adjoin, so a proven transfer is sent with those
-    /// merged. Any other is sent unchanged, and so is one that merging would split.
+    /// merged. Any other is sent unchanged, and so is one that merging would split. So is one whose
+    /// rows get no wider, since merging only its slices can make the driver slower.
     ///
     /// # Safety
     /// As for `copy`. If `sides` are given, they must be proven.
@@ -37,7 +38,12 @@ impl Call<'_> {
                     return Ok(());
                 }
             }
-            match transfers.filter(|_| memory.is_none() || descriptors.count() > 1) {
+            let gains_from_merging = |transfer: &Transfer<'_>| {
+                memory.is_some()
+                    && descriptors.count() == 1
+                    && region.width > transfer.extent_in_bytes()[0]
+            };
+            match transfers.filter(|transfers| !gains_from_merging(&transfers[0])) {
                 Some(transfers) => {
                     transfers.iter().try_for_each(|transfer| self.send([*transfer], reason, memory))
                 }

@@ -169,3 +169,19 @@ fn merging_never_makes_a_pitch_of_2_gib() {
         (12 << 10) + (9 << 30)
     );
 }
+
+#[test]
+#[ignore = "needs a C++ compiler: run `cargo xtask test`"]
+fn the_driver_gets_a_merged_transfer_only_if_its_rows_are_wider() {
+    let rig = driver::rig();
+    let copier = rig.copier(|options| options.staging_bytes = 0);
+    let (src, dst) = (rig.holding(Pageable, &[1; 400_000]), rig.allocate(Device, 4_000_000));
+    for (pitch, expected) in [(80, [8, 5000, 10]), (8, [400_000, 1, 1])] {
+        let upload =
+            Transfer::of::<u8>(src.operand(), dst.operand().pitch(pitch), [8, 5000, 10]).unwrap();
+        unsafe { copier.copy(&upload, rig.stream) }.unwrap();
+        rig.synchronize();
+        let sent = GPU.with_borrow_mut(|gpu| gpu.copies.pop()).unwrap();
+        assert_eq!([sent.WidthInBytes, sent.Height, sent.Depth], expected);
+    }
+}
