@@ -11,7 +11,7 @@ use crate::rig::{Buffer, Memory, Rig};
 /// This is many times the L2 cache. Reading it takes long enough to enqueue the timed work meanwhile.
 const EVICTION_BYTES: usize = 512 << 20;
 
-/// After this long, five runs of each contender are enough.
+/// After this long, six runs of each contender are enough.
 const PATIENCE: Duration = Duration::from_millis(40);
 
 /// Only reads, so that the cache is left with nothing to write back during the timed work.
@@ -52,15 +52,12 @@ impl<'a> Timer<'a> {
         Self { rig, evict, buffer: rig.allocate(Memory::Device, EVICTION_BYTES), events }
     }
 
-    /// The median microseconds of each contender. They take turns in shuffled order, so that drift
-    /// and what one leaves in the caches affect all alike.
+    /// The median microseconds of two or three contenders. They take turns so that each follows each
+    /// other one equally often, since what one leaves in the CPU's caches can cost the next a tenth.
     pub fn medians<const N: usize>(&self, clock: Clock, contenders: [&dyn Fn(); N]) -> [f64; N] {
         let (mut samples, start) = ([(); N].map(|()| Vec::new()), Instant::now());
-        let (mut order, mut rng) =
-            (std::array::from_fn::<_, N, _>(|index| index), fastrand::Rng::with_seed(1));
-        while samples[0].len() < 5 || (samples[0].len() < 41 && start.elapsed() < PATIENCE) {
-            rng.shuffle(&mut order);
-            for index in order {
+        while samples[0].len() < 6 || (samples[0].len() < 42 && start.elapsed() < PATIENCE) {
+            for index in (0..N).chain([0]).chain((1..N).rev()) {
                 samples[index].push(self.time(clock, contenders[index]));
             }
         }
