@@ -9,16 +9,6 @@ use std::path::Path;
 use std::string::{String, ToString};
 use std::sync::Arc;
 
-/// The `dlopen` flag that only finds a library which is already open, or `None` where its value is
-/// not known. The `libc` crate defines it too, but would add over a second to each user's build.
-#[cfg(unix)]
-const RTLD_NOLOAD: Option<core::ffi::c_int> = match () {
-    () if cfg!(any(target_arch = "mips64", target_arch = "mips64r6")) => None,
-    () if cfg!(any(target_os = "linux", target_os = "android")) => Some(4),
-    () if cfg!(target_os = "freebsd") => Some(0x2000),
-    () => None,
-};
-
 pub type Resolver = Arc<dyn Fn(&CStr) -> *const c_void + Send + Sync>;
 
 /// An open library. It closes when its last clone is dropped, unless `keep_open` was called.
@@ -58,10 +48,7 @@ impl Library {
         #[cfg(unix)]
         // SAFETY: with `RTLD_NOLOAD` nothing new is loaded, so no code runs.
         let handle = unsafe {
-            libloading::os::unix::Library::open(
-                Some(name),
-                libloading::os::unix::RTLD_LAZY | RTLD_NOLOAD?,
-            )
+            libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
         };
         #[cfg(windows)]
         let handle = libloading::os::windows::Library::open_already_loaded(name);
