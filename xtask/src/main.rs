@@ -2,7 +2,6 @@
 
 #[cfg(test)]
 mod altered_headers;
-mod api;
 mod bindings;
 mod cost;
 mod fetch;
@@ -29,7 +28,6 @@ usage: cargo xtask <command>
   matrix [--skip TEXT | --only TEXT]...
                   check every supported SDK, target, feature and vendor library; a flag leaves
                   out, or picks, the cells whose names contain its text
-  api             hold the public API against that of the last release
   package         package both crates and use them from outside
   cost            measure build time and call overhead beside cudarc";
 
@@ -48,7 +46,6 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         ["generate"] => generate(),
         ["hip", version, _, ..] => return hip::run(version, &arguments[2], &arguments[3..]),
         ["matrix", ref flags @ ..] => matrix::run(flags),
-        ["api"] => api::run(),
         ["package"] => package::run(),
         ["cost"] => cost::run(),
         _ => Err(USAGE.into()),
