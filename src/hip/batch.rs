@@ -6,7 +6,7 @@ use super::{Runtime, hipError_t, hipMemcpy3DBatchOp, hipStream_t};
 impl Runtime {
     /// Enqueues 3D copies, which run in any order. It needs HIP 7.1, unless `ops` is empty.
     ///
-    /// A failure leaves the earlier copies enqueued, and stream capture records none of them.
+    /// After a failure, any of the copies may be enqueued, or none. Stream capture records none.
     ///
     /// # Safety
     #[doc = safety!(batch)]

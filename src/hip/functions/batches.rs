@@ -4,9 +4,10 @@ c_functions! {
 
     /// Enqueues `count` flat copies, which run in any order.
     ///
-    /// From HIP 7.1. HIP enqueues the copies one by one, so a failure leaves the earlier ones
-    /// enqueued, and `failIdx` gets the index of the one that failed. Stream capture does not
-    /// record them. HIP 7.2 returns "not supported" (801) if any attributes are given.
+    /// From HIP 7.1. After a failure, `failIdx` is the index of the copy at fault, but it does not
+    /// say what was enqueued: HIP 7.2 has enqueued the earlier copies, and later versions check the
+    /// whole batch first. So send the whole batch again, and never resume at that index. Stream
+    /// capture does not record the copies. HIP 7.2 returns "not supported" (801) if any attributes are given.
     ///
     /// # Safety
     #[doc = safety!(batch)]
@@ -24,9 +25,9 @@ c_functions! {
 
     /// Enqueues 3D copies, which run in any order. `flags` must be 0.
     ///
-    /// From HIP 7.1. HIP enqueues the copies one by one, so a failure leaves the earlier ones
-    /// enqueued, and `failIdx` gets the index of the one that failed. Stream capture does not
-    /// record them.
+    /// From HIP 7.1. After a failure, `failIdx` is the index of the copy at fault. The earlier
+    /// copies may or may not be enqueued, so send the whole batch again, and never resume at that
+    /// index. Stream capture does not record the copies.
     ///
     /// For a copy between two buffers, HIP counts only the whole slices that fit in each
     /// allocation. It returns `hipErrorInvalidValue` if those hold fewer bytes than the copy, so
