@@ -17,6 +17,8 @@ pub fn as_declared(item: &Item, version: Version) -> Option<Item> {
         {
             return None;
         }
+        // The driver still exports this, but from 13.0 the headers declare only its `_v3`.
+        ("cuStreamGetCaptureInfo_v2", _) if version >= Version(13, 0) => return None,
         // Before 13.0, the headers have only the forms without `_v2`.
         ("cuMemcpyBatchAsync_v2" | "cuMemcpy3DBatchAsync_v2", _) if version < Version(13, 0) => {
             return None;
@@ -34,6 +36,17 @@ pub fn as_declared(item: &Item, version: Version) -> Option<Item> {
         _ => {}
     }
     Some(item)
+}
+
+/// `item` with the types by which a C compiler knows it. A `u64` is checked as `unsigned long long`,
+/// which on Linux is another type than `uint64_t`.
+pub fn as_typed_in_c(mut item: Item) -> Item {
+    if let ("cuStreamGetCaptureInfo_v2", Kind::Function { parameters, .. }) =
+        (item.name.as_str(), &mut item.kind)
+    {
+        parameters[2] = "*mut cuuint64_t".into();
+    }
+    item
 }
 
 /// The name of an array that ends a struct and keeps room for later fields.

@@ -1,5 +1,6 @@
 //! Sends a padded image or volume to the device and back through each of four descriptors, and
-//! checks every byte. An API that has no GPU here is replaced by `Transfer::run_on_host`.
+//! checks every byte. An API that has no GPU here is replaced by `Transfer::run_on_host`. With
+//! `--verbose`, it also lists every place where it looked for a missing library.
 
 use std::ffi::{CStr, c_void};
 use std::process::ExitCode;
@@ -56,7 +57,7 @@ fn main() -> ExitCode {
                 Ok(gpu) => (gpu, String::new()),
                 Err(NoGpu::Device(status)) => (Box::new(Cpu), format!(": {status}")),
                 Err(NoGpu::Library(error)) => {
-                    // The line gets the first sentence, and the whole error is printed at the end.
+                    // The line gets the first sentence, and `--verbose` prints the whole error.
                     let error = error.to_string();
                     let why = format!(": {}", error.split('.').next().unwrap_or_default());
                     details.push(error);
@@ -71,7 +72,11 @@ fn main() -> ExitCode {
         println!("{name:<22} {}", outcome.unwrap_or_else(|error| format!("FAILED: {error}")));
     }
     details.dedup();
-    details.iter().for_each(|reason| println!("\n{reason}"));
+    if std::env::args_os().any(|argument| argument == "--verbose") {
+        details.iter().for_each(|reason| println!("\n{reason}"));
+    } else if !details.is_empty() {
+        println!("To see where it looked for the libraries, add `-- --verbose`.");
+    }
     exit
 }
 
@@ -147,7 +152,7 @@ impl Device for Cpu {
         let read_back = match descriptor {
             Descriptor::Cuda2d => Transfer::try_from(&CUDA_MEMCPY2D::try_from(transfer)?),
             Descriptor::Cuda3d => Transfer::try_from(&CUDA_MEMCPY3D_v2::from(transfer)),
-            Descriptor::Hip3d => Transfer::try_from(&HIP_MEMCPY3D::from(transfer)),
+            Descriptor::Hip3d => Transfer::try_from(&HIP_MEMCPY3D::try_from(transfer)?),
             Descriptor::CudaPeer => {
                 Transfer::try_from(&cudaMemcpy3DPeerParms::from_transfer(transfer, 0, 0)?)
             }
@@ -279,6 +284,6 @@ impl Device for hip::Runtime {
 
     unsafe fn copy(&self, _: Descriptor, transfer: Transfer<'_>) -> Result<()> {
         // SAFETY: the caller vouches for the memory.
-        Ok(unsafe { self.hipDrvMemcpy3D(&transfer.into()) }.result()?)
+        Ok(unsafe { self.hipDrvMemcpy3D(&transfer.try_into()?) }.result()?)
     }
 }

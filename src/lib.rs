@@ -6,8 +6,10 @@
 //! | [`cudart`] | CUDA runtime | `cudart::Runtime` |
 //! | [`hip`] | HIP 6.0 and later, on AMD | `hip::Runtime` |
 //!
-//! Items keep their C names. Each function exists twice: as a method of the loaded table, and as an
-//! extern, which the `link-cuda`, `link-cudart` and `link-hip` features link.
+//! Types, constants and functions keep their C names. So do fields, except that those of
+//! [`CUDA_MEMCPY2D`] are in snake case, and that `type` is `type_`. Each function exists twice: as a
+//! method of the loaded table, and as an extern, which the `link-cuda`, `link-cudart` and `link-hip`
+//! features link.
 //!
 //! A [`Transfer`] is one checked copy that converts to any of the twelve descriptors:
 //!
@@ -23,7 +25,7 @@
 //!     [1, 512, 512],
 //! )?;
 //! assert_eq!(CUDA_MEMCPY3D_v2::from(face).srcDevice, grid + 8);
-//! assert_eq!(HIP_MEMCPY3D::from(face).WidthInBytes, 8);
+//! assert_eq!(HIP_MEMCPY3D::try_from(face)?.WidthInBytes, 8);
 //! # Ok::<(), gpu_memcpy_sys::TransferError>(())
 //! ```
 //!

@@ -67,24 +67,16 @@ fn what_hip_would_round_is_refused_for_hip_alone() {
             text,
         );
         assert!(hipMemcpy3DBatchOp::try_from(transfer).is_err());
-        assert_refused(
-            HIP_MEMCPY3D::from(transfer).validate(),
-            Kind::NullAddress,
-            "destination is an array",
-        );
         assert!(
             CUDA_MEMCPY2D::try_from(transfer).is_ok()
                 && cudaMemcpy3DParms::try_from(transfer).is_ok()
         );
 
-        // With no element size the copy may well be right, so only the cautious constructor refuses it.
+        // With no element size the copy may be wrong, so it is refused too.
         let untyped = Transfer::try_from(&CUDA_MEMCPY3D::from(transfer)).unwrap();
-        assert_refused(
-            HIP_MEMCPY3D::from_transfer(untyped),
-            Kind::ElementSize,
-            "destination is an array of unknown",
-        );
-        assert_eq!(HIP_MEMCPY3D::from(untyped).validate(), Ok(()));
+        let text = "destination is an array of unknown";
+        assert_refused(HIP_MEMCPY3D::try_from(untyped), Kind::ElementSize, text);
+        assert_refused(hip_Memcpy2D::try_from(untyped), Kind::ElementSize, text);
     }
     assert!(
         HIP_MEMCPY3D::from_transfer(

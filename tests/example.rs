@@ -1,4 +1,4 @@
-//! The `copy` example must fail when a GPU is present and does not work.
+//! What the `copy` example reports when a GPU does not work, or a library is missing.
 
 #![cfg(all(feature = "load", target_os = "linux"))]
 
@@ -19,4 +19,18 @@ fn the_example_fails_with_a_gpu_that_fails() {
     assert!(report.contains("HIP_MEMCPY3D           FAILED: bytes differ"), "{output:?}");
     assert!(report.contains("cudaMemcpy3DPeerParms  FAILED: cudaErrorNotSupported"), "{output:?}");
     assert!(!output.status.success());
+}
+
+#[test]
+fn the_example_lists_its_searches_only_on_request() {
+    let folder = support::scratch("old");
+    support::impostor(&folder, "libamdhip64.so.7", 50_200_000, 0);
+    let report = |flags: &[&str]| {
+        let mut example = Command::new(env!("CARGO"));
+        example.args(["run", "--quiet", "--example", "copy", "--"]).args(flags);
+        String::from_utf8(example.env("LD_LIBRARY_PATH", &folder).output().unwrap().stdout).unwrap()
+    };
+    let short = report(&[]);
+    assert!(short.lines().count() == 5 && short.contains("cannot load HIP"), "{short}");
+    assert!(report(&["--verbose"]).contains("it is HIP 5.2"));
 }

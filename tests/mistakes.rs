@@ -195,7 +195,8 @@ fn an_unset_or_foreign_memory_type() {
         ..Default::default()
     };
     assert_refused(cuda.validate(), Kind::MemoryType, "source memory type is unset");
-    let good = HIP_MEMCPY3D::from(Transfer::of::<u8>(device(), device(), [4; 3]).unwrap());
+    let good =
+        HIP_MEMCPY3D::try_from(Transfer::of::<u8>(device(), device(), [4; 3]).unwrap()).unwrap();
     let hip = HIP_MEMCPY3D { dstMemoryType: hipMemoryType::hipMemoryTypeManaged, ..good };
     assert_refused(hip.validate(), Kind::MemoryType, "destination memory type 3 is not");
 }
@@ -226,7 +227,7 @@ fn zero_strides_mean_what_each_api_says() {
     let filled = normal_form(Transfer::try_from(&cuda));
     assert_eq!((filled.srcDevice, filled.srcPitch, filled.srcHeight), (BASE + 6, 5, 3));
 
-    let hip = HIP_MEMCPY3D { srcPitch: 0, srcHeight: 0, ..transfer.into() };
+    let hip = HIP_MEMCPY3D { srcPitch: 0, srcHeight: 0, ..transfer.try_into().unwrap() };
     assert_eq!(hip.validate(), Ok(()));
     assert_refused(
         HIP_MEMCPY3D { srcXInBytes: 1, ..hip }.validate(),

@@ -55,7 +55,7 @@ fn apply<'a>(mut operand: Operand<'a>, (pitch, slice, origin): Settings) -> Oper
 fn round_trips(transfer: Transfer<'_>) -> [Result<Transfer<'_>, TransferError>; 12] {
     [
         Transfer::try_from(&CUDA_MEMCPY3D::from(transfer)),
-        Transfer::try_from(&HIP_MEMCPY3D::from(transfer)),
+        HIP_MEMCPY3D::try_from(transfer).and_then(|d| Transfer::try_from(&d)),
         CUDA_MEMCPY3D_PEER::from_transfer(transfer, null_mut(), null_mut())
             .and_then(|d| Transfer::try_from(&d)),
         cudaMemcpy3DParms::try_from(transfer).and_then(|d| Transfer::try_from(&d)),

@@ -4,12 +4,13 @@ use super::Api;
 
 /// Whether an enum's constant is bound.
 pub fn is_bound(constant: &str) -> bool {
-    const DEVICE_ATTRIBUTES: [&str; 12] = [
+    const DEVICE_ATTRIBUTES: [&str; 13] = [
         "ASYNC_ENGINE_COUNT",
         "CAN_MAP_HOST_MEMORY",
         "COMPUTE_CAPABILITY_MAJOR",
         "COMPUTE_CAPABILITY_MINOR",
         "CONCURRENT_MANAGED_ACCESS",
+        "HOST_NATIVE_ATOMIC_SUPPORTED",
         "INTEGRATED",
         "MANAGED_MEMORY",
         "MAX_PITCH",
@@ -22,6 +23,10 @@ pub fn is_bound(constant: &str) -> bool {
         ["MAX_DYNAMIC_SHARED_SIZE_BYTES", "PREFERRED_SHARED_MEMORY_CARVEOUT"];
     if let Some(attribute) = constant.strip_prefix("CU_DEVICE_ATTRIBUTE_") {
         return DEVICE_ATTRIBUTES.contains(&attribute);
+    }
+    if let Some(attribute) = constant.strip_prefix("hipDeviceAttribute") {
+        return ["ConcurrentManagedAccess", "Integrated", "MultiprocessorCount"]
+            .contains(&attribute);
     }
     if let Some(attribute) = constant.strip_prefix("CU_FUNC_ATTRIBUTE_") {
         return KERNEL_ATTRIBUTES.contains(&attribute);
@@ -42,6 +47,8 @@ pub fn constants(api: Api) -> &'static [(&'static str, &'static str, &'static st
     const PORTABLE: &str = "Flag for memory that counts as pinned in every context.";
     const MAPPED: &str = "Flag for pinned memory that kernels can reach.";
     const READ_ONLY: &str = "Flag for registered memory that the GPU only reads.";
+    const WRITE_COMBINED: &str =
+        "Flag for pinned memory that the CPU writes quickly, but reads very slowly.";
     const ATTACH_GLOBAL: &str = "Flag for managed memory that any stream may use.";
     match api {
         Api::Cuda => &[
@@ -49,11 +56,7 @@ pub fn constants(api: Api) -> &'static [(&'static str, &'static str, &'static st
             ("CU_STREAM_PER_THREAD", "CUstream", PER_THREAD),
             ("CU_MEMHOSTALLOC_PORTABLE", "c_uint", PORTABLE),
             ("CU_MEMHOSTALLOC_DEVICEMAP", "c_uint", MAPPED),
-            (
-                "CU_MEMHOSTALLOC_WRITECOMBINED",
-                "c_uint",
-                "Flag for pinned memory that the CPU writes quickly, but reads very slowly.",
-            ),
+            ("CU_MEMHOSTALLOC_WRITECOMBINED", "c_uint", WRITE_COMBINED),
             ("CU_MEMHOSTREGISTER_PORTABLE", "c_uint", PORTABLE),
             ("CU_MEMHOSTREGISTER_DEVICEMAP", "c_uint", MAPPED),
             ("CU_MEMHOSTREGISTER_READ_ONLY", "c_uint", READ_ONLY),
@@ -86,6 +89,7 @@ pub fn constants(api: Api) -> &'static [(&'static str, &'static str, &'static st
             ("hipHostRegisterReadOnly", "c_uint", READ_ONLY),
             ("hipMemAttachGlobal", "c_uint", ATTACH_GLOBAL),
             ("hipHostMallocDefault", "c_uint", "Flag for plain pinned memory."),
+            ("hipHostMallocWriteCombined", "c_uint", WRITE_COMBINED),
         ],
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Result;
 use super::describe::{self, Layout};
-use super::exceptions::{SPARE_WORDS, as_declared};
+use super::exceptions::{SPARE_WORDS, as_declared, as_typed_in_c};
 use super::model::{Field, Item, Kind, Module};
 use super::preprocessed::{Member, Preprocessed};
 use super::sdk::Headers;
@@ -22,7 +22,12 @@ pub fn verify(
     let modules: Vec<_> =
         modules.iter().filter(|module| module.api.vendor() == headers.vendor).collect();
     let declared = |module: &Module| -> Vec<_> {
-        module.items.iter().filter_map(|item| as_declared(item, headers.version)).collect()
+        module
+            .items
+            .iter()
+            .filter_map(|item| as_declared(item, headers.version))
+            .map(as_typed_in_c)
+            .collect()
     };
     let items: Vec<_> = modules.iter().flat_map(|module| declared(module)).collect();
     let layouts: Vec<_> = modules.iter().flat_map(|module| describe::layouts(module.api)).collect();
@@ -77,7 +82,8 @@ impl<'a> Checks<'a> {
             return;
         }
         if let [symbol] = self.header.statement_after(&format!("symbol_{name}")) {
-            if symbol != name {
+            // If the plain name still means the first version, C programs call ours by its full name.
+            if symbol != name && name.strip_suffix("_v2") != Some(symbol) {
                 return self.fail(symbol, format!("{name} is exported as {symbol}"));
             }
         }

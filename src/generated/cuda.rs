@@ -30,6 +30,12 @@ c_types! {
 
         /// What a [`CUfunction`] points to.
         pub struct CUfunc_st;
+
+        /// What a [`CUgreenCtx`] points to.
+        pub struct CUgreenCtx_st;
+
+        /// What a [`CUuserObject`] points to.
+        pub struct CUuserObject_st;
     }
 
     aliases {
@@ -50,6 +56,12 @@ c_types! {
 
         /// The unversioned name of [`CUDA_MEMCPY3D_v2`].
         pub type CUDA_MEMCPY3D = CUDA_MEMCPY3D_v2;
+
+        /// A handle to a green context, which has a part of a GPU.
+        pub type CUgreenCtx = *mut CUgreenCtx_st;
+
+        /// A handle to an object that graphs can own.
+        pub type CUuserObject = *mut CUuserObject_st;
 
         /// A handle to an event, which marks a point in a stream.
         pub type CUevent = *mut CUevent_st;
@@ -608,6 +620,8 @@ c_types! {
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
             /// Value 83.
             CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY = 83,
+            /// Value 86.
+            CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED = 86,
             /// Value 88.
             CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88,
             /// Value 89.

@@ -24,6 +24,15 @@ c_types! {
 
         /// What a [`hipGraphNode_t`] points to.
         pub struct hipGraphNode;
+
+        /// What a [`hipModule_t`] points to.
+        pub struct ihipModule_t;
+
+        /// What a [`hipFunction_t`] points to.
+        pub struct ihipModuleSymbol_t;
+
+        /// What a [`hipUserObject_t`] points to.
+        pub struct hipUserObject;
     }
 
     aliases {
@@ -44,6 +53,15 @@ c_types! {
 
         /// A handle to an array that is only read.
         pub type hipArray_const_t = *const hipArray;
+
+        /// A handle to a module of kernels.
+        pub type hipModule_t = *mut ihipModule_t;
+
+        /// A handle to a kernel.
+        pub type hipFunction_t = *mut ihipModuleSymbol_t;
+
+        /// A handle to an object that graphs can own.
+        pub type hipUserObject_t = *mut hipUserObject;
 
         /// A handle to an event, which marks a point in a stream.
         pub type hipEvent_t = *mut ihipEvent_t;
@@ -289,6 +307,16 @@ c_types! {
             hipChannelFormatKindFloat = 2,
             /// Value 3.
             hipChannelFormatKindNone = 3,
+        }
+
+        /// A property of a GPU. Only those that bear on copies have constants here.
+        pub struct hipDeviceAttribute_t {
+            /// Value 9.
+            hipDeviceAttributeConcurrentManagedAccess = 9,
+            /// Value 16.
+            hipDeviceAttributeIntegrated = 16,
+            /// Value 63.
+            hipDeviceAttributeMultiprocessorCount = 63,
         }
 
         /// The kind of work that a node does.
@@ -792,5 +820,8 @@ c_types! {
 
         /// Flag for plain pinned memory.
         pub const hipHostMallocDefault: c_uint = 0;
+
+        /// Flag for pinned memory that the CPU writes quickly, but reads very slowly.
+        pub const hipHostMallocWriteCombined: c_uint = 4;
     }
 }

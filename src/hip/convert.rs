@@ -1,7 +1,5 @@
 //! HIP's descriptors to and from `Transfer`.
 
-use core::ptr::null_mut;
-
 use super::{
     HIP_MEMCPY3D, hip_Memcpy2D, hipMemcpy3DBatchOp, hipMemcpy3DOperand, hipMemcpy3DParms,
     hipMemcpy3DPeerParms, hipMemcpyKind as Kind, hipMemoryType,
@@ -44,9 +42,8 @@ fn direction(kind: Kind) -> u32 {
     if kind == Kind::hipMemcpyDeviceToDeviceNoCU { Kind::hipMemcpyDeviceToDevice.0 } else { kind.0 }
 }
 
-/// Fails if the depth is above 1, if an array's z is above 0, or if one side is an array and HIP
-/// would round the address or the pitch of the other. The last check needs the transfer to have an
-/// element size.
+/// Fails if the depth is above 1, if an array's z is above 0, or where
+/// [`HIP_MEMCPY3D::from_transfer`] does.
 impl TryFrom<Transfer<'_>> for hip_Memcpy2D {
     type Error = TransferError;
 
@@ -56,25 +53,19 @@ impl TryFrom<Transfer<'_>> for hip_Memcpy2D {
     }
 }
 
-/// Every stride is written out, and linear origins are folded into the addresses.
-///
-/// In a copy between linear memory and an array, HIP may round an address or a stride and copy the
-/// wrong bytes. This conversion cannot fail, so if the transfer's element size shows that this
-/// would happen, it leaves both array fields null. HIP and `validate` refuse such a descriptor, and
-/// [`HIP_MEMCPY3D::from_transfer`] gives the reason.
-impl From<Transfer<'_>> for HIP_MEMCPY3D {
+/// The same as [`HIP_MEMCPY3D::from_transfer`].
+impl TryFrom<Transfer<'_>> for HIP_MEMCPY3D {
+    type Error = TransferError;
+
     #[inline]
-    fn from(transfer: Transfer<'_>) -> Self {
-        let descriptor = Self::write(&transfer);
-        match transfer.aligned_for_hip() {
-            Ok(_) => descriptor,
-            Err(_) => Self { srcArray: null_mut(), dstArray: null_mut(), ..descriptor },
-        }
+    fn try_from(transfer: Transfer<'_>) -> Result<Self, TransferError> {
+        Self::from_transfer(transfer)
     }
 }
 
 impl HIP_MEMCPY3D {
-    /// The descriptor of `transfer`, if HIP copies the right bytes for it.
+    /// The descriptor of `transfer`, if HIP copies the right bytes for it. Every stride is written
+    /// out, and linear origins are folded into the addresses.
     ///
     /// # Errors
     /// One side is an array, and the other is misaligned. Each stride that the copy uses must be a
@@ -83,6 +74,6 @@ impl HIP_MEMCPY3D {
     /// it could be.
     #[inline]
     pub fn from_transfer(transfer: Transfer<'_>) -> Result<Self, TransferError> {
-        Ok(Self::write(&transfer.aligned_for_hip_at_any_element_size()?))
+        Ok(Self::write(&transfer.aligned_for_hip()?))
     }
 }

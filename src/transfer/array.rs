@@ -58,19 +58,12 @@ impl Transfer<'_> {
         }
     }
 
-    /// Fails if HIP is known to copy the wrong bytes. A transfer with no element size always
-    /// passes.
+    /// Fails if HIP would copy the wrong bytes. A transfer with no element size passes only if HIP
+    /// would copy the right bytes for every size that its elements could have.
     #[inline]
     pub(crate) fn aligned_for_hip(self) -> Result<Self, TransferError> {
-        self.check_hip_alignment(self.element_size.unwrap_or(1)).map(|()| self)
-    }
-
-    /// As `aligned_for_hip`, but a transfer with no element size passes only if HIP would copy the
-    /// right bytes for every size that its elements could have.
-    #[inline]
-    pub(crate) fn aligned_for_hip_at_any_element_size(self) -> Result<Self, TransferError> {
-        if self.element_size.is_some() {
-            return self.aligned_for_hip();
+        if let Some(element_size) = self.element_size {
+            return self.check_hip_alignment(element_size).map(|()| self);
         }
         // An element size is a power of two that divides the width and each x. The lowest set bit
         // here is the largest such size, and so the strictest.

@@ -226,6 +226,11 @@ fn contexts() {
         device
     ));
     call!(StreamGetCtx(new_stream(), &mut other));
+    if table().has("cuStreamGetCtx_v2") {
+        let (mut primary, mut green) = (null_mut(), std::ptr::dangling_mut());
+        call!(StreamGetCtx_v2(new_stream(), &mut primary, &mut green));
+        assert_eq!((primary, green), (context, null_mut()));
+    }
     call!(CtxGetId(context, &mut id));
     assert!((device, can_access, unified, other) == (0, 0, 1, context) && count > 0 && id > 0);
     // A context is not its own peer, and one GPU can show no more than that.
@@ -302,6 +307,7 @@ fn on_gpu_every_driver_function_has_its_effect() {
     driver_style::flat_fills();
     driver_style::pitched_fills();
     driver_style::memory_and_devices_are_described();
+    driver_style::a_graph_owns_an_object();
     copies();
     validate_agrees_on_batch_ops();
     memory();
@@ -311,7 +317,8 @@ fn on_gpu_every_driver_function_has_its_effect() {
     let elsewhere =
         ["cuDriverGetVersion", "cuCtxSetCurrent", "cuMemAllocHost_v2", "cuGetErrorName"];
     assert_all_called("the driver", signatures::cuda::SOURCES, |name| {
-        let is_too_new = name.contains("WithAttributes") && !table().has(name);
+        let is_too_new =
+            (name.contains("WithAttributes") || name == "cuStreamGetCtx_v2") && !table().has(name);
         is_too_new || elsewhere.contains(&name) || rig::FUNCTIONS.contains(&name)
     });
 }

@@ -34,11 +34,14 @@ fn on_hip_what_would_be_rounded_opposite_an_array_is_refused() {
         let linear = Operand::device(source.address.wrapping_byte_add(skipped), 100).pitch(pitch);
         let transfer = Transfer::of::<u32>(linear, array.operand(), [1, 2, 1]).unwrap();
         assert!(Way::ALL.iter().all(|way| way.send(transfer, [0; 2], null_mut()).is_none()));
-        let refused = HIP_MEMCPY3D::from(transfer);
-        assert!(refused.validate().is_err());
-        assert_eq!(status!(DrvMemcpy3D(&refused)), INVALID);
 
-        call!(DrvMemcpy3D(&HIP_MEMCPY3D { dstArray: array.address.cast(), ..refused }));
+        let aligned = Transfer::of::<u32>(source.operand(), array.operand(), [1, 2, 1]).unwrap();
+        let aligned = HIP_MEMCPY3D::try_from(aligned).unwrap();
+        call!(DrvMemcpy3D(&HIP_MEMCPY3D {
+            srcDevice: linear.address(),
+            srcPitch: pitch,
+            ..aligned
+        }));
         assert_eq!([array.read()[0], array.read()[4]], wrong_rows);
     }
 }
@@ -94,7 +97,7 @@ fn on_hip_the_pitch_limit_is_exact_and_an_empty_copy_succeeds() {
 fn on_hip_only_6_1_reads_a_pinned_destination_from_the_device_field() {
     let _turn = rig::take_turn();
     let (source, target) = (counting(Memory::Device(0)), blank(Memory::Pinned, 4));
-    let copy = HIP_MEMCPY3D::from(bytes(source.operand(), &target, [4, 1, 1]));
+    let copy = HIP_MEMCPY3D::try_from(bytes(source.operand(), &target, [4, 1, 1])).unwrap();
     call!(DrvMemcpy3D(&copy));
     assert_eq!(target.read(), [0, 1, 2, 3]);
     let status = status!(DrvMemcpy3D(&HIP_MEMCPY3D { dstDevice: null_mut(), ..copy }));
@@ -108,8 +111,10 @@ fn on_hip_only_6_0_misplaces_an_address_inside_an_allocation() {
     let (pinned, device) = (counting(Memory::Pinned), counting(Memory::Device(0)));
     let (target, array) = (blank(Memory::Device(0), 4), blank(Memory::Array(1, [4, 1, 0]), 4));
     let unified = Operand::unified(pinned.address, 256).at([3, 0, 0]);
-    call!(DrvMemcpy3D(&bytes(unified, &target, [4, 1, 1]).into()));
-    call!(DrvMemcpy3D(&bytes(device.operand().at([20, 0, 0]), &array, [4, 1, 1]).into()));
+    call!(DrvMemcpy3D(&bytes(unified, &target, [4, 1, 1]).try_into().unwrap()));
+    call!(DrvMemcpy3D(
+        &bytes(device.operand().at([20, 0, 0]), &array, [4, 1, 1]).try_into().unwrap()
+    ));
     assert_eq!(
         [target.read()[0], array.read()[0]],
         if version() == (6, 0) { [6, 0] } else { [3, 20] }
@@ -124,7 +129,7 @@ fn on_hip_a_pitch_of_zero_hides_the_slice_height() {
     let copy = HIP_MEMCPY3D {
         srcPitch: 0,
         srcHeight: 5,
-        ..bytes(source.operand(), &target, [4, 1, 2]).into()
+        ..bytes(source.operand(), &target, [4, 1, 2]).try_into().unwrap()
     };
     assert!(copy.validate().is_err());
     call!(DrvMemcpy3D(&copy));
@@ -137,7 +142,7 @@ fn on_hip_graphs_miss_or_misread_some_work() {
     let _turn = rig::take_turn();
     let (source, target, stream) =
         (counting(Memory::Device(0)), blank(Memory::Device(0), 4), rig::new_stream());
-    let copy = bytes(source.operand(), &target, [4, 1, 1]).into();
+    let copy = bytes(source.operand(), &target, [4, 1, 1]).try_into().unwrap();
     let (_, nodes) = capture(stream, || call!(DrvMemcpy3DAsync(&copy, stream)));
     assert_eq!((nodes, target.read()), (0, vec![0, 1, 2, 3]));
 
@@ -178,7 +183,8 @@ fn on_hip_the_table_keeps_hip_from_writing_to_the_callers_descriptor() {
     let _turn = rig::take_turn();
     let (source, target) = (counting(Memory::Pageable), blank(Memory::Device(0), 4));
     let mut copy =
-        HIP_MEMCPY3D::from(bytes(Operand::unified(source.address, 4), &target, [4, 1, 1]));
+        HIP_MEMCPY3D::try_from(bytes(Operand::unified(source.address, 4), &target, [4, 1, 1]))
+            .unwrap();
     let before = format!("{copy:?}");
     call!(DrvMemcpy3D(&raw mut copy));
     call!(DrvMemcpy3DAsync(&raw mut copy, null_mut()));

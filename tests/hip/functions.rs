@@ -40,7 +40,7 @@ fn node_copy(transfer: Transfer<'_>) -> hipMemcpy3DParms {
 
 fn send(transfer: Transfer<'_>) {
     call!(DeviceSynchronize());
-    call!(DrvMemcpy3D(&transfer.into()));
+    call!(DrvMemcpy3D(&transfer.try_into().unwrap()));
     call!(DeviceSynchronize());
 }
 
@@ -66,6 +66,17 @@ fn calls_that_only_hip_has() {
     assert_eq!(memory_type, hipMemoryType::hipMemoryTypeHost);
     call!(HostFree(pinned));
 
+    let (mut flags, mut device, mut multiprocessors) = (0, -1, 0);
+    call!(HostMalloc(&mut pinned, 64, hipHostMallocWriteCombined));
+    call!(HostGetFlags(&mut flags, pinned));
+    call!(StreamGetDevice(stream, &mut device));
+    let count = hipDeviceAttribute_t::hipDeviceAttributeMultiprocessorCount;
+    call!(DeviceGetAttribute(&mut multiprocessors, count, device));
+    assert!((flags, device) == (hipHostMallocWriteCombined, 0) && multiprocessors > 0);
+    let gpu = hipMemLocation { type_: hipMemLocationType::hipMemLocationTypeDevice, id: device };
+    assert_eq!(status!(MemGetAccess(&mut 0, &gpu, pinned)).result().is_err(), version() >= (6, 1));
+    call!(HostFree(pinned));
+
     if version() >= (7, 1) {
         let (mut to, mut from, mut attributes) =
             (dst.address, src.address, hipMemcpyAttributes::default());
@@ -83,7 +94,7 @@ fn calls_that_only_hip_has() {
     if version() >= (6, 3) {
         let (graph, mut node, mut stored) =
             (common::new_graph(), null_mut(), HIP_MEMCPY3D::default());
-        let copy = |width| HIP_MEMCPY3D::from(rows(src, dst, [width, 2]));
+        let copy = |width| HIP_MEMCPY3D::try_from(rows(src, dst, [width, 2])).unwrap();
         call!(DrvGraphAddMemcpyNode(&mut node, graph, null(), 0, &copy(8), rig::context()));
         call!(DrvGraphMemcpyNodeSetParams(node, &copy(12)));
         call!(DrvGraphMemcpyNodeGetParams(node, &mut stored));
@@ -120,8 +131,12 @@ fn on_hip_every_function_has_its_effect() {
         driver_style::pitched_fills();
     }
     driver_style::memory_and_devices_are_described();
+    driver_style::a_graph_owns_an_object();
     calls_that_only_hip_has();
     assert_all_called("HIP", signatures::hip::SOURCES, |name| {
-        !table().has(name) || version() == (6, 1) && name == "hipDrvGraphAddMemcpyNode"
+        // The engine's tests load and launch kernels.
+        name.starts_with("hipModule")
+            || !table().has(name)
+            || version() == (6, 1) && name == "hipDrvGraphAddMemcpyNode"
     });
 }

@@ -129,7 +129,7 @@ impl Allocation {
         call!(DeviceSynchronize());
         if let Memory::Array(element_size, extent) = self.memory {
             let whole = Transfer::new(src, dst, extent.map(|len| len.max(1)), element_size);
-            call!(DrvMemcpy3D(&whole.unwrap().into()));
+            call!(DrvMemcpy3D(&whole.unwrap().try_into().unwrap()));
         } else {
             call!(Memcpy(dst.address(), src.address(), self.len, hipMemcpyKind::hipMemcpyDefault));
         }

@@ -112,3 +112,24 @@ pub fn memory_and_devices_are_described() {
     call!(DeviceGetName(name.as_mut_ptr(), 64, device));
     assert!(device == 0 && name[0] != 0);
 }
+
+pub fn a_graph_owns_an_object() {
+    use std::sync::mpsc::{Sender, channel};
+
+    unsafe extern "C" fn destroy(sender: *mut std::ffi::c_void) {
+        unsafe { Box::<Sender<()>>::from_raw(sender.cast()) }.send(()).unwrap();
+    }
+    let ((sender, destroyed), stream) = (channel::<()>(), super::new_stream());
+    let (mut object, mut captured, mut status) = (null_mut(), null_mut(), 0.into());
+    let sender = Box::into_raw(Box::new(sender)).cast();
+    call!(UserObjectCreate(&mut object, sender, Some(destroy), 1, 1));
+    let (graph, _) = super::common::capture(stream, || {
+        let (id, nodes, count) = (&mut 0, &mut std::ptr::null(), &mut 0);
+        call!(StreamGetCaptureInfo_v2(stream, &mut status, id, &mut captured, nodes, count));
+        call!(GraphRetainUserObject(captured, object, 1, 0));
+    });
+    call!(UserObjectRelease(object, 1));
+    assert!(graph == captured && u32::from(status) == 1 && destroyed.try_recv().is_err());
+    call!(GraphDestroy(graph));
+    destroyed.recv_timeout(std::time::Duration::from_secs(10)).unwrap();
+}

@@ -19,8 +19,9 @@ fn main() {
         match api.as_str() {
             "cuda" => cuda::Driver::load_from(path)
                 .map(|table| report(&|name| table.has(name), &table.cuMemcpy3D_v2(&copy.into()))),
-            "hip" => hip::Runtime::load_from(path)
-                .map(|table| report(&|name| table.has(name), &table.hipDrvMemcpy3D(&copy.into()))),
+            "hip" => hip::Runtime::load_from(path).map(|table| {
+                report(&|name| table.has(name), &table.hipDrvMemcpy3D(&copy.try_into().unwrap()))
+            }),
             _ => cudart::Runtime::load_from(path).map(|table| {
                 report(&|name| table.has(name), &table.cudaMemcpy3D(&copy.try_into().unwrap()))
             }),

@@ -121,4 +121,33 @@ hsa_status_t hsa_amd_vmem_map(void *start, size_t bytes, size_t offset, hsa_amd_
 
 hsa_status_t hsa_amd_vmem_unmap(void *start, size_t bytes) { return map_pages(&start, bytes, PROT_NONE, MAP_FIXED); }
 
-NO_WORK(hsa_amd_vmem_set_access, void *start, size_t bytes, const hsa_amd_memory_access_desc_t *access, size_t count)
+/* The access that was granted to ranges of virtual memory, with the latest grant first. */
+static struct Grant {
+    struct Grant *earlier;
+    char *start;
+    size_t bytes;
+    hsa_amd_memory_access_desc_t access;
+} *grants;
+
+hsa_status_t hsa_amd_vmem_set_access(void *start, size_t bytes, const hsa_amd_memory_access_desc_t *access, size_t count) {
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < count; i++) {
+        struct Grant *grant = malloc(sizeof *grant);
+        *grant = (struct Grant){grants, start, bytes, access[i]};
+        grants = grant;
+    }
+    pthread_mutex_unlock(&lock);
+    return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t hsa_amd_vmem_get_access(void *address, hsa_access_permission_t *value, hsa_agent_t agent) {
+    if (find(address, false).bytes) return HSA_STATUS_ERROR_INVALID_ALLOCATION;
+    bool is_virtual = false;
+    for (const struct Grant *grant = grants; grant; grant = grant->earlier) {
+        if ((size_t)((char *)address - grant->start) >= grant->bytes) continue;
+        if (grant->access.agent_handle.handle == agent.handle) ANSWER(hsa_access_permission_t, grant->access.permissions);
+        is_virtual = true;
+    }
+    if (is_virtual) ANSWER(hsa_access_permission_t, 0);
+    return HSA_STATUS_ERROR_INVALID_ALLOCATION;
+}

@@ -180,4 +180,50 @@ c_functions! {
     /// # Safety
     /// `mode` must be valid for a read and a write.
     pub fn cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode) -> CUresult;
+
+    /// Tells whether a stream is being captured, and into which graph.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one. `captureStatus_out` must be valid for a write, and
+    /// so must each other output unless it is null.
+    pub fn cuStreamGetCaptureInfo_v2(
+        hStream: CUstream,
+        captureStatus_out: *mut CUstreamCaptureStatus,
+        id_out: *mut u64,
+        graph_out: *mut CUgraph,
+        dependencies_out: *mut *const CUgraphNode,
+        numDependencies_out: *mut usize,
+    ) -> CUresult, twin "_ptsz";
+
+    /// Makes a counted object, which calls `destroy` with `ptr` once its last reference is gone.
+    /// `flags` must be 1, which says that nothing waits for that call.
+    ///
+    /// # Safety
+    /// `object_out` must be valid for a write. `destroy` must be sound to call on any thread, and
+    /// must not call this library.
+    pub fn cuUserObjectCreate(
+        object_out: *mut CUuserObject,
+        ptr: *mut c_void,
+        destroy: CUhostFn,
+        initialRefcount: c_uint,
+        flags: c_uint,
+    ) -> CUresult;
+
+    /// Gives up references to an object.
+    ///
+    /// # Safety
+    /// The caller must hold `count` references to `object`.
+    pub fn cuUserObjectRelease(object: CUuserObject, count: c_uint) -> CUresult;
+
+    /// Gives a graph references to an object. With the flag 1 they are the caller's own, and with 0
+    /// they are new.
+    ///
+    /// # Safety
+    /// `graph` and `object` must be live.
+    pub fn cuGraphRetainUserObject(
+        graph: CUgraph,
+        object: CUuserObject,
+        count: c_uint,
+        flags: c_uint,
+    ) -> CUresult;
 }

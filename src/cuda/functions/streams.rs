@@ -92,4 +92,17 @@ c_functions! {
         function: CUhostFn,
         userData: *mut c_void,
     ) -> CUresult, twin "_ptsz";
+
+    /// Gives a stream's context and its green context, which is null if it has none. The context of
+    /// a green one is its GPU's primary context.
+    ///
+    /// From CUDA 12.5.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one, and both outputs valid for a write.
+    pub fn cuStreamGetCtx_v2(
+        hStream: CUstream,
+        pCtx: *mut CUcontext,
+        pGreenCtx: *mut CUgreenCtx,
+    ) -> CUresult, twin "_ptsz";
 }

@@ -95,4 +95,14 @@ c_functions! {
     /// # Safety
     /// No pending work may rely on the access.
     pub fn hipDeviceDisablePeerAccess(peerDeviceId: c_int) -> hipError_t;
+
+    /// Gives one property of a GPU.
+    ///
+    /// # Safety
+    /// `pi` must be valid for a write.
+    pub fn hipDeviceGetAttribute(
+        pi: *mut c_int,
+        attr: hipDeviceAttribute_t,
+        deviceId: c_int,
+    ) -> hipError_t;
 }

@@ -290,4 +290,50 @@ c_functions! {
     /// # Safety
     /// `mode` must be valid for a read and a write.
     pub fn hipThreadExchangeStreamCaptureMode(mode: *mut hipStreamCaptureMode) -> hipError_t;
+
+    /// Tells whether a stream is being captured, and into which graph.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one. `captureStatus_out` must be valid for a write, and
+    /// so must each other output unless it is null.
+    pub fn hipStreamGetCaptureInfo_v2(
+        stream: hipStream_t,
+        captureStatus_out: *mut hipStreamCaptureStatus,
+        id_out: *mut u64,
+        graph_out: *mut hipGraph_t,
+        dependencies_out: *mut *const hipGraphNode_t,
+        numDependencies_out: *mut usize,
+    ) -> hipError_t, twin "_spt";
+
+    /// Makes a counted object, which calls `destroy` with `ptr` once its last reference is gone.
+    /// `flags` must be 1, which says that nothing waits for that call.
+    ///
+    /// # Safety
+    /// `object_out` must be valid for a write. `destroy` must be sound to call on any thread, and
+    /// must not call this library.
+    pub fn hipUserObjectCreate(
+        object_out: *mut hipUserObject_t,
+        ptr: *mut c_void,
+        destroy: hipHostFn_t,
+        initialRefcount: c_uint,
+        flags: c_uint,
+    ) -> hipError_t;
+
+    /// Gives up references to an object.
+    ///
+    /// # Safety
+    /// The caller must hold `count` references to `object`.
+    pub fn hipUserObjectRelease(object: hipUserObject_t, count: c_uint) -> hipError_t;
+
+    /// Gives a graph references to an object. With the flag 1 they are the caller's own, and with 0
+    /// they are new.
+    ///
+    /// # Safety
+    /// `graph` and `object` must be live.
+    pub fn hipGraphRetainUserObject(
+        graph: hipGraph_t,
+        object: hipUserObject_t,
+        count: c_uint,
+        flags: c_uint,
+    ) -> hipError_t;
 }

@@ -197,4 +197,21 @@ c_functions! {
         flags: *mut c_uint,
         array: hipArray_t,
     ) -> hipError_t;
+
+    /// Gives the flags with which pinned memory was allocated.
+    ///
+    /// # Safety
+    /// `flagsPtr` must be valid for a write.
+    pub fn hipHostGetFlags(flagsPtr: *mut c_uint, hostPtr: *mut c_void) -> hipError_t;
+
+    /// Tells how a GPU may use mapped virtual memory: 0 not at all, 1 to read, and 3 to write too.
+    /// From HIP 6.1, it fails for any other memory.
+    ///
+    /// # Safety
+    /// `flags` must be valid for a write, and `location` for a read.
+    pub fn hipMemGetAccess(
+        flags: *mut u64,
+        location: *const hipMemLocation,
+        ptr: *mut c_void,
+    ) -> hipError_t;
 }

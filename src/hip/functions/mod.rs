@@ -28,4 +28,5 @@ functions! {
     mod streams;
     mod memory;
     mod devices;
+    mod kernels;
 }

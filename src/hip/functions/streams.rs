@@ -98,4 +98,10 @@ c_functions! {
         function: hipHostFn_t,
         userData: *mut c_void,
     ) -> hipError_t, twin "_spt";
+
+    /// Gives a stream's GPU.
+    ///
+    /// # Safety
+    /// The stream must be live or a default one, and `device` valid for a write.
+    pub fn hipStreamGetDevice(stream: hipStream_t, device: *mut hipDevice_t) -> hipError_t;
 }
