@@ -3,8 +3,8 @@
 //! With a way of calling and a count, it makes that many calls for callgrind. With neither, it
 //! measures a `Transfer` against an enqueue.
 
-#[path = "../tests/support/rig.rs"]
-mod rig;
+#[path = "../tests/support/mod.rs"]
+mod support;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
@@ -14,7 +14,7 @@ use std::time::Instant;
 use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUresult, Driver};
 use gpu_memcpy_sys::{Operand, Transfer};
 
-use rig::{Memory, Rig};
+use support::{Library, Memory, Rig};
 
 struct Counting(AtomicUsize);
 
@@ -85,13 +85,14 @@ fn transfer_against_enqueue() -> Result<(), Box<dyn std::error::Error>> {
     let allocations = ALLOCATIONS.0.load(Ordering::Relaxed) - before;
     println!("building and converting a Transfer: {transfer:.1} ns, {allocations} allocations");
 
-    let Ok(Ok(rig)) = unsafe { Driver::load() }.map(Rig::new) else {
+    let with_rig = |driver: Driver| Some((driver.clone(), Rig::new(Library::Cuda(driver)).ok()?));
+    let Some((driver, rig)) = unsafe { Driver::load() }.ok().and_then(with_rig) else {
         println!("not run: the comparison with an enqueue needs an NVIDIA GPU");
         return Ok(());
     };
     let copy = describe([(); 2].map(|()| rig.allocate(Memory::Device, 4096).address as u64));
     let enqueue = nanoseconds(
-        || unsafe { rig.driver.cuMemcpy3DAsync_v2(&copy, rig.stream) }.result().unwrap(),
+        || unsafe { driver.cuMemcpy3DAsync_v2(&copy, rig.stream as _) }.result().unwrap(),
         || rig.synchronize(),
     );
     println!(

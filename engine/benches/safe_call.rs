@@ -1,65 +1,162 @@
-//! The CPU time of a safe call beside that of the unsafe one. Needs an NVIDIA GPU.
+//! What the safe calls cost: the CPU's time beside a bare launch, and the wall time of small batches.
+//! Needs an NVIDIA GPU.
 
 use std::error::Error;
 use std::sync::Arc;
 use std::time::Instant;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
-use gpu_memcpy::cudarc_0_19::{self, Source, Target};
-use gpu_memcpy::{Copier, Layout, View, ViewCopy};
-use gpu_memcpy_sys::Operand;
-use gpu_memcpy_sys::cuda::Driver;
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, LaunchConfig, PushKernelArg};
+use cudarc::nvrtc::Ptx;
+use gpu_memcpy::cudarc_0_19::{Copier, Source, Target};
+use gpu_memcpy::{Layout, Operand, View, ViewCopy};
+use half::f16;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 /// A burst has so few calls that the stream's queue never fills.
 const CALLS: u32 = 100;
 
+const EMPTY: &str = ".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry empty(.param .u64 src, .param .u64 dst) { ret; }";
+
 fn main() -> Result {
-    let safe = cudarc_0_19::Copier::for_gpu(0)?;
-    compare("one stream", &safe, &safe.context().default_stream())?;
-    compare("several streams, so with events", &safe, &safe.context().new_stream()?)
+    let copier = Copier::for_gpu(0)?;
+    let stream = copier.context().default_stream();
+    small_calls("one stream", &copier, &stream)?;
+    batches(&copier, &stream)?;
+    small_calls("several streams, so with events", &copier, &copier.context().new_stream()?)
 }
 
-fn compare(name: &str, safe: &cudarc_0_19::Copier, stream: &Arc<CudaStream>) -> Result {
-    let raw = unsafe { Copier::new(&Driver::load()?) }?;
-    let (src, mut dst) = (stream.alloc_zeros::<f32>(64 * 64)?, stream.alloc_zeros::<f32>(64 * 64)?);
-    let rows = Layout::packed(&[64, 64])?;
-    let columns = rows.permute(&[1, 0])?;
-    let [from, to] =
-        [&src, &dst].map(|buffer| Operand::device(buffer.device_ptr(stream).0, buffer.num_bytes()));
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
 
+/// Each call copies 2 KiB, and describes its views anew.
+fn small_calls(name: &str, copier: &Copier, stream: &Arc<CudaStream>) -> Result {
+    let (src, mut dst) = (stream.alloc_zeros::<f32>(512)?, stream.alloc_zeros::<f32>(512)?);
+    let kernel = copier.context().load_module(Ptx::from_src(EMPTY))?.load_function("empty")?;
+    let burst = |call: &mut dyn FnMut() -> Result| -> Result<f64> {
+        stream.synchronize()?;
+        let start = Instant::now();
+        (0..CALLS).try_for_each(|_| call())?;
+        Ok(start.elapsed().as_secs_f64() * 1e6 / f64::from(CALLS))
+    };
     let mut samples = [const { Vec::new() }; 3];
-    for _ in 0..101 {
-        let unsafe_call = || -> Result {
-            let (from, to) =
-                (View::of::<f32>(from, columns.clone())?, View::of::<f32>(to, rows.clone())?);
-            Ok(unsafe { raw.copy_view(&ViewCopy::new(from, to)?, stream.cu_stream().cast()) }?)
-        };
-        samples[0].push(microseconds(stream, unsafe_call)?);
-        samples[1].push(microseconds(stream, || {
-            let _guards = (src.device_ptr(stream), dst.device_ptr_mut(stream));
-            unsafe_call()
+    for _ in 0..201 {
+        samples[0].push(burst(&mut || {
+            Ok(unsafe {
+                stream
+                    .launch_builder(&kernel)
+                    .arg(&src)
+                    .arg(&mut dst)
+                    .launch(LaunchConfig::for_num_elems(512))
+            }
+            .map(drop)?)
         })?);
-        samples[2].push(microseconds(stream, || {
-            let (from, to) =
-                (Source::new(&src, columns.clone()), Target::new(&mut dst, rows.clone()));
-            Ok(safe.copy(stream, from, to)?)
-        })?);
+        for (index, strides) in [(1, [1, 16]), (2, [32, 1])] {
+            let mut copy = || {
+                Ok(copier.copy(
+                    stream,
+                    Source::new(&src, Layout::strided(&[16, 32], &strides, 0)?),
+                    Target::new(&mut dst, Layout::packed(&[16, 32])?),
+                )?)
+            };
+            samples[index].push(burst(&mut copy)?);
+        }
     }
-    let [bare, guarded, safe] = samples.map(|mut samples: Vec<f64>| {
-        samples.sort_by(f64::total_cmp);
-        samples[samples.len() / 2]
-    });
+    let [bare, transposed, flat] = samples.map(median);
     println!(
-        "{name}: unsafe {bare:.2} µs, with cudarc's guards {guarded:.2} µs, safe {safe:.2} µs"
+        "{name}: a bare launch takes {bare:.2} µs of CPU time, a safe transpose {transposed:.2}, and a safe flat copy {flat:.2}"
     );
     Ok(())
 }
 
-fn microseconds(stream: &CudaStream, mut call: impl FnMut() -> Result) -> Result<f64> {
-    stream.synchronize()?;
-    let start = Instant::now();
-    (0..CALLS).try_for_each(|_| call())?;
-    Ok(start.elapsed().as_secs_f64() * 1e6 / f64::from(CALLS))
+fn batches(copier: &Copier, stream: &Arc<CudaStream>) -> Result {
+    let report = |name: &str, target: f64, call: &mut dyn FnMut() -> Result| -> Result {
+        let once = |_| {
+            stream.synchronize()?;
+            let start = Instant::now();
+            call()?;
+            stream.synchronize()?;
+            Ok(start.elapsed().as_secs_f64() * 1e6)
+        };
+        println!(
+            "{name}: {:.1} µs of wall time, with a target of {target}",
+            median((0..201).map(once).collect::<Result<_>>()?)
+        );
+        Ok(())
+    };
+    let buffers = |count, len: &dyn Fn(usize) -> usize| {
+        (0..count)
+            .map(|index| stream.alloc_zeros(len(index)))
+            .collect::<std::result::Result<Vec<CudaSlice<u16>>, _>>()
+    };
+
+    let tensors = buffers(256, &|index| (1 + index % 7) * 4096)?;
+    report("joining 256 tensors of [1 to 7, 4096]", 60.0, &mut || {
+        let sources = tensors.iter().map(|tensor| {
+            Source::new(tensor, Layout::packed(&[tensor.len() / 4096, 4096]).unwrap())
+        });
+        Ok(copier.concat(stream, 0, sources).map(drop)?)
+    })?;
+
+    let (pools, mut pinned) =
+        (buffers(64, &|_| 64 << 14)?, unsafe { copier.context().alloc_pinned::<u16>(64 << 14) }?);
+    report("one page of 32 KiB from each of 64 pools, to pinned memory", 80.0, &mut || {
+        let (page, all) = (Layout::packed_at(&[1 << 14], 5 << 14)?, Layout::packed(&[64 << 14])?);
+        Ok(copier.concat_into(
+            stream,
+            0,
+            pools.iter().map(|pool| Source::new(pool, page.clone())),
+            Target::new(&mut pinned, all),
+        )?)
+    })?;
+
+    let frames = (0..32)
+        .map(|_| stream.alloc_zeros::<u8>(224 * 768))
+        .collect::<std::result::Result<Vec<_>, _>>()?;
+    let mut batch = stream.alloc_zeros::<f16>(32 * 3 * 224 * 224)?;
+    report("32 pitched BGR frames to one planar f16 batch", 30.0, &mut || {
+        let planes = Layout::strided(&[3, 224, 224], &[-1, 768, 3], 2)?;
+        let source = |frame| {
+            Source::<u8>::new(frame, planes.clone()).converted().scaled_along(
+                0,
+                &[0.017; 3],
+                &[-2.0; 3],
+            )
+        };
+        Ok(copier.concat_into(
+            stream,
+            0,
+            frames.iter().map(source),
+            Target::new(&mut batch, Layout::packed(&[96, 224, 224])?),
+        )?)
+    })?;
+
+    // No safe call can borrow nine parts of one buffer that interleave.
+    let [image, padded] = [256 * 256, 288 * 288].map(|len| stream.alloc_zeros::<u16>(len));
+    let buffers = [image?, padded?];
+    let memory = buffers
+        .each_ref()
+        .map(|buffer| Operand::device(buffer.device_ptr(stream).0, buffer.num_bytes()));
+    // Each band has a length, its first index in the image, a direction there, and its start in the result.
+    let bands = [(16, 16, -1, 0), (256, 0, 1, 16), (16, 254, -1, 272)];
+    let part = |index: usize| -> Result<_> {
+        let (rows, columns) = (bands[index / 3], bands[index % 3]);
+        let src = Layout::strided(
+            &[rows.0, columns.0],
+            &[256 * rows.2, columns.2],
+            256 * rows.1 + columns.1,
+        )?;
+        let dst = Layout::strided(&[rows.0, columns.0], &[288, 1], 288 * rows.3 + columns.3)?;
+        Ok(ViewCopy::new(View::of::<u16>(memory[0], src)?, View::of::<u16>(memory[1], dst)?)?)
+    };
+    report("a mirrored border around a 256² image, as nine views", 12.0, &mut || {
+        Ok(unsafe {
+            copier.raw().copy_views(
+                &(0..9).map(part).collect::<Result<Vec<_>>>()?,
+                stream.cu_stream().cast(),
+            )
+        }?)
+    })
 }

@@ -80,7 +80,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     // The batch call needs CUDA 12.8, and one operation for each head of each page.
     for (name, swap) in [("out", &swap_out), ("in", &swap_in)] {
         let mut operations = swap
-            .transfers()
+            .transfers()?
             .map(CUDA_MEMCPY3D_BATCH_OP::try_from)
             .collect::<Result<Vec<_>, _>>()?;
         // SAFETY: as for the copier.

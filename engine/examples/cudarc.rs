@@ -1,10 +1,9 @@
 //! Copies between cudarc's buffers, in its context and on its stream. Needs an NVIDIA GPU.
 
 use cudarc::driver::{CudaContext, DevicePtr, DevicePtrMut};
-use gpu_memcpy::Copier;
-use gpu_memcpy_sys::{Operand, Transfer, cuda};
+use gpu_memcpy::{Copier, Operand, Transfer, cuda};
 
-pub(crate) fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
     // SAFETY: the installed driver is NVIDIA's. Both crates get the same copy of it.
     let driver = unsafe { cuda::Driver::load() }?;
     let context = CudaContext::new(0)?;

@@ -1,4 +1,5 @@
-//! Uploads, reorders and downloads tensors through cudarc and ndarray, with no unsafe code.
+//! Uploads, reorders and downloads tensors through cudarc and ndarray, with no unsafe code. Needs an
+//! NVIDIA GPU.
 
 #![forbid(unsafe_code)]
 
@@ -7,13 +8,7 @@ use gpu_memcpy::cudarc_0_19::{Copier, Source};
 use ndarray::{Array2, Array3, Array4, Axis};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let copier = match Copier::for_gpu(0) {
-        Ok(copier) => copier,
-        Err(error) => {
-            println!("not run, as there is no NVIDIA GPU: {error}");
-            return Ok(());
-        }
-    };
+    let copier = Copier::for_gpu(0)?;
     let stream = copier.context().default_stream();
 
     let bgr = Array3::from_shape_fn((1080, 1920, 3), |(y, x, c)| (y * 7 + x * 3 + c * 85) as u8);

@@ -3,127 +3,256 @@ use std::fmt;
 use gpu_memcpy_sys::Side;
 use gpu_memcpy_sys::cuda::CUresult;
 
-use crate::memory::Flaw;
-use crate::route::{Reason, Route};
-use crate::run::Failure;
+use crate::shape::SRC;
 use crate::view::ViewError;
 
-/// Why a [`Copier`](crate::Copier) could not be made.
+/// A vendor's status, as a number. It becomes the vendor's own type when it reaches the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum InitError {
-    /// No context is current on this thread. The status is the driver's answer when asked for it.
-    NoContext(CUresult),
-    /// The driver lacks the function with this name.
-    MissingFunction(&'static str),
+pub struct Code(pub u32);
+
+/// Both vendors give these the same numbers.
+impl Code {
+    pub const INVALID_VALUE: Self = Self(1);
+    pub const OUT_OF_MEMORY: Self = Self(2);
+    pub const NOT_SUPPORTED: Self = Self(801);
 }
 
-impl fmt::Display for InitError {
+/// Why a [`Copier`](crate::Copier) could not be made. `S` is the vendor's status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InitError<S = CUresult> {
+    /// No context is current on this thread, or HIP has no GPU. The status is the library's answer.
+    NoContext(S),
+    /// The CUDA driver lacks the function with this name.
+    MissingFunction(&'static str),
+    /// HIP is older than 6.3.
+    #[expect(missing_docs, reason = "the fields are HIP's version")]
+    OldHip { major: i32, minor: i32 },
+}
+
+impl InitError<Code> {
+    pub(crate) fn typed<S: From<u32>>(self) -> InitError<S> {
+        match self {
+            Self::NoContext(code) => InitError::NoContext(code.0.into()),
+            Self::MissingFunction(name) => InitError::MissingFunction(name),
+            Self::OldHip { major, minor } => InitError::OldHip { major, minor },
+        }
+    }
+}
+
+impl<S: fmt::Display> fmt::Display for InitError<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoContext(status) => write!(
                 f,
-                "no CUDA context is current on this thread: {status}. A copier needs an NVIDIA GPU, cuInit and cuCtxSetCurrent"
+                "no context or GPU is current on this thread: {status}. On CUDA, call cuInit and cuCtxSetCurrent first"
             ),
             Self::MissingFunction(name) => write!(
                 f,
                 "the CUDA driver has no {name}; a copier needs that of CUDA 11.8 or later"
             ),
+            Self::OldHip { major, minor } => {
+                write!(f, "this is HIP {major}.{minor}; a copier needs HIP 6.3 or later")
+            }
         }
     }
 }
 
-impl std::error::Error for InitError {}
+impl<S: fmt::Display + fmt::Debug> std::error::Error for InitError<S> {}
 
-/// A copy of a batch failed. All earlier ones are enqueued; do not rely on any later one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The class of a [`CopyError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub struct BatchError {
-    /// The copy's position in the batch.
-    pub index: usize,
-    /// The driver's status.
-    pub status: CUresult,
-    /// The route on which it failed. [`Copier::check_memory`](crate::Copier::check_memory) may say more.
-    pub route: Route,
+pub enum CopyErrorKind {
+    /// The view or the element of a fill is invalid. The error's source is a [`ViewError`].
+    View,
+    /// A side or its indices are unmapped, leave their allocation, or forbid the access.
+    Memory,
+    /// The stream is being captured, and the copy cannot be.
+    Capture,
+    /// The copy needs a temporary buffer, and there is no room for one.
+    OutOfMemory,
+    /// The sides may overlap, in a way that the engine cannot undo.
+    Overlap,
+    /// A call of the vendor's library failed.
+    Driver,
 }
 
-impl fmt::Display for BatchError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { index, status, route } = self;
-        write!(f, "copy {index} of the batch failed with {status} ({route})")
-    }
+/// Why a copy or a fill failed. It displays a sentence that names the cause. `S` is the vendor's status.
+///
+/// Unless its kind is [`Driver`](CopyErrorKind::Driver), the copy at fault has written nothing.
+#[derive(Clone, PartialEq, Eq)]
+pub struct CopyError<S = CUresult>(Box<Details<S>>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Details<S> {
+    cause: Cause,
+    status: Option<S>,
+    side: Option<Side>,
+    index: Option<usize>,
 }
 
-impl std::error::Error for BatchError {}
+/// An error before its status has a type.
+pub type Failure = CopyError<Code>;
 
-/// Why a copy or a fill failed, or would fail. It displays a sentence that names the cause.
-#[derive(Clone, PartialEq, Eq)]
-pub struct CopyError(pub(crate) Cause);
-
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) enum Cause {
-    Enqueue(CUresult, Route),
-    Query(CUresult),
-    NoTemporary { bytes: usize, status: CUresult },
-    OverlapUnderCapture,
-    PageableUnderCapture(Side),
-    FillUnderCapture(Reason),
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
     View(ViewError),
-    Memory(Side, Flaw),
+    Memory(Flaw),
+    Indices(Flaw),
+    PageableUnderCapture,
+    CpuUnderCapture,
+    NoTemporary {
+        bytes: usize,
+    },
+    OverlapAcrossMemories,
+    OverlapInArray,
+    /// It says what the engine was doing.
+    Call(&'static str),
 }
 
-impl CopyError {
-    /// The driver's status, if a call of the driver failed.
-    pub fn status(&self) -> Option<CUresult> {
-        match self.0 {
-            Cause::Enqueue(status, _)
-            | Cause::Query(status)
-            | Cause::Memory(_, Flaw::Uncertain(Reason::QueryFailed(status)))
-            | Cause::NoTemporary { status, .. } => Some(status),
-            _ => None,
+/// What is wrong with some memory. Each number counts the bytes before the fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    NotOnDevice,
+    LeavesAllocation { after: usize },
+    NoAccess { after: usize },
+}
+
+impl Failure {
+    #[cold]
+    pub(crate) fn new(cause: Cause, status: Option<Code>) -> Self {
+        let side = if let Cause::View(error) = &cause { error.side() } else { None };
+        Self(Box::new(Details { cause, status, side, index: None }))
+    }
+
+    /// What turns a failed call's status into an error.
+    pub(crate) fn during(doing: &'static str) -> impl Fn(Code) -> Self {
+        move |code| Self::new(Cause::Call(doing), Some(code))
+    }
+
+    pub(crate) fn on(mut self, side: usize) -> Self {
+        self.0.side = Some(if side == SRC { Side::Source } else { Side::Destination });
+        self
+    }
+
+    pub(crate) fn at(mut self, index: Option<usize>) -> Self {
+        self.0.index = index;
+        self
+    }
+
+    pub(crate) fn or_at(mut self, index: usize) -> Self {
+        self.0.index.get_or_insert(index);
+        self
+    }
+
+    /// Once a copy may have written something, every failure has the kind that allows for that.
+    pub(crate) fn midway(mut self) -> Self {
+        if self.kind() != CopyErrorKind::Driver {
+            self.0.cause = Cause::Call("getting a buffer for a later step");
+        }
+        self
+    }
+
+    pub(crate) fn typed<S: From<u32>>(self) -> CopyError<S> {
+        let Details { cause, status, side, index } = *self.0;
+        CopyError(Box::new(Details {
+            cause,
+            status: status.map(|code| code.0.into()),
+            side,
+            index,
+        }))
+    }
+}
+
+impl<S: Copy> CopyError<S> {
+    /// What class of failure this is.
+    pub fn kind(&self) -> CopyErrorKind {
+        match self.0.cause {
+            Cause::View(_) => CopyErrorKind::View,
+            Cause::Memory(_) | Cause::Indices(_) => CopyErrorKind::Memory,
+            Cause::PageableUnderCapture | Cause::CpuUnderCapture => CopyErrorKind::Capture,
+            Cause::NoTemporary { .. } => CopyErrorKind::OutOfMemory,
+            Cause::OverlapAcrossMemories | Cause::OverlapInArray => CopyErrorKind::Overlap,
+            Cause::Call(_) => CopyErrorKind::Driver,
         }
     }
-}
 
-impl From<Cause> for CopyError {
-    fn from(cause: Cause) -> Self {
-        Self(cause)
+    /// The side that is at fault, if one alone is.
+    pub fn side(&self) -> Option<Side> {
+        self.0.side
+    }
+
+    /// In a batch, the position of the copy that failed. All earlier ones are enqueued, and any later
+    /// one may be. If several copies share a call that failed, this is the first of them.
+    pub fn index(&self) -> Option<usize> {
+        self.0.index
+    }
+
+    /// The status of the call that failed. For the kind [`Memory`](CopyErrorKind::Memory) it is
+    /// "invalid value", which is what the vendor's own copy returns for such memory.
+    pub fn status(&self) -> Option<S> {
+        self.0.status
     }
 }
 
-impl From<Failure> for CopyError {
-    fn from(failure: Failure) -> Self {
-        Self(Cause::Enqueue(failure.status, failure.route))
-    }
-}
-
-impl From<ViewError> for CopyError {
-    fn from(error: ViewError) -> Self {
-        Self(Cause::View(error))
-    }
-}
-
-impl fmt::Display for CopyError {
+impl<S: fmt::Display> fmt::Display for CopyError<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Cause::Enqueue(status, Route::Driver(reason)) => write!(f, "the driver returned {status}; it was given the copy because {reason}"),
-            Cause::Enqueue(status, Route::Kernel) => write!(f, "a kernel could not be enqueued: {status}"),
-            Cause::Enqueue(status, Route::Staging) => write!(f, "staging the host's side failed: {status}"),
-            Cause::Query(status) => write!(f, "the driver could not tell whether the stream is being captured, or what the memory is: {status}"),
-            Cause::NoTemporary { bytes, status } => write!(f, "the sides may overlap, and a temporary buffer of {bytes} bytes could not be allocated: {status}"),
-            Cause::OverlapUnderCapture => f.write_str("the sides may overlap, which needs a temporary buffer, but the stream is being captured"),
-            Cause::PageableUnderCapture(side) => write!(f, "the {side} is pageable memory, which a captured copy cannot use; pin it"),
-            Cause::FillUnderCapture(reason) => write!(f, "a captured fill needs a kernel, but {reason}"),
-            Cause::Memory(side, flaw) => write!(f, "the {side} {flaw}"),
-            Cause::View(error) => error.fmt(f),
+        let Details { cause, status, side, index } = &*self.0;
+        if let Some(index) = index {
+            write!(f, "copy {index} of the batch: ")?;
+        }
+        let side = side.unwrap_or(Side::Destination);
+        match cause {
+            Cause::View(error) => return error.fmt(f),
+            Cause::Memory(flaw) => return write!(f, "the {side} {flaw}"),
+            Cause::Indices(flaw) => return write!(f, "the {side}'s list of indices {flaw}"),
+            Cause::PageableUnderCapture => write!(f, "the {side} is pageable memory, which a captured view cannot use; pin it"),
+            Cause::CpuUnderCapture => f.write_str("no kernel can do this copy or follow its indices here, and the CPU cannot take its place in a graph"),
+            Cause::NoTemporary { bytes } => write!(f, "the copy needs a temporary buffer of {bytes} bytes, which could not be allocated"),
+            Cause::OverlapAcrossMemories => f.write_str("the sides may overlap, and their entries lie in several kinds of memory"),
+            Cause::OverlapInArray => f.write_str("the sides overlap within one array; copy through another array or buffer"),
+            Cause::Call(doing) => write!(f, "{doing} failed"),
+        }?;
+        status.iter().try_for_each(|status| write!(f, ": {status}"))
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotOnDevice => f.write_str(
+                "was declared as device memory, but the driver does not know its address",
+            ),
+            Self::LeavesAllocation { after } => write!(
+                f,
+                "leaves its allocation or registered range after {after} bytes; one copy cannot span two of them"
+            ),
+            Self::NoAccess { after } => {
+                write!(f, "is unmapped, or forbids this access, after {after} bytes")
+            }
         }
     }
 }
 
-impl fmt::Debug for CopyError {
+impl<S: fmt::Display> fmt::Debug for CopyError<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "CopyError({self})")
     }
 }
 
-impl std::error::Error for CopyError {}
+impl<S: std::error::Error + 'static> std::error::Error for CopyError<S> {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0.cause {
+            Cause::View(error) => Some(error),
+            Cause::Memory(_) | Cause::Indices(_) => None,
+            _ => self.0.status.as_ref().map(|status| status as _),
+        }
+    }
+}
+
+impl<S: From<u32>> From<ViewError> for CopyError<S> {
+    fn from(error: ViewError) -> Self {
+        Failure::new(Cause::View(error), None).typed()
+    }
+}

@@ -4,35 +4,24 @@
 pub struct Options {
     /// Whether to copy with kernels, which need free multiprocessors. On by default.
     pub kernels: bool,
-    /// The most threads that pack pageable memory, the calling one included: 8 by default. It is
+    /// The most threads that work on host memory, the calling one included: 8 by default. It is
     /// held between 1 and the number of cores, and the threads start on first need.
     pub threads: usize,
     /// The most pinned memory to stage through, in bytes: 64 MiB by default. It is allocated 1 to
     /// 4 MiB at a time, on first need, and each copy holds only as much as it needs. Less than 1 MiB
     /// turns staging off.
     pub staging_bytes: usize,
-    /// Whether a copy of pinned memory may wait for its stream. Off by default.
-    ///
-    /// After that wait the CPU can pack the memory, which is much faster for narrow rows that are far
-    /// apart on the host. It is never done under capture, or for write-combined memory.
-    pub may_block: bool,
     /// The most blocks that a kernel may have if it reaches host memory. A block takes at most one
     /// multiprocessor, and 0 counts as 1.
     ///
-    /// By default there is no cap, and each kernel gets just enough blocks to fill the link: 4 for
-    /// aligned pages, and more for narrow rows or small words. A lower cap trades the speed of the
+    /// By default there is no cap, and each kernel gets just enough blocks to fill the link: on PCIe
+    /// that is 4 or 5 for aligned pages, and more for narrow rows or small words. A lower cap trades the speed of the
     /// copy for that of other streams' kernels.
     pub max_host_blocks: u32,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self {
-            kernels: true,
-            threads: 8,
-            staging_bytes: 64 << 20,
-            may_block: false,
-            max_host_blocks: u32::MAX,
-        }
+        Self { kernels: true, threads: 8, staging_bytes: 64 << 20, max_host_blocks: u32::MAX }
     }
 }

@@ -2,55 +2,82 @@ use std::fmt;
 
 use gpu_memcpy_sys::cuda::CUresult;
 
-/// The way that a copy goes. It displays as a sentence that also says why.
+use crate::error::{Code, CopyErrorKind};
+
+/// The way that a copy goes. It displays as a sentence that also says why. `S` is the vendor's status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Route {
-    /// `cuMemcpy3DAsync_v2` does it, or the driver's batch call for large pinned pages.
-    Driver(Reason),
-    /// A kernel moves device or pinned memory.
+pub enum Route<S = CUresult> {
+    /// The vendor's own copies do it.
+    Driver(Reason<S>),
+    /// A kernel moves device or pinned memory. The copy engine may carry its bytes over the link.
     Kernel,
-    /// Threads pack host memory through pinned slots.
+    /// Threads pack host memory, and the GPU moves what they have packed.
     Staging,
+    /// Threads do it all, since it touches only host memory.
+    Cpu,
+    /// It takes a slower way, through a temporary buffer.
+    Indirect(Reason<S>),
+    /// It would fail, with an error of this kind.
+    Refused(CopyErrorKind),
 }
 
-/// Why a copy is left to the driver.
+/// Why a copy is left to the driver, or goes through a temporary buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Reason {
+pub enum Reason<S = CUresult> {
     /// The driver is about as fast for this shape and memory.
     FastEnough,
     /// There is nothing to copy.
     Empty,
     /// A side is an array.
     Array,
-    /// Both sides are host memory.
-    HostToHost,
-    /// A side is managed memory. A view takes a kernel all the same, if its own context made it.
+    /// The sides may overlap.
+    Overlap,
+    /// A side is managed memory, which this GPU's kernels may not use while the CPU does.
     Managed,
-    /// The thread, the stream or a side belongs to another context or device.
+    /// A side belongs to another GPU or context, and there is no peer access to it.
     OtherContext,
-    /// A side is not the kind of memory that it was declared to be.
-    WrongType,
-    /// A side is not wholly within one allocation, mapped to allow the access.
-    Inaccessible,
-    /// A question to the driver failed with this status.
-    QueryFailed(CUresult),
     /// [`Options::kernels`](crate::Options::kernels) is off.
     KernelsOff,
-    /// The driver could not compile or load the kernels, and gave this status.
-    JitFailed(CUresult),
-    /// [`Options::staging_bytes`](crate::Options::staging_bytes) is less than 1 MiB. A view that reorders
-    /// still takes a kernel for that, to or from a temporary buffer on the GPU.
+    /// The kernels could not be compiled or loaded, and this was the status. On HIP that happens on a
+    /// GPU for which the engine has no code.
+    JitFailed(S),
+    /// [`Options::staging_bytes`](crate::Options::staging_bytes) is less than 1 MiB.
     StagingOff,
     /// The stream is being captured, so pageable memory must be read when the graph runs.
     Capturing,
-    /// Every staging slot is in use, or none could be allocated. A view that reorders goes as with
-    /// [`StagingOff`](Self::StagingOff).
+    /// All of the copier's pinned memory is in use, or none could be allocated.
     StagingBusy,
 }
 
-impl fmt::Display for Route {
+impl Route<Code> {
+    pub(crate) fn typed<S: From<u32>>(self) -> Route<S> {
+        let typed = |reason: Reason<Code>| match reason {
+            Reason::FastEnough => Reason::FastEnough,
+            Reason::Empty => Reason::Empty,
+            Reason::Array => Reason::Array,
+            Reason::Overlap => Reason::Overlap,
+            Reason::Managed => Reason::Managed,
+            Reason::OtherContext => Reason::OtherContext,
+            Reason::KernelsOff => Reason::KernelsOff,
+            Reason::JitFailed(code) => Reason::JitFailed(code.0.into()),
+            Reason::StagingOff => Reason::StagingOff,
+            Reason::Capturing => Reason::Capturing,
+            Reason::StagingBusy => Reason::StagingBusy,
+        };
+        match self {
+            Self::Driver(reason) => Route::Driver(typed(reason)),
+            Self::Kernel => Route::Kernel,
+            Self::Staging => Route::Staging,
+            Self::Cpu => Route::Cpu,
+            Self::Indirect(reason) => Route::Indirect(typed(reason)),
+            Self::Refused(kind) => Route::Refused(kind),
+        }
+    }
+}
+
+impl<S: fmt::Display> fmt::Display for Route<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Driver(reason) => write!(f, "driver: {reason}"),
@@ -60,24 +87,26 @@ impl fmt::Display for Route {
             Self::Staging => f.write_str(
                 "staging: the CPU can pack the host's side, and the driver would be slower",
             ),
+            Self::Cpu => f.write_str("CPU: the copy touches only host memory"),
+            Self::Indirect(reason) => write!(f, "through a temporary buffer: {reason}"),
+            Self::Refused(kind) => {
+                write!(f, "refused: the copy would fail with an error of the kind {kind:?}")
+            }
         }
     }
 }
 
-impl fmt::Display for Reason {
+impl<S: fmt::Display> fmt::Display for Reason<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::FastEnough => "it is about as fast for this shape",
             Self::Empty => "the copy is empty",
             Self::Array => "a side is an array",
-            Self::HostToHost => "both sides are host memory",
-            Self::Managed => "a side is managed memory",
-            Self::OtherContext => "the thread, the stream or a side has another context or device",
-            Self::WrongType => "a side is not the kind of memory that was declared",
-            Self::Inaccessible => {
-                "a side is not within one allocation or registered range that allows the access"
+            Self::Overlap => "the sides may overlap",
+            Self::Managed => {
+                "a side is managed memory, which kernels cannot share with the CPU here"
             }
-            Self::QueryFailed(status) => return write!(f, "a query failed with {status}"),
+            Self::OtherContext => "a side is of another GPU or context, with no peer access",
             Self::KernelsOff => "kernels are turned off",
             Self::JitFailed(status) => {
                 return write!(f, "the kernels failed to load with {status}");

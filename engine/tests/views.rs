@@ -1,32 +1,65 @@
 //! Layouts and views, with no GPU: their meaning, their errors, their transfers and the CPU's copy.
 
-#[path = "support/sample.rs"]
-mod sample;
+mod support;
 
 use fastrand::Rng;
-use gpu_memcpy::{Layout, View, ViewCopy, ViewError, ViewErrorKind as Kind};
-use gpu_memcpy_sys::{Operand, Side};
-use sample::{Sample, random_layout};
+use gpu_memcpy::{
+    Conversion, Indices, Layout, Operand, Scalar, Side, View, ViewCopy, ViewError,
+    ViewErrorKind as Kind,
+};
+use support::{Effect, Sample, random_layout, random_numbers};
 
-fn random_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
-    (0..len).map(|_| rng.u8(..)).collect()
+/// A random copy, with its indices.
+fn random_copy(rng: &mut Rng, most_bits: u32) -> (Sample, [Vec<u64>; 2]) {
+    let bytes = 1 << rng.u32(..most_bits);
+    let sample = std::iter::repeat_with(|| Sample::random(rng, bytes))
+        .find(|sample| !matches!(sample.effect, Effect::Fill(_)))
+        .unwrap();
+    let words = |bytes: Vec<u8>| {
+        bytes
+            .chunks(8)
+            .map(|word| word.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)))
+            .collect()
+    };
+    let indices = sample.sides.each_ref().map(|side| words(side.index_bytes().unwrap_or_default()));
+    (sample, indices)
+}
+
+fn on_host<'a>(
+    sample: &'a Sample,
+    buffers: [*mut u8; 2],
+    indices: &'a [Vec<u64>; 2],
+) -> ViewCopy<'a> {
+    sample.copy([0, 1].map(|side| {
+        let skipped = sample.sides[side].skipped;
+        let memory =
+            Operand::host_mut_ptr(buffers[side].wrapping_add(skipped), sample.len(side) - skipped);
+        sample.view(side, memory, Some(Operand::host(&indices[side])))
+    }))
 }
 
 #[test]
 fn run_on_host_and_transfers_equal_a_plain_loop() {
     let mut rng = Rng::with_seed(1);
-    for _ in 0..3000 {
-        let bytes = 1 << rng.u32(..13);
-        let sample = Sample::random(&mut rng, bytes);
-        let (mut source, blank) =
-            (random_bytes(&mut rng, sample.len(0)), vec![0xFF; sample.len(1)]);
-        let (expected, mut direct, mut in_parts) =
-            (sample.expected(&source, blank.clone()), blank.clone(), blank);
-        unsafe { sample.on_host([source.as_mut_ptr(), direct.as_mut_ptr()]).run_on_host() };
-        for transfer in sample.on_host([source.as_mut_ptr(), in_parts.as_mut_ptr()]).transfers() {
-            unsafe { transfer.run_on_host() }.unwrap();
+    for round in 0..3000 {
+        let (sample, indices) = random_copy(&mut rng, if round % 20 == 0 { 19 } else { 13 });
+        let (mut source, [mut expected, mut direct, mut in_parts]) = (
+            random_numbers(rng.u64(..), sample.len(0)),
+            [(); 3].map(|()| vec![0xFF; sample.len(1)]),
+        );
+        sample.apply(&source, &mut expected);
+        unsafe {
+            on_host(&sample, [source.as_mut_ptr(), direct.as_mut_ptr()], &indices).run_on_host()
+        };
+        assert!(direct == expected, "{sample:?}");
+        let transfers =
+            on_host(&sample, [source.as_mut_ptr(), in_parts.as_mut_ptr()], &indices).transfers();
+        if sample.effect != Effect::Copy || indices.iter().any(|indices| !indices.is_empty()) {
+            assert_eq!(transfers.unwrap_err().kind(), Kind::Unsupported);
+            continue;
         }
-        assert!(direct == expected && in_parts == expected, "{sample:?}");
+        transfers.unwrap().for_each(|transfer| unsafe { transfer.run_on_host() }.unwrap());
+        assert!(in_parts == expected, "{sample:?}");
     }
 }
 
@@ -34,29 +67,60 @@ fn run_on_host_and_transfers_equal_a_plain_loop() {
 fn in_one_buffer_overlap_is_never_missed_and_reads_the_source_first() {
     let (mut rng, mut direct) = (Rng::with_seed(2), 0);
     for _ in 0..20_000 {
-        let bytes = 1 << rng.u32(..7);
-        let mut sample = Sample::random(&mut rng, bytes);
-        sample.sides[1].skipped = rng.usize(..2 * bytes);
-        let before = random_bytes(&mut rng, sample.len(0).max(sample.len(1)));
-        let (mut buffer, mut is_read) = (before.clone(), vec![false; before.len()]);
-        let copy = sample.on_host([buffer.as_mut_ptr(); 2]);
-        let (size, mut shares) = (sample.element_size, false);
-        sample.for_each_element(|[from, _]| is_read[from..][..size].fill(true));
-        sample.for_each_element(|[_, to]| shares |= is_read[to..][..size].contains(&true));
-        let has_selection = sample.sides.iter().any(|side| side.indices.is_some());
+        let (mut sample, indices) = random_copy(&mut rng, 7);
+        let [from_size, to_size] = [0, 1].map(|side| sample.sides[side].element_size);
+        sample.sides[1].skipped = rng
+            .usize(..=sample.len(0))
+            .next_multiple_of(if sample.effect == Effect::Copy { 1 } else { to_size });
+        let before = random_numbers(rng.u64(..), sample.len(0).max(sample.len(1)));
+        let (mut buffer, mut expected, mut is_read, mut shares) =
+            (before.clone(), before.clone(), vec![false; before.len()], false);
+        let copy = on_host(&sample, [buffer.as_mut_ptr(); 2], &indices);
+        sample.for_each_element(|from, _, _| {
+            from.into_iter().for_each(|from| is_read[from..][..from_size].fill(true))
+        });
+        sample.for_each_element(|_, to, _| shares |= is_read[to..][..to_size].contains(&true));
+        let has_selection = sample.sides.iter().any(|side| side.selection.is_some());
         assert!(copy.may_overlap() == shares || has_selection && !shares, "{sample:?}");
         direct += usize::from(has_selection && !copy.may_overlap());
         unsafe { copy.run_on_host() };
-        assert!(buffer == sample.expected(&before, before.clone()), "{sample:?}");
+        sample.apply(&before, &mut expected);
+        assert!(buffer == expected, "{sample:?}");
     }
     assert!(direct > 100);
+}
+
+#[test]
+fn a_copy_that_selects_nothing_overlaps_nothing() {
+    let view = View::of::<u8>(Operand::device(4096_u64, 12), Layout::packed(&[3, 4]).unwrap())
+        .unwrap()
+        .select(0, &[])
+        .unwrap();
+    assert!(!ViewCopy::new(view.clone(), view).unwrap().may_overlap());
+}
+
+#[test]
+fn a_gather_from_no_entries_writes_zeros() {
+    let (nothing, mut target) = ([0_u16; 0], [7_u16; 4]);
+    let src = View::of::<u16>(Operand::host(&nothing), Layout::packed(&[0, 2]).unwrap()).unwrap();
+    let src = src.select_by(0..1, Indices::of::<i32>(Operand::host(&[0, -1]), 2).unwrap()).unwrap();
+    unsafe {
+        ViewCopy::new(
+            src,
+            View::of::<u16>(Operand::host_mut(&mut target), Layout::packed(&[2, 2]).unwrap())
+                .unwrap(),
+        )
+        .unwrap()
+        .run_on_host()
+    };
+    assert_eq!(target, [0; 4]);
 }
 
 /// The position of each element, in row-major order.
 fn positions(layout: &Layout) -> Vec<usize> {
     let mut positions = Vec::new();
     Sample::between(1, [layout.clone(), layout.clone()])
-        .for_each_element(|[at, _]| positions.push(at));
+        .for_each_element(|_, at, _| positions.push(at));
     positions
 }
 
@@ -211,6 +275,57 @@ fn mistakes_name_the_axis_and_the_numbers() {
 }
 
 #[test]
+fn mistakes_of_indices_and_conversions_are_named() {
+    let at = |address: u64| Operand::device(address, 1 << 12);
+    let grid =
+        |address, size| View::new(at(address), Layout::packed(&[3, 40]).unwrap(), size).unwrap();
+    let indices = |address| Indices::of::<u32>(at(address), 3).unwrap();
+    assert_refused(Indices::of::<u64>(at(4100), 3), Kind::Misaligned, "8 bytes");
+    assert_refused(Indices::of::<u64>(at(4096), 513), Kind::OutOfBounds, "4104");
+    assert_refused(grid(4096, 4).select_by(1..1, indices(64)), Kind::Axis, "no axis");
+    assert_refused(grid(4096, 4).select_by(1..3, indices(64)), Kind::Axis, "no axis 2");
+    assert_refused(
+        ViewCopy::new(grid(4096, 4), grid(8192, 4).select_by(0..1, indices(8200)).unwrap()),
+        Kind::Selection,
+        "within the destination",
+    );
+
+    let (bytes, to_floats) = (grid(4096, 1), Conversion::new(Scalar::U8, Scalar::F32));
+    let convert = |dst, conversion| ViewCopy::converting(bytes.clone(), dst, conversion);
+    assert_refused(
+        convert(grid(8192, 2), to_floats.clone()),
+        Kind::ElementSize,
+        "destination: the elements have 2 bytes, but F32 has 4",
+    );
+    assert_refused(convert(grid(8194, 4), to_floats.clone()), Kind::Misaligned, "0x2002");
+    assert_refused(
+        convert(grid(8192, 4), to_floats.clone().scaled_along(0, &[1.0; 3], &[0.0; 2])),
+        Kind::Scales,
+        "3 scales and 2 biases",
+    );
+    assert_refused(
+        convert(grid(8192, 4), to_floats.clone().scaled_along(1, &[1.0; 40], &[0.0; 40])),
+        Kind::Scales,
+        "may have 32",
+    );
+    assert_refused(
+        convert(grid(8192, 4), to_floats.scaled_along(2, &[], &[])),
+        Kind::Axis,
+        "no axis 2",
+    );
+}
+
+#[test]
+fn other_libraries_layouts_convert() {
+    assert_eq!(positions(&Layout::packed_at(&[2, 2], 5).unwrap()), [5, 6, 7, 8]);
+    assert_eq!(positions(&Layout::strided_unsigned(&[2, 2], &[1, 3], 1).unwrap()), [1, 4, 2, 5]);
+    assert_eq!(positions(&Layout::from_dlpack(&[2, 2], None).unwrap()), [0, 1, 2, 3]);
+    assert_eq!(positions(&Layout::from_dlpack(&[2, 2], Some(&[-3, 1])).unwrap()), [3, 4, 0, 1]);
+    assert_refused(Layout::from_dlpack(&[-1], None), Kind::Shape, "negative");
+    assert_refused(Layout::strided_unsigned(&[2], &[usize::MAX], 0), Kind::Overflow, "isize::MAX");
+}
+
+#[test]
 fn extreme_numbers_never_panic() {
     let (mut rng, mut copies) = (Rng::with_seed(4), 0);
     for _ in 0..300_000 {
@@ -241,10 +356,18 @@ fn extreme_numbers_never_panic() {
                 .flatten()
                 .for_each(|layout| assert!(layout.span().start <= layout.span().end));
             let view = View::new(Operand::device(number() as u64, usize::MAX), layout, size)?;
-            if indices[0] == 0 { view.select(0, &indices) } else { Ok(view) }
+            match indices[0] {
+                0 => view.select(0, &indices),
+                1 => view.select_by(
+                    number()..number(),
+                    Indices::of::<i64>(Operand::device(8_u64, usize::MAX), indices[1])?,
+                ),
+                _ => Ok(view),
+            }
         };
         if let Ok(copy) = view().and_then(|src| ViewCopy::new(src, view()?)) {
-            copies += copy.transfers().take(2).count() + usize::from(copy.may_overlap());
+            copies += copy.transfers().map_or(0, |all| all.take(2).count())
+                + usize::from(copy.may_overlap());
         }
     }
     assert!(copies > 10_000);
@@ -262,6 +385,7 @@ fn transfers_are_few_and_an_empty_view_has_none() {
         )
         .unwrap()
         .transfers()
+        .unwrap()
         .count()
     };
     let volume = Layout::packed(&[10, 20, 20]).unwrap();

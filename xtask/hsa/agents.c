@@ -10,7 +10,9 @@ typedef uint32_t TwoInts[2], FourInts[4];
 typedef uint8_t EightBytes[8];
 typedef char Uuid[21];
 
-static const char ISA[] = "amdgcn-amd-amdhsa--gfx1030";
+#define ISA_PREFIX "amdgcn-amd-amdhsa--"
+
+static const char *gpu_name(void) { return getenv("HSA_STAND_IN_GPU"); }
 
 /* HIP 7.2 drops a GPU that lacks this attribute, which the 6.3 headers do not name. */
 enum { AGENT_INFO_SCRATCH_LIMIT_MAX = 0xA116, AGENT_INFO_SCRATCH_LIMIT_CURRENT };
@@ -67,15 +69,15 @@ hsa_status_t hsa_agent_iterate_isas(hsa_agent_t agent, hsa_status_t (*visit)(hsa
 
 hsa_status_t hsa_isa_get_info_alt(hsa_isa_t isa, hsa_isa_info_t attribute, void *value) {
     switch (attribute) {
-    case HSA_ISA_INFO_NAME_LENGTH: ANSWER(uint32_t, sizeof ISA);
-    case HSA_ISA_INFO_NAME: return memcpy(value, ISA, sizeof ISA), HSA_STATUS_SUCCESS;
+    case HSA_ISA_INFO_NAME_LENGTH: ANSWER(uint32_t, sizeof ISA_PREFIX + strlen(gpu_name()));
+    case HSA_ISA_INFO_NAME: return sprintf(value, ISA_PREFIX "%s", gpu_name()), HSA_STATUS_SUCCESS;
     default: return HSA_STATUS_ERROR_INVALID_ARGUMENT;
     }
 }
 
 hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, void *value) {
     switch ((int)attribute) {
-    case HSA_AGENT_INFO_NAME: ANSWER(Name, "gfx1030");
+    case HSA_AGENT_INFO_NAME: return snprintf(value, sizeof(Name), "%s", gpu_name()), HSA_STATUS_SUCCESS;
     case HSA_AGENT_INFO_VENDOR_NAME: ANSWER(Name, "AMD");
     case HSA_AMD_AGENT_INFO_PRODUCT_NAME: ANSWER(Name, "HSA stand-in");
     case HSA_AMD_AGENT_INFO_UUID:
@@ -104,7 +106,7 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
     case HSA_AGENT_INFO_QUEUE_MIN_SIZE:
     case HSA_AMD_AGENT_INFO_CACHELINE_SIZE:
     case HSA_AMD_AGENT_INFO_MEMORY_WIDTH: ANSWER(uint32_t, 64);
-    case HSA_AGENT_INFO_WAVEFRONT_SIZE:
+    case HSA_AGENT_INFO_WAVEFRONT_SIZE: ANSWER(uint32_t, strncmp(gpu_name(), "gfx9", 4) == 0 ? 64 : 32);
     case HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU:
     case HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT:
     case HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT: ANSWER(uint32_t, 32);
@@ -160,7 +162,8 @@ hsa_status_t hsa_amd_memory_pool_get_info(hsa_amd_memory_pool_t pool, hsa_amd_me
     static const uint32_t flags[POOL_KINDS] = {
         [COARSE] = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED,
         [FINE] = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED,
-        [KERNEL_ARGUMENTS] = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED | HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT,
+        [KERNEL_ARGUMENTS] =
+            HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED | HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT,
     };
     int kind = pool.handle % POOL_KINDS;
     switch (attribute) {

@@ -125,41 +125,9 @@ void run_kernel(const hsa_kernel_dispatch_packet_t *packet) {
         {"__amd_rocclr_fillBufferAligned.kd", fill},
         {"__amd_rocclr_fillBufferAligned2D.kd", fill_2d},
     };
-    const char *name = (const char *)packet->kernel_object;
+    const char *name = kernel_name(packet);
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)
         if (strcmp(name, kernels[i].name) == 0) return kernels[i].run(packet->kernarg_address);
-    GIVE_UP("the kernel %s is not imitated; only HIP's own copies and fills are", name);
+    if (strstr(name, "__amd_rocclr_")) GIVE_UP("HIP's kernel %s is not imitated; only its copies and fills are", name);
+    run_program_kernel(packet);
 }
-
-/* No code object is ever read. A symbol's handle, which is also its kernel object, is its name. */
-
-hsa_status_t hsa_executable_get_symbol_by_name(hsa_executable_t executable, const char *name,
-                                               const hsa_agent_t *agent, hsa_executable_symbol_t *value) {
-    ANSWER(hsa_executable_symbol_t, (uint64_t)strdup(name));
-}
-
-hsa_status_t hsa_executable_symbol_get_info(hsa_executable_symbol_t symbol, hsa_executable_symbol_info_t attribute,
-                                            void *value) {
-    switch (attribute) {
-    case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT: ANSWER(uint64_t, symbol.handle);
-    case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK: ANSWER(bool, false);
-    default: return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-    }
-}
-
-hsa_status_t hsa_executable_create_alt(hsa_profile_t profile, hsa_default_float_rounding_mode_t rounding,
-                                       const char *options, hsa_executable_t *value) {
-    ANSWER(hsa_executable_t, 1);
-}
-
-hsa_status_t hsa_code_object_reader_create_from_memory(const void *code, size_t bytes, hsa_code_object_reader_t *value) {
-    ANSWER(hsa_code_object_reader_t, 1);
-}
-
-NO_WORK(hsa_code_object_reader_destroy, hsa_code_object_reader_t reader)
-NO_WORK(hsa_executable_destroy, hsa_executable_t executable)
-NO_WORK(hsa_executable_freeze, hsa_executable_t executable, const char *options)
-NO_WORK(hsa_executable_load_agent_code_object, hsa_executable_t executable, hsa_agent_t agent,
-        hsa_code_object_reader_t reader, const char *options, hsa_loaded_code_object_t *loaded)
-NO_WORK(hsa_executable_iterate_symbols, hsa_executable_t executable,
-        hsa_status_t (*visit)(hsa_executable_t, hsa_executable_symbol_t, void *), void *data)

@@ -85,7 +85,8 @@ hsa_status_t hsa_memory_copy(void *to, const void *from, size_t bytes) {
 
 NO_WORK(hsa_memory_register, void *start, size_t bytes)
 NO_WORK(hsa_memory_deregister, void *start, size_t bytes)
-NO_WORK(hsa_amd_agents_allow_access, uint32_t count, const hsa_agent_t *agents, const uint32_t *flags, const void *start)
+NO_WORK(hsa_amd_agents_allow_access, uint32_t count, const hsa_agent_t *agents, const uint32_t *flags,
+        const void *start)
 
 /* HIP 7 builds its stream-ordered pools from virtual memory. A physical handle is a memory file. */
 
@@ -113,15 +114,10 @@ hsa_status_t hsa_amd_vmem_handle_release(hsa_amd_vmem_alloc_handle_t handle) {
     return close(handle.handle) ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t hsa_amd_vmem_map(void *start, size_t bytes, size_t offset, hsa_amd_vmem_alloc_handle_t handle,
-                              uint64_t flags) {
-    void *mapped = mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, handle.handle, offset);
-    return mapped == start ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
-}
+/* The access that was granted to ranges of virtual memory, with the latest grant first. Mapping and
+ * unmapping count as grants of nothing, to agents of their own. */
+enum { MAPPED = LAST_GPU + 1, UNMAPPED };
 
-hsa_status_t hsa_amd_vmem_unmap(void *start, size_t bytes) { return map_pages(&start, bytes, PROT_NONE, MAP_FIXED); }
-
-/* The access that was granted to ranges of virtual memory, with the latest grant first. */
 static struct Grant {
     struct Grant *earlier;
     char *start;
@@ -129,7 +125,8 @@ static struct Grant {
     hsa_amd_memory_access_desc_t access;
 } *grants;
 
-hsa_status_t hsa_amd_vmem_set_access(void *start, size_t bytes, const hsa_amd_memory_access_desc_t *access, size_t count) {
+hsa_status_t hsa_amd_vmem_set_access(void *start, size_t bytes, const hsa_amd_memory_access_desc_t *access,
+                                     size_t count) {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < count; i++) {
         struct Grant *grant = malloc(sizeof *grant);
@@ -140,14 +137,24 @@ hsa_status_t hsa_amd_vmem_set_access(void *start, size_t bytes, const hsa_amd_me
     return HSA_STATUS_SUCCESS;
 }
 
+hsa_status_t hsa_amd_vmem_map(void *start, size_t bytes, size_t offset, hsa_amd_vmem_alloc_handle_t handle,
+                              uint64_t flags) {
+    void *mapped = mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, handle.handle, offset);
+    hsa_amd_vmem_set_access(start, bytes, &(hsa_amd_memory_access_desc_t){.agent_handle = {MAPPED}}, 1);
+    return mapped == start ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
+}
+
+hsa_status_t hsa_amd_vmem_unmap(void *start, size_t bytes) {
+    hsa_amd_vmem_set_access(start, bytes, &(hsa_amd_memory_access_desc_t){.agent_handle = {UNMAPPED}}, 1);
+    return map_pages(&start, bytes, PROT_NONE, MAP_FIXED);
+}
+
 hsa_status_t hsa_amd_vmem_get_access(void *address, hsa_access_permission_t *value, hsa_agent_t agent) {
-    if (find(address, false).bytes) return HSA_STATUS_ERROR_INVALID_ALLOCATION;
-    bool is_virtual = false;
     for (const struct Grant *grant = grants; grant; grant = grant->earlier) {
+        uint64_t granted = grant->access.agent_handle.handle;
         if ((size_t)((char *)address - grant->start) >= grant->bytes) continue;
-        if (grant->access.agent_handle.handle == agent.handle) ANSWER(hsa_access_permission_t, grant->access.permissions);
-        is_virtual = true;
+        if (granted == UNMAPPED) break;
+        if (granted == agent.handle || granted == MAPPED) ANSWER(hsa_access_permission_t, grant->access.permissions);
     }
-    if (is_virtual) ANSWER(hsa_access_permission_t, 0);
     return HSA_STATUS_ERROR_INVALID_ALLOCATION;
 }

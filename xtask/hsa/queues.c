@@ -57,16 +57,37 @@ static void complete(hsa_signal_t signal) {
     VALUE(signal)--;
 }
 
+static bool holds(hsa_signal_value_t now, hsa_signal_condition_t condition, hsa_signal_value_t value) {
+    switch (condition) {
+    case HSA_SIGNAL_CONDITION_EQ: return now == value;
+    case HSA_SIGNAL_CONDITION_NE: return now != value;
+    case HSA_SIGNAL_CONDITION_LT: return now < value;
+    default: return now >= value;
+    }
+}
+
+/* From gfx90a on, HIP also waits for a signal to have some value. */
+static bool has_value(const hsa_amd_barrier_value_packet_t *packet) {
+    if (packet->header.AmdFormat != HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
+        GIVE_UP("AMD's packet %d is not imitated", packet->header.AmdFormat);
+    return !packet->signal.handle || holds(VALUE(packet->signal) & packet->mask, packet->cond, packet->value);
+}
+
 static bool run_next_packet(amd_queue_t *queue) {
     if ((int64_t)queue->read_dispatch_id > VALUE(queue->hsa_queue.doorbell_signal)) return false;
     hsa_barrier_and_packet_t *packet = queue->hsa_queue.base_address;
     packet += queue->read_dispatch_id % queue->hsa_queue.size;
     uint8_t type = __atomic_load_n(&packet->header, __ATOMIC_ACQUIRE);
-    if (type == HSA_PACKET_TYPE_INVALID) return false;
-    if (type == HSA_PACKET_TYPE_KERNEL_DISPATCH) run_kernel((hsa_kernel_dispatch_packet_t *)packet);
-    else if (type != HSA_PACKET_TYPE_BARRIER_AND) GIVE_UP("packets of type %d are not imitated", type);
-    else if (!are_done(packet->dep_signal, 5)) return false;
-    /* Both types of packet have this signal in the same place. */
+    switch (type) {
+    case HSA_PACKET_TYPE_INVALID: return false;
+    case HSA_PACKET_TYPE_KERNEL_DISPATCH: run_kernel((hsa_kernel_dispatch_packet_t *)packet); break;
+    case HSA_PACKET_TYPE_BARRIER_AND: if (are_done(packet->dep_signal, 5)) break; else return false;
+    case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
+        if (has_value((hsa_amd_barrier_value_packet_t *)packet)) break;
+        else return false;
+    default: GIVE_UP("packets of type %d are not imitated", type);
+    }
+    /* All types of packet have this signal in the same place. */
     complete(packet->completion_signal);
     packet->header = HSA_PACKET_TYPE_INVALID;
     queue->read_dispatch_id++;
@@ -123,15 +144,6 @@ void hsa_signal_silent_store_relaxed(hsa_signal_t signal, hsa_signal_value_t val
 void hsa_signal_add_relaxed(hsa_signal_t signal, hsa_signal_value_t value) { CHANGE(VALUE(signal) += value); }
 void hsa_signal_subtract_relaxed(hsa_signal_t signal, hsa_signal_value_t value) { CHANGE(VALUE(signal) -= value); }
 hsa_signal_value_t hsa_signal_load_relaxed(hsa_signal_t signal) { return VALUE(signal); }
-
-static bool holds(hsa_signal_value_t now, hsa_signal_condition_t condition, hsa_signal_value_t value) {
-    switch (condition) {
-    case HSA_SIGNAL_CONDITION_EQ: return now == value;
-    case HSA_SIGNAL_CONDITION_NE: return now != value;
-    case HSA_SIGNAL_CONDITION_LT: return now < value;
-    default: return now >= value;
-    }
-}
 
 hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_condition_t condition,
                                              hsa_signal_value_t value, uint64_t timeout, hsa_wait_state_t state) {
@@ -204,9 +216,15 @@ uint64_t hsa_queue_add_write_index_screlease(const hsa_queue_t *queue, uint64_t 
     return __atomic_fetch_add(&((amd_queue_t *)queue)->write_dispatch_id, count, __ATOMIC_ACQ_REL);
 }
 
-uint64_t hsa_queue_load_write_index_relaxed(const hsa_queue_t *queue) { return ((amd_queue_t *)queue)->write_dispatch_id; }
-uint64_t hsa_queue_load_read_index_relaxed(const hsa_queue_t *queue) { return ((amd_queue_t *)queue)->read_dispatch_id; }
-uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t *queue) { return ((amd_queue_t *)queue)->read_dispatch_id; }
+uint64_t hsa_queue_load_write_index_relaxed(const hsa_queue_t *queue) {
+    return ((amd_queue_t *)queue)->write_dispatch_id;
+}
+uint64_t hsa_queue_load_read_index_relaxed(const hsa_queue_t *queue) {
+    return ((amd_queue_t *)queue)->read_dispatch_id;
+}
+uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t *queue) {
+    return ((amd_queue_t *)queue)->read_dispatch_id;
+}
 
 NO_WORK(hsa_amd_queue_set_priority, hsa_queue_t *queue, hsa_amd_queue_priority_t priority)
 NO_WORK(hsa_amd_profiling_set_profiler_enabled, hsa_queue_t *queue, int is_on)

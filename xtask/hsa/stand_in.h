@@ -50,4 +50,6 @@ static inline Rows image_at(const Image *image, size_t x, size_t y, size_t z) {
     return rows;
 }
 
+const char *kernel_name(const hsa_kernel_dispatch_packet_t *packet);
+void run_program_kernel(const hsa_kernel_dispatch_packet_t *packet);
 void run_kernel(const hsa_kernel_dispatch_packet_t *packet);

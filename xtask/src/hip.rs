@@ -1,6 +1,7 @@
 //! `cargo xtask hip`: runs a program on AMD's own HIP library, above the stand-in in `xtask/hsa`.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
@@ -17,17 +18,70 @@ pub const VERSIONS: [(&str, Fetch); 5] = [
 ];
 
 const LOADER: &str = "ld-linux-x86-64.so.2";
-const SOURCES: [&str; 5] = ["agents.c", "images.c", "kernels.c", "memory.c", "queues.c"];
+const SOURCES: [&str; 6] =
+    ["agents.c", "images.c", "kernels.c", "loader.c", "memory.c", "queues.c"];
 
-pub fn run(version: &str, program: &OsStr, arguments: &[OsString]) -> Result<ExitCode> {
+/// HIP 6.3 has no generic targets, so this is a GPU that has code of its own in the engine.
+const DEFAULT_GPU: &str = "gfx90a";
+
+/// The `words` are the flags, the program and its arguments.
+pub fn run(version: &str, mut words: &[OsString]) -> Result<ExitCode> {
     let (_, fetch) = VERSIONS.iter().find(|entry| entry.0 == version).ok_or_else(|| {
         format!("there is no HIP `{version}`; take one of {:?}", VERSIONS.map(|entry| entry.0))
     })?;
-    let stand_in = StandIn::build(version, &fetch()?)?;
-    let status = stand_in.command(Path::new(program))?.args(arguments).status();
+    let (mut gpu, mut interprets) = (None, false);
+    let (program, arguments) = loop {
+        match words {
+            [flag, name, rest @ ..] if flag == "--gpu" => (gpu, words) = (Some(name), rest),
+            [flag, rest @ ..] if flag == "--machine-code" => (interprets, words) = (true, rest),
+            [program, arguments @ ..] => break (program, arguments),
+            [] => return Err("there is no program to run".into()),
+        }
+    };
+    let mut command = StandIn::build(version, &fetch()?)?.command(Path::new(program))?;
+    command.envs(gpu.map(|name| ("HSA_STAND_IN_GPU", name)));
+    if interprets {
+        command
+            .env("HSA_STAND_IN", interpreter()?)
+            .env("LLVM_OBJDUMP", sets::llvm_22()?.join("bin/llvm-objdump"));
+    } else {
+        command.env("HSA_STAND_IN", source_runner()?);
+    }
+    let status = command.args(arguments).status();
     let status = status.map_err(|error| format!("cannot run {program:?}: {error}"))?;
     let code = status.code().ok_or_else(|| format!("{program:?} ended with {status}"))?;
     Ok(ExitCode::from(code as u8))
+}
+
+fn interpreter() -> Result<PathBuf> {
+    let folder = shell::target("interpreter");
+    shell::capture(shell::cargo("build --release -p amd-interpreter --target-dir").arg(&folder))?;
+    Ok(folder.join("release/libamd_interpreter.so"))
+}
+
+/// Compiles the kernels' source for the CPU, unless that was done since it last changed.
+fn source_runner() -> Result<PathBuf> {
+    let (folder, source) =
+        (shell::target("source-runner"), shell::root().join("xtask/hsa/source_runner.cpp"));
+    // The fortified `longjmp` refuses to switch stacks.
+    let compiler = |arguments: &str| {
+        let mut command = Command::new("c++");
+        command
+            .args(["-std=c++17", "-O2", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE"])
+            .args(arguments.split(' '))
+            .arg(&source);
+        command
+    };
+    let mut hasher = DefaultHasher::new();
+    shell::capture(&mut compiler("-E"))?.hash(&mut hasher);
+    let library = folder.join(format!("{:x}.so", hasher.finish()));
+    if !library.exists() {
+        fs::create_dir_all(&folder)?;
+        let scratch = tempfile::tempdir_in(&folder)?;
+        shell::capture(compiler("-shared -fPIC -o library").current_dir(&scratch))?;
+        fs::rename(scratch.path().join("library"), &library)?;
+    }
+    Ok(library)
 }
 
 pub struct StandIn {
@@ -87,7 +141,7 @@ impl StandIn {
         command.arg("--library-path").arg(search);
         // conda's HIP has a run path that would otherwise lead it to AMD's own HSA library.
         command.arg("--preload").arg("libhsa-runtime64.so.1");
-        command.arg(std::path::absolute(program)?);
+        command.arg(std::path::absolute(program)?).env("HSA_STAND_IN_GPU", DEFAULT_GPU);
         Ok(command)
     }
 }

@@ -6,10 +6,10 @@ mod bindings;
 mod cost;
 mod fetch;
 mod hip;
+mod kernels;
 mod matrix;
 mod outside;
 mod package;
-mod ptx;
 mod sets;
 mod shell;
 mod test;
@@ -22,9 +22,12 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 usage: cargo xtask <command>
   test [--gpu]    fetch the pinned headers and run the tests; with --gpu, those for an NVIDIA GPU too
-  generate        rewrite the committed bindings and PTX
-  hip VERSION PROGRAM [ARGUMENT]...
-                  run a program on AMD's HIP library with no AMD card: 6.0, 6.1, 6.3, 6.4 or 7.2
+  test --hip      run the engine's tests and its benchmark on an AMD GPU
+  generate        rewrite the committed bindings and kernels
+  hip VERSION [--gpu NAME] [--machine-code] PROGRAM [ARGUMENT]...
+                  run a program on AMD's HIP library with no AMD card: 6.0, 6.1, 6.3, 6.4 or 7.2;
+                  the GPU is a gfx90a by default, and the engine's kernels run from their source
+                  unless their machine code is to be interpreted
   matrix [--skip TEXT | --only TEXT]...
                   check every supported SDK, target, feature and vendor library; a flag leaves
                   out, or picks, the cells whose names contain its text
@@ -43,8 +46,9 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
     match words[..] {
         ["test"] => test::run(false),
         ["test", "--gpu"] => test::run(true),
+        ["test", "--hip"] => test::run_on_amd_gpu(),
         ["generate"] => generate(),
-        ["hip", version, _, ..] => return hip::run(version, &arguments[2], &arguments[3..]),
+        ["hip", version, _, ..] => return hip::run(version, &arguments[2..]),
         ["matrix", ref flags @ ..] => matrix::run(flags),
         ["package"] => package::run(),
         ["cost"] => cost::run(),
@@ -53,11 +57,11 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
     .map(|()| ExitCode::SUCCESS)
 }
 
-/// The path and the due contents of each generated file.
+/// The path and the due contents of each generated text file.
 fn generated_files() -> Result<Vec<(String, String)>> {
     let mut files = bindings::regenerate()?;
     if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-        files.push(ptx::regenerate()?);
+        files.push(kernels::ptx::regenerate()?);
     } else {
         println!("not run: regenerating the PTX, whose pinned compiler needs x86-64 Linux");
     }
@@ -68,5 +72,6 @@ fn generate() -> Result {
     for (path, text) in generated_files()? {
         std::fs::write(shell::root().join(path), text)?;
     }
-    Ok(())
+    let (path, bundle) = kernels::amd::regenerate()?;
+    Ok(std::fs::write(shell::root().join(path), bundle)?)
 }

@@ -109,15 +109,27 @@ pub fn run() -> Result {
     Ok(())
 }
 
-/// Fails if the package's README links to a relative path, or quotes one, that the package lacks.
+/// Fails if a page of the package links to a relative path, or quotes one, that the package lacks.
 fn expect_cited_files(package: &Path) -> Result {
-    let readme = fs::read_to_string(package.join("README.md"))?;
-    let words = readme.split(|c: char| c.is_whitespace() || "`()[]#".contains(c));
-    let mut paths = words.filter(|word| {
-        !word.contains("://") && [".rs", ".md"].iter().any(|end| word.ends_with(end))
-    });
-    match paths.find(|path| path.starts_with("..") || !package.join(path).exists()) {
-        Some(path) => Err(format!("the README cites {path}, which its package lacks").into()),
-        None => Ok(()),
+    for page in ["README.md", "docs/manual.md", "docs/recipes.md"].map(|page| package.join(page)) {
+        let text = fs::read_to_string(&page)?;
+        let words = text.split(|c: char| c.is_whitespace() || "`()[]#".contains(c));
+        let mut paths = words.filter(|word| {
+            !word.contains("://") && [".rs", ".md"].iter().any(|end| word.ends_with(end))
+        });
+        // A link starts from its page, and a quoted path from the package.
+        let exists = |path: &str| package.join(path).exists() || page.with_file_name(path).exists();
+        if let Some(path) = paths.find(|path| !exists(path)) {
+            return Err(format!("{} cites {path}, which its package lacks", page.display()).into());
+        }
     }
+    Ok(())
+}
+
+#[test]
+fn the_readme_shows_the_engines_compiled_example() {
+    let [root, engine] = ["README.md", "engine/README.md"]
+        .map(|path| fs::read_to_string(shell::root().join(path)).unwrap());
+    let example = root.split_once("```rust,ignore").unwrap().1.split_once("```").unwrap().0;
+    assert!(engine.contains(&format!("```rust,no_run{example}```")));
 }

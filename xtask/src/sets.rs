@@ -180,6 +180,14 @@ pub fn nvrtc_11_8() -> Result<PathBuf> {
     fetch::wheels("nvrtc-11.8", LINUX, pins, &[("nvidia/cuda_nvrtc/lib", "lib")])
 }
 
+/// The compiler of the engine's code for AMD, with its linker, bundler and disassembler.
+pub fn llvm_22() -> Result<PathBuf> {
+    fetch::conda(
+        "llvm-22",
+        &["clang=22.1.0", "clang-tools=22.1.0", "lld=22.1.0", "llvm-tools=22.1.0"],
+    )
+}
+
 /// Makes sure that bindgen finds libclang, installing Debian's if it does not.
 pub fn libclang() -> Result {
     // The lookup is bindgen's own, which panics on failure.

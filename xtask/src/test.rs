@@ -6,7 +6,8 @@ use std::process::Command;
 use crate::shell::{self, cargo};
 use crate::{Result, generated_files, sets};
 
-const SAFE_CALLS: &str = "-p gpu-memcpy --features cudarc-0_19,ndarray-0_17";
+/// With the same features in every command, Cargo builds everything only once.
+const WORKSPACE: &str = "--workspace --features gpu-memcpy/cudarc-0_19,gpu-memcpy/ndarray-0_17";
 
 pub fn run(with_gpu: bool) -> Result {
     for (path, text) in generated_files()? {
@@ -16,30 +17,26 @@ pub fn run(with_gpu: bool) -> Result {
         println!("regenerating leaves {path} unchanged");
     }
 
-    shell::run(&mut cargo("test --workspace"))?;
-    shell::run(&mut cargo("run -p gpu-memcpy --example planar"))?;
-    shell::run(&mut cargo(&format!("test {SAFE_CALLS} --test ndarray --test safe")))?;
-    shell::run(&mut cargo(&format!("test {SAFE_CALLS} --doc")))?;
-    let tensors =
-        shell::capture(&mut cargo(&format!("run --quiet {SAFE_CALLS} --example tensors")))?;
-    print!("{tensors}");
+    shell::run(&mut cargo(&format!("test {WORKSPACE}")))?;
     // Overflow wraps in release builds, so the arithmetic is tested there too.
     shell::run(&mut cargo("test --release --test properties"))?;
 
     let sdks = [("CUDA_PATH", sets::cuda_13_5()?), ("HIP_PATH", sets::hip_7_1()?)];
     run_chosen_tests(
-        cargo("test --workspace --tests -- --ignored --skip on_gpu --skip on_hip").envs(sdks),
+        cargo(&format!("test {WORKSPACE} --tests -- --ignored --skip on_gpu --skip on_hip"))
+            .envs(sdks),
     )?;
 
     println!("not run: the tests on AMD's HIP library; `cargo xtask matrix` runs them");
     if with_gpu {
-        shell::expect(&tensors, &["ok: a matrix came down"])?;
+        for example in ["cache_swap", "cudarc", "frames", "planar", "tensors", "token_cache"] {
+            shell::run(&mut cargo(&format!(
+                "run --release -p gpu-memcpy --all-features --example {example}"
+            )))?;
+        }
         let older_runtime = sets::cuda_12_9()?.join("lib/libcudart.so.12");
-        let mut tests = cargo("test --workspace --release --tests -- --ignored on_gpu");
+        let mut tests = cargo(&format!("test {WORKSPACE} --release --tests -- --ignored on_gpu"));
         run_chosen_tests(tests.env("OTHER_CUDA_RUNTIMES", older_runtime))?;
-        run_chosen_tests(&mut cargo(&format!(
-            "test {SAFE_CALLS} --release --test safe -- --ignored"
-        )))?;
         let linked = run_chosen_tests(&mut cargo(
             "test --release --features link-cuda,link-cudart --test gpu -- --ignored on_gpu",
         ))?;
@@ -48,6 +45,15 @@ pub fn run(with_gpu: bool) -> Result {
         println!("not run: the tests that need an NVIDIA GPU; `cargo xtask test --gpu` runs them");
         Ok(())
     }
+}
+
+pub fn run_on_amd_gpu() -> Result {
+    run_chosen_tests(&mut cargo(
+        "test --release -p gpu-memcpy --test copier -- --ignored on_hip --skip no_code",
+    ))?;
+    shell::run(&mut cargo(
+        "bench -p gpu-memcpy --bench speed -- --hip views shapes gathers concat convert",
+    ))
 }
 
 /// Prints the tests' output and returns it. Cargo succeeds even if its filter matches no test, but this fails.

@@ -5,12 +5,11 @@ use std::ptr::null_mut;
 use std::time::Instant;
 
 use fastrand::Rng;
-use gpu_memcpy_sys::Transfer;
-use gpu_memcpy_sys::cuda::CUstream;
+use gpu_memcpy::Transfer;
 use libloading::Library;
 
 use crate::report;
-use crate::rig::{self, Buffer, Memory, Rig};
+use crate::support::{Buffer, Memory, Rig, random_bytes};
 use crate::swaps::{Cache, SWAP_BYTES, WAYS};
 use crate::timer::{self, median, microseconds_between, new_event};
 
@@ -72,16 +71,16 @@ impl Products {
 
     fn new(rig: &Rig) -> Result<Self, libloading::Error> {
         let cublas = unsafe { Library::new(libloading::library_filename("cublas")) }?;
-        let (rig, mut handle) = (Rig::new(rig.driver.clone()).unwrap(), null_mut());
+        let (rig, mut handle) = (rig.with_new_stream(), null_mut());
         unsafe {
             let create =
                 cublas.get::<extern "C" fn(&mut *mut c_void) -> i32>(b"cublasCreate_v2")?;
             let set_stream =
-                cublas.get::<extern "C" fn(*mut c_void, CUstream) -> i32>(b"cublasSetStream_v2")?;
+                cublas.get::<extern "C" fn(*mut c_void, usize) -> i32>(b"cublasSetStream_v2")?;
             assert_eq!([create(&mut handle), set_stream(handle, rig.stream)], [0; 2]);
         }
         // Each number has a random sign and mantissa, and is near 1.
-        let mut numbers = rig::random_bytes(1, 2 * Self::SIDE.pow(2) as usize);
+        let mut numbers = random_bytes(1, 2 * Self::SIDE.pow(2) as usize);
         numbers.iter_mut().skip(1).step_by(2).for_each(|high| *high = *high & 0x80 | 0x3F);
         let matrices = [(); 3].map(|()| rig.holding(Memory::Device, &numbers));
         Ok(Self { rig, cublas, handle, matrices })
@@ -97,7 +96,7 @@ impl Products {
         let (n, bfloat16, compute_f32) = (Self::SIDE, 14, 68);
         let record = |rig: &Rig| {
             let event = new_event(rig);
-            call!(rig.driver, cuEventRecord(event, rig.stream));
+            timer::record(rig, event);
             event
         };
         let multiply = |_| {
@@ -140,7 +139,7 @@ impl Products {
             since_before.filter(|end| work.is_none() || (0.0..time).contains(end)).collect();
         ends.into_iter()
             .chain([before, after])
-            .for_each(|event| call!(rig.driver, cuEventDestroy_v2(event)));
+            .for_each(|event| call!(rig, cuEventDestroy_v2(event)));
         match during[..] {
             [first, .., last] => [time, (last - first) / (during.len() - 1) as f64],
             _ => [time, time],
@@ -183,8 +182,7 @@ fn swaps_beside_products(rig: &Rig, products: &Products, seed: u64) {
 }
 
 fn column_on_a_full_gpu(rig: &Rig) {
-    let (other, copier, source) =
-        (Rig::new(rig.driver.clone()).unwrap(), rig.copier(|_| ()), rig::random_bytes(1, 1 << 20));
+    let (other, copier, source) = (rig.with_new_stream(), rig.copier(), random_bytes(1, 1 << 20));
     let spin = timer::load_kernel(rig, SPIN, c"spin");
     let [src, dst] =
         [rig.holding(Memory::Pageable, &source), rig.allocate(Memory::Pageable, source.len())];
@@ -194,8 +192,8 @@ fn column_on_a_full_gpu(rig: &Rig) {
         WAYS.into_iter().zip([(src.operand(), device), (device, dst.operand())])
     {
         let column = Transfer::of::<u32>(from, to, [1, 1 << 18, 1]).unwrap();
-        let engine = || unsafe { copier.copy(&column, rig.stream) }.unwrap();
-        let driver = || call!(rig.driver, cuMemcpy3DAsync_v2(&column.into(), rig.stream));
+        let engine = || copier.copy(rig, &column).unwrap();
+        let driver = || rig.vendor_copy(&column);
         engine();
         assert!(way == "up" || rig.read(dst) == source);
         let time = |work: &dyn Fn()| {
@@ -220,6 +218,9 @@ fn column_on_a_full_gpu(rig: &Rig) {
 }
 
 pub fn run(rig: &Rig, seed: u64) {
+    if rig.is_hip() {
+        return println!("not run: busy-gpu, whose kernels are NVIDIA's");
+    }
     match Products::new(rig) {
         Ok(products) => swaps_beside_products(rig, &products, seed),
         Err(error) => println!("not run: swaps beside matrix products: {error}"),

@@ -1,229 +1,372 @@
-//! Pairs of copies that move the same bytes, where a detail could make one much slower.
+//! Requests of every kind against their limits. A request's limit is the time of a flat copy, between the
+//! same two memories, of the sectors that it touches on its busier side.
 
-use std::ptr::null_mut;
+use std::collections::BTreeMap;
 
-use gpu_memcpy::Copier;
-use gpu_memcpy_sys::{Operand, Transfer};
+use fastrand::Rng;
+use gpu_memcpy::Layout;
 
-use crate::pages;
-use crate::report::{self, compare};
-use crate::rig::{self, Buffer, Memory, Memory::*, PAGE, Rig};
-use crate::timer::{Clock, Timer};
+use crate::report::figure;
+use crate::support::Memory::{self, *};
+use crate::support::{Buffer, Copier, Effect, Placed, Request, Rig, Sample, Selection, Side};
+use crate::timer::{median, wall_time};
+
+/// A longer flat copy is taken to need proportionally more time.
+const MOST_FLAT_BYTES: usize = 64 << 20;
+
+/// This many requests are prepared and checked at once, each on a thread.
+const GROUP: usize = 16;
+
+/// The CPU's time that the manual allows for each copy of a batch, and for each index that the CPU handles.
+const COPY_MICROSECONDS: f64 = 2.0;
+const INDEX_MICROSECONDS: f64 = 0.03;
+
+struct Measured {
+    name: String,
+    route: String,
+    time: f64,
+    limit: f64,
+    allowance: f64,
+    /// The kind of request that the manual lists, if it is one.
+    exception: Option<&'static str>,
+}
+
+impl Measured {
+    /// How many times its limit the request takes, beyond 20 µs and its allowance.
+    fn ratio(&self) -> f64 {
+        (self.time - 20.0 - self.allowance).max(0.0) / self.limit
+    }
+}
+
+fn touched_bytes(request: &Request) -> usize {
+    let side_bytes = |sample: &Sample, side: usize| {
+        let (sector, size) = (
+            if request.memories[side].is_host() { 64 } else { 32 },
+            sample.sides[side].element_size,
+        );
+        let mut is_touched = vec![false; sample.len(side) / sector + 1];
+        let mut touch = |at: usize| is_touched[at / sector..=(at + size - 1) / sector].fill(true);
+        sample.for_each_element(|from, to, _| {
+            [from.filter(|_| !matches!(sample.effect, Effect::Fill(_))), Some(to)][side]
+                .into_iter()
+                .for_each(&mut touch)
+        });
+        sector * is_touched.into_iter().filter(|is_touched| *is_touched).count()
+    };
+    [0, 1]
+        .map(|side| request.samples.iter().map(|sample| side_bytes(sample, side)).sum::<usize>())
+        .into_iter()
+        .fold(1, usize::max)
+}
+
+fn in_parallel<T: Send, U: Send>(
+    rig: &Rig,
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> U + Sync,
+) -> Vec<U> {
+    let work = |item| {
+        rig.make_current();
+        work(item)
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
 
 struct Bench<'a> {
     rig: &'a Rig,
-    timer: Timer<'a>,
     copier: Copier,
-    source: Vec<u8>,
+    /// A source and a destination for flat copies, in each memory.
+    flat: BTreeMap<Memory, [Buffer; 2]>,
 }
 
 impl Bench<'_> {
-    fn holding(&self, memory: Memory, len: usize) -> Buffer {
-        self.rig.holding(memory, &self.source[..len])
-    }
-
-    fn copy(&self, batch: &[Transfer<'_>]) {
-        unsafe { self.copier.copy_batch(batch, self.rig.stream) }.unwrap();
-    }
-
-    fn copy_by_driver(&self, batch: &[Transfer<'_>]) {
-        for copy in batch {
-            call!(self.rig.driver, cuMemcpy3DAsync_v2(&(*copy).into(), self.rig.stream));
-        }
-    }
-
-    /// Times two contenders, after checking that each turns its blank target into the same bytes.
-    fn times(&self, targets: [Buffer; 2], contenders: [&dyn Fn(); 2]) -> [f64; 2] {
-        let blank = vec![0; targets[0].len];
-        let results = [0, 1].map(|index| {
-            self.rig.write(targets[index], &blank);
-            contenders[index]();
-            self.rig.read(targets[index])
-        });
-        assert!(results[0] == results[1] && results[0] != blank);
-        self.timer.medians(Clock::Wall, contenders)
-    }
-
-    fn sparse_pinned_rows(&self) {
-        let blocking = self.rig.copier(|options| options.may_block = true);
-        for (way, width, pitch, rows) in
-            [("up", 8, 4096, 1 << 18), ("up", 4, 64, 1 << 22), ("down", 1, 2, 1 << 20)]
-        {
-            let device = self.holding(Device, width * rows);
-            let hosts = [Pageable, Pinned].map(|memory| self.holding(memory, pitch * rows));
-            let [pageable, pinned] = hosts.map(|host| {
-                let (host, device) = (host.operand().pitch(pitch), device.operand());
-                let (src, dst) = if way == "up" { (host, device) } else { (device, host) };
-                Transfer::of::<u8>(src, dst, [width, rows, 1]).unwrap()
-            });
-            let copy = |transfer| unsafe { blocking.copy(transfer, self.rig.stream) }.unwrap();
-            let targets = if way == "up" { [device; 2] } else { hosts };
-            let times = self.times(targets, [&|| copy(&pageable), &|| copy(&pinned)]);
-            compare(
-                &format!("pinned with `may_block`, {width} B at pitch {pitch}, {way}"),
-                "pageable",
-                times,
-                1.0 / 1.2,
-            );
-            hosts.into_iter().for_each(|host| self.rig.free(host));
-        }
-    }
-
-    fn alternating_allocations(&self) {
-        for count in [2, 64] {
-            let sources: Vec<_> =
-                (0..count).map(|_| self.holding(Device, (64 << 20) / count)).collect();
-            let (target, in_each) = (self.rig.allocate(Device, 64 << 20), 16_384 / count);
-            let page = |index: usize| {
-                let from = sources[index / in_each].part(index % in_each * 4096, 4096);
-                pages::flat(from, target.part(index * 4096, 4096))
+    /// Each request's bytes are checked first. One that a capture refuses gives no result.
+    fn measure(&self, named: &[(String, Request)]) -> Vec<Measured> {
+        let Self { rig, copier, .. } = self;
+        let placed =
+            in_parallel(rig, named, |(_, request)| (request.place(rig), touched_bytes(request)));
+        let start = |(placed, _): &(Placed<'_>, usize)| {
+            let mut result = Ok(());
+            let mut enqueue = || result = placed.enqueue(copier);
+            let graph = if placed.request.is_captured {
+                Some(rig.capture(enqueue))
+            } else {
+                enqueue();
+                None
             };
-            let in_order: Vec<_> = (0..16_384).map(page).collect();
-            let alternating: Vec<_> =
-                (0..16_384).map(|index| page(index % count * in_each + index / count)).collect();
-            let times =
-                self.times([target; 2], [&|| self.copy(&in_order), &|| self.copy(&alternating)]);
-            compare(
-                &format!("device pages that alternate among {count} allocations"),
-                "in order",
-                times,
-                1.0 / 1.5,
-            );
-        }
-    }
-
-    fn unused_strides(&self) {
-        let [src, dst] = [(); 2].map(|()| self.holding(Device, 1024 * 32 * 512));
-        let tiles = |at: &dyn Fn(Buffer, usize) -> Operand<'static>| -> Vec<_> {
-            let tile = |index: usize| {
-                Transfer::of::<u8>(at(src, 32 * index), at(dst, 32 * index), [256, 32, 1])
-            };
-            (0..1024).map(tile).collect::<Result<_, _>>().unwrap()
+            graph.iter().for_each(|graph| graph.replay());
+            assert!(result.is_ok() || graph.is_some(), "{result:?}: {:?}", placed.request);
+            result.ok().map(|()| graph)
         };
-        let by_address = tiles(&|buffer, y| buffer.part(y * 512, 32 * 512).operand().pitch(512));
-        let by_origin = tiles(&|buffer, y| buffer.operand().pitch(512).at([0, y, 0]));
-        let times = self.times([dst; 2], [&|| self.copy(&by_address), &|| self.copy(&by_origin)]);
-        compare("1,024 tiles placed with `at`", "placed by address", times, 0.9);
-    }
-
-    fn mappings_and_contexts(&self) {
-        let rig = self.rig;
-        let split = Buffer { memory: Vmm, address: rig.reserve(2 * PAGE), len: 2 * PAGE };
-        for offset in [0, PAGE] {
-            rig.map(split.address + offset, PAGE, 3);
-        }
-        rig.write(split, &self.source);
-        let (whole, dst) = (self.holding(Vmm, 2 * PAGE), rig.allocate(Device, PAGE / 8));
-        let [in_one, in_two] = [whole, split].map(|src| {
-            Transfer::of::<u8>(src.operand().pitch(128), dst.operand(), [8, PAGE / 64, 1]).unwrap()
-        });
-        let copy = |transfer| unsafe { self.copier.copy(transfer, rig.stream) }.unwrap();
-        let times = self.times([dst; 2], [&|| copy(&in_one), &|| copy(&in_two)]);
-        compare("a region across two VMM mappings", "in one mapping", times, 0.8);
-
-        let copy_in = |context| {
-            call!(rig.driver, cuCtxSetCurrent(context));
-            copy(&in_one);
-            call!(rig.driver, cuCtxSetCurrent(rig.context));
-        };
-        let times = self.times([dst; 2], [&|| copy_in(rig.context), &|| copy_in(null_mut())]);
-        compare("a thread with no context", "with one", times, 0.9);
-    }
-
-    /// Run the benchmark under `taskset -c 0` to see this on one CPU.
-    fn flat_pageable(&self) {
-        let one_thread = self.rig.copier(|options| options.threads = 1);
-        for len in [1440 * 878 * 6, 64 << 20] {
-            let sides = [Pageable, Device].map(|memory| self.holding(memory, len));
-            for (way, [src, dst]) in [("up", sides), ("down", [sides[1], sides[0]])] {
-                let flat = pages::flat(src, dst);
-                let driver = || self.copy_by_driver(&[flat]);
-                for (threads, copier) in
-                    [("one thread", &one_thread), ("the default threads", &self.copier)]
-                {
-                    let times = self.times(
-                        [dst; 2],
-                        [&driver, &|| unsafe { copier.copy(&flat, self.rig.stream) }.unwrap()],
-                    );
-                    compare(
-                        &format!("{} MB, flat, pageable, {threads}, {way}", len / 1_000_000),
-                        "driver",
-                        times,
-                        0.9,
-                    );
-                }
-            }
-        }
-    }
-
-    /// These have too few rows for a kernel, so the copy engine moves each row on either route.
-    fn narrow_pageable_uploads(&self) {
-        let [src, dst] = [Pageable, Device].map(|memory| self.holding(memory, 32 << 20));
-        for width in [1, 2, 3, 4, 5, 8] {
-            for (rows, host_pitch) in [(20_000, width), (200_000, width), (200_000, 64)] {
-                let (from, to) = (src.operand().pitch(host_pitch), dst.operand().pitch(131));
-                let upload = [Transfer::of::<u8>(from, to, [width, rows, 1]).unwrap()];
-                let driver = || self.copy_by_driver(&upload);
-                let times = self.times([dst; 2], [&driver, &|| self.copy(&upload)]);
-                let case = format!(
-                    "{rows} pageable rows of {width} B at pitch {host_pitch}, scattered up"
-                );
-                compare(&case, "driver", times, 0.9);
-            }
-        }
-    }
-
-    fn short_pageable_batches(&self) {
-        let sides = [Pageable, Device].map(|memory| self.holding(memory, 8 << 20));
-        for (way, sides) in [("up", sides), ("down", [sides[1], sides[0]])] {
-            for (count, sizes) in [(16, 1), (200, 1), (420, 1), (1000, 1), (200, 2)] {
-                let page =
-                    |pool: Buffer, index: usize| pool.part(index * 8192, 4096 - index % sizes * 16);
-                let [sources, targets] =
-                    sides.map(|pool| (0..count).map(|index| page(pool, index)).collect::<Vec<_>>());
-                let batch = pages::transfers(&sources, &targets);
-                let driver = || self.copy_by_driver(&batch);
-                let times = self.times([sides[1]; 2], [&driver, &|| self.copy(&batch)]);
-                let sizes = if sizes == 1 { "one size" } else { "alternating sizes" };
-                compare(&format!("{count} pageable pages of {sizes}, {way}"), "driver", times, 0.9);
-            }
-        }
-    }
-
-    fn long_batches(&self) {
-        for memory in [Device, Pinned, Pageable] {
-            let (src, dst) =
-                (self.holding(memory, 256_000_000), self.rig.allocate(Device, 256_000_000));
-            let [sources, targets] = [src, dst].map(|pool| {
-                (0..1_000_000).map(|page| pool.part(page * 256, 256)).collect::<Vec<_>>()
+        let started: Vec<_> = placed
+            .iter()
+            .zip(named)
+            .filter_map(|(placed, (name, _))| Some((name, placed, start(placed)?)))
+            .collect();
+        rig.synchronize();
+        in_parallel(rig, started.iter().map(|started| &started.1.0), Placed::assert_done);
+        let results = started.iter().map(|(name, (placed, touched), graph)| {
+            let time = self.time(&|| {
+                graph
+                    .as_ref()
+                    .map_or_else(|| placed.enqueue(copier).unwrap(), |graph| graph.replay())
             });
-            let batch = pages::transfers(&sources, &targets);
-            let in_parts = || batch.chunks(100_000).for_each(|part| self.copy(part));
-            let times = self.times([dst; 2], [&in_parts, &|| self.copy(&batch)]);
-            compare(
-                &format!("a batch of 10⁶ copies from {memory:?} memory"),
-                "ten of 10⁵",
-                times,
-                0.9,
-            );
+            let request = placed.request;
+            let (allowance, exception) = (allowance(request), exception(request));
+            Measured {
+                name: (*name).clone(),
+                route: placed.route(copier),
+                time,
+                limit: self.limit(request, *touched),
+                allowance,
+                exception,
+            }
+        });
+        results.collect()
+    }
+
+    fn time(&self, work: &dyn Fn()) -> f64 {
+        let first = wall_time(self.rig, work);
+        if first > 20_000.0 {
+            first
+        } else {
+            median((0..5).map(|_| wall_time(self.rig, work)).collect())
         }
+    }
+
+    fn limit(&self, request: &Request, touched: usize) -> f64 {
+        let [from, to] = request.memories;
+        let from = if matches!(request.samples[0].effect, Effect::Fill(_)) { to } else { from };
+        let bytes = touched.min(MOST_FLAT_BYTES);
+        let flat =
+            || self.rig.flat_copy(self.flat[&from][0].address, self.flat[&to][1].address, bytes);
+        flat();
+        self.time(&flat) * touched as f64 / bytes as f64
     }
 }
 
-pub fn run(rig: &Rig) {
-    let bench = Bench {
-        rig,
-        timer: Timer::new(rig),
-        copier: rig.copier(|_| ()),
-        source: rig::random_bytes(1, 1 << 30),
+fn selections(request: &Request) -> impl Iterator<Item = (&Sample, &Selection)> {
+    request.samples.iter().flat_map(|sample| {
+        sample
+            .sides
+            .iter()
+            .flat_map(move |side| side.selection.iter().map(move |selection| (sample, selection)))
+    })
+}
+
+fn allowance(request: &Request) -> f64 {
+    let is_on_gpu =
+        !request.index_memory.is_host() && !request.memories.iter().any(|memory| memory.is_host());
+    let indices = selections(request)
+        .filter(|(_, selection)| matches!(selection, Selection::Checked(_)) || !is_on_gpu);
+    COPY_MICROSECONDS * (request.samples.len() - 1) as f64
+        + INDEX_MICROSECONDS
+            * indices.map(|(sample, _)| sample.shape[sample.selected_axis] as f64).sum::<f64>()
+}
+
+fn exception(request: &Request) -> Option<&'static str> {
+    let ([from, to], is_batch) = (request.memories, request.samples.len() > 1);
+    let is_on_cpu = |sample: &Sample| {
+        let is_picked = |side: usize| {
+            request.memories[side] == Pageable && sample.sides[side].selection.is_some()
+        };
+        let is_fill = matches!(sample.effect, Effect::Fill(_));
+        to.is_host() && (is_fill || from.is_host()) || is_picked(0) || is_picked(1)
     };
-    report::start_comparisons("Cliffs");
-    bench.sparse_pinned_rows();
-    bench.alternating_allocations();
-    bench.unused_strides();
-    bench.mappings_and_contexts();
-    bench.flat_pageable();
-    bench.narrow_pageable_uploads();
-    bench.short_pageable_batches();
-    bench.long_batches();
+    let has_indices =
+        selections(request).any(|(_, selection)| matches!(selection, Selection::By { .. }));
+    if request.samples.iter().any(|sample| is_on_cpu(sample) && row_bytes(sample) < 64) {
+        Some("narrow rows on the CPU")
+    } else if is_batch
+        && has_indices
+        && request.index_memory != Pageable
+        && request.memories.contains(&Pageable)
+    {
+        Some("a batch whose indices the CPU must fetch")
+    } else {
+        None
+    }
+}
+
+/// The bytes that follow each other on both sides.
+fn row_bytes(sample: &Sample) -> usize {
+    let [src, dst] = &sample.sides;
+    let is_plain = |side: &Side| side.selection.is_none();
+    let continues = |axis: usize, len: usize| {
+        let has_stride = |side: &Side| {
+            // A selection may count several axes as one.
+            let merged = side.layout.shape().len() - sample.shape.len();
+            side.layout.strides()[axis + if axis > sample.selected_axis { merged } else { 0 }]
+                == len as isize
+        };
+        sample.shape[axis] > 1
+            && has_stride(src)
+            && has_stride(dst)
+            && (axis != sample.selected_axis || is_plain(src) && is_plain(dst))
+    };
+    let mut len = 1;
+    while let Some(axis) = (0..sample.shape.len()).find(|axis| continues(*axis, len)) {
+        len *= sample.shape[axis];
+    }
+    len * dst.element_size
+}
+
+fn listed() -> Vec<(String, Request)> {
+    let reversed = Layout::packed(&[1 << 18]).unwrap();
+    let many_axes = |size, axes: &[usize]| {
+        Sample::between(
+            size,
+            [
+                Layout::packed(&[2; 24]).unwrap().permute(axes).unwrap(),
+                Layout::packed(&[2; 24]).unwrap(),
+            ],
+        )
+    };
+    let (mut shuffled, backwards): (Vec<_>, Vec<_>) = ((0..24).collect(), (0..24).rev().collect());
+    Rng::with_seed(1).shuffle(&mut shuffled);
+    let fill = |sample: Sample| Sample {
+        effect: Effect::Fill(vec![7; sample.sides[1].element_size]),
+        ..sample
+    };
+    let mut selected = fill(Sample {
+        shape: vec![1_000_000],
+        ..Sample::between(4, [(); 2].map(|()| Layout::packed(&[2_000_000]).unwrap()))
+    });
+    selected.sides[1].selection = Some(Selection::Checked(
+        (0..1_000_000).map(|index| index * 1_000_003 % 2_000_000).collect(),
+    ));
+    [
+        (
+            "a 2048² transpose from another context",
+            Sample::transpose(2048, 4),
+            [OtherDevice, Device],
+        ),
+        ("the same from its pinned memory", Sample::transpose(2048, 4), [OtherPinned, Device]),
+        ("the same within pageable memory", Sample::transpose(2048, 4), [Pageable; 2]),
+        ("the same within pinned memory", Sample::transpose(2048, 4), [Pinned; 2]),
+        (
+            "reversing 2¹⁸ f32 in pageable memory",
+            Sample::between(4, [reversed.flip(0).unwrap(), reversed]),
+            [Pageable; 2],
+        ),
+        ("24 shuffled axes of u8", many_axes(1, &shuffled), [Device; 2]),
+        ("24 reversed axes of f32, from pinned memory", many_axes(4, &backwards), [Pinned, Device]),
+        (
+            "a plane into one channel of pinned RGB",
+            Sample::rows(1, 3840 * 2160, 3).reversed(),
+            [Device, Pinned],
+        ),
+        (
+            "filling one channel of pageable RGBA",
+            fill(Sample::rows(1, 3840 * 2160, 4).reversed()),
+            [Pageable; 2],
+        ),
+        ("filling 10⁶ selected pageable elements", selected, [Pageable; 2]),
+    ]
+    .map(|(name, sample, memories)| (name.into(), Request::of(sample, memories)))
+    .into()
+}
+
+fn table<'a>(title: &str, results: impl IntoIterator<Item = &'a Measured>) {
+    println!(
+        "### {title}\n\n| Request | Route | µs | Limit, µs | Allowance, µs | Ratio |\n|---|---|--:|--:|--:|--:|"
+    );
+    for result @ Measured { name, route, time, limit, allowance, .. } in results {
+        println!(
+            "| {name} | {route} | {} | {} | {allowance:.0} | {:.1} |",
+            figure(*time),
+            figure(*limit),
+            result.ratio()
+        );
+    }
+    println!();
+}
+
+pub fn run(rig: &Rig, seed: u64, count: usize) {
+    let memories = [
+        Device,
+        Pool,
+        Vmm,
+        Pinned,
+        WriteCombined,
+        Registered,
+        Pageable,
+        Managed,
+        OtherDevice,
+        OtherPinned,
+    ];
+    let flat = memories
+        .map(|memory| (memory, [(); 2].map(|()| rig.holding(memory, &vec![1; MOST_FLAT_BYTES]))))
+        .into();
+    let (bench, mut rng) = (Bench { rig, copier: rig.copier(), flat }, Rng::with_seed(seed));
+    table("Listed cliffs", &bench.measure(&listed()));
+
+    let mut draw = |index| {
+        let bytes = 1 << rng.u32(8..=24);
+        let request = Request::random(&mut rng, bytes);
+        (format!("{index}: {}", summary(&request)), request)
+    };
+    let groups = (0..count)
+        .step_by(GROUP)
+        .map(|first| (first..count.min(first + GROUP)).map(&mut draw).collect::<Vec<_>>());
+    let mut results: Vec<_> = groups.flat_map(|group| bench.measure(&group)).collect();
+    results.sort_by(|a, b| b.ratio().total_cmp(&a.ratio()));
+    table("The worst ten", results.iter().take(10));
+
+    let mut kinds = BTreeMap::<_, Vec<_>>::new();
+    results.iter().for_each(|result| kinds.entry(result.exception).or_default().push(result));
+    table(
+        "The worst ten of the kinds that the manual does not list",
+        kinds.get(&None).into_iter().flatten().copied().take(10),
+    );
+    println!("| Kind | Requests | Above 3 | Above 10 | Worst ratio |\n|---|--:|--:|--:|--:|");
+    for (kind, results) in &kinds {
+        let above = |ratio| results.iter().filter(|result| result.ratio() > ratio).count();
+        println!(
+            "| {} | {} | {} | {} | {:.1} |",
+            kind.unwrap_or("any other"),
+            results.len(),
+            above(3.0),
+            above(10.0),
+            results[0].ratio()
+        );
+    }
+    let plain = results.iter().filter(|result| result.time <= 3.0 * result.limit + 20.0).count();
+    println!(
+        "\nAll {count} were right or, under capture, refused ({}). With no allowance and no exception, {plain} are within the target.\n",
+        count - results.len()
+    );
+}
+
+fn summary(request: &Request) -> String {
+    let sample = &request.samples[0];
+    let effect = match &sample.effect {
+        Effect::Copy => "copy".into(),
+        Effect::Fill(_) => "fill".into(),
+        Effect::Convert { scalars, .. } => format!("convert {scalars:?}"),
+    };
+    let [src, dst] = sample.sides.each_ref().map(|side| {
+        let selection = match side.selection {
+            Some(Selection::Checked(_)) => format!(" select {}", sample.selected_axis),
+            Some(Selection::By { .. }) => {
+                format!(" select {} by {:?}", sample.selected_axis, request.index_memory)
+            }
+            None => String::new(),
+        };
+        format!("{:?}{selection}", side.layout.strides())
+    });
+    let flags: String = [(request.is_in_place, ", in place"), (request.is_captured, ", captured")]
+        .iter()
+        .filter(|flag| flag.0)
+        .map(|flag| flag.1)
+        .collect();
+    let [from, to] = request.memories;
+    format!(
+        "{} × {effect} {:?} of {}, {from:?} {src} to {to:?} {dst}{flags}",
+        request.samples.len(),
+        sample.shape,
+        sample.sides[1].element_size
+    )
 }

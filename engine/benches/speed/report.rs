@@ -1,7 +1,5 @@
 //! Markdown tables of the transfers' results.
 
-use gpu_memcpy::Route;
-
 use crate::transfers::Row;
 
 impl Row {
@@ -50,11 +48,12 @@ pub fn table<'a>(title: &str, rows: impl Iterator<Item = &'a Row>) {
     );
     println!("|---|---|--:|--:|{}--:|--:|", torch_cell("--:").replace(' ', ""));
     for row in rows {
-        let route = match row.route {
-            Some(Route::Driver(_)) => "driver".into(),
-            Some(route) => format!("{route:?}").to_lowercase(),
-            None => "batch".into(),
-        };
+        let route = row
+            .route
+            .as_ref()
+            .and_then(|route| route.split('(').next())
+            .unwrap_or("batch")
+            .to_lowercase();
         let [driver, flat, engine] = [row.driver, row.flat, row.engine].map(figure);
         let torch = torch_cell(&row.torch.map(figure).unwrap_or_default());
         let decimals = usize::from(row.speedup() < 100.0) + usize::from(row.speedup() < 10.0);

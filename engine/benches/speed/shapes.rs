@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use gpu_memcpy::Layout;
-use gpu_memcpy_sys::Transfer;
+use gpu_memcpy::Transfer;
 
-use crate::rig::Buffer;
+use crate::support::Buffer;
 
 #[derive(Clone, Debug)]
 pub struct Shape {

@@ -1,13 +1,13 @@
 //! Scattered pages of a cache, swapped between the host and the device.
 
 use fastrand::Rng;
-use gpu_memcpy::{Copier, Layout, View, ViewCopy};
-use gpu_memcpy_sys::Transfer;
+use gpu_memcpy::Transfer;
+use gpu_memcpy::{Layout, View, ViewCopy};
 
-use crate::rig::{self, Buffer, Memory, Rig};
+use crate::report;
+use crate::support::pages;
+use crate::support::{Buffer, Copier, Memory, Rig, random_bytes};
 use crate::timer::{Clock, Timer};
-use crate::transfers::bytes;
-use crate::{pages, report};
 
 pub const SWAP_BYTES: usize = 512 << 20;
 pub const WAYS: [&str; 2] = ["up", "down"];
@@ -28,10 +28,10 @@ impl<'a> Cache<'a> {
             .map(|memory| rig.allocate(memory, 2 * SWAP_BYTES));
         Self {
             rig,
-            copier: rig.copier(|_| ()),
+            copier: rig.copier(),
             device,
             pinned,
-            source: rig::random_bytes(1, SWAP_BYTES),
+            source: random_bytes(1, SWAP_BYTES),
             readback,
         }
     }
@@ -49,22 +49,22 @@ impl<'a> Cache<'a> {
         let contents = || self.source.chunks(page_bytes);
         host.iter()
             .zip(contents())
-            .for_each(|(page, content)| bytes_mut(*page).copy_from_slice(content));
+            .for_each(|(page, content)| page.bytes().copy_from_slice(content));
         self.copy(&batches[0]);
         let on_device = self.read_device();
         let page_on_device =
             |page: &Buffer| &on_device[page.address - self.device.address..][..page_bytes];
         assert!(device.iter().map(page_on_device).eq(contents()));
 
-        host.iter().for_each(|page| bytes_mut(*page).fill(0));
+        host.iter().for_each(|page| page.bytes().fill(0));
         self.copy(&batches[1]);
         self.rig.synchronize();
-        assert!(host.iter().map(|page| bytes(*page)).eq(contents()));
+        assert!(host.iter().map(|page| &*page.bytes()).eq(contents()));
         batches
     }
 
     pub fn copy(&self, batch: &[Transfer<'_>]) {
-        unsafe { self.copier.copy_batch(batch, self.rig.stream) }.unwrap();
+        self.copier.copy_batch(self.rig, batch).unwrap();
     }
 
     /// A flat copy of a swap's bytes of pinned memory, for the way with this index.
@@ -76,7 +76,7 @@ impl<'a> Cache<'a> {
     fn read_device(&self) -> &[u8] {
         self.rig.flat_copy(self.device.address, self.readback.address, self.device.len);
         self.rig.synchronize();
-        bytes(self.readback)
+        self.readback.bytes()
     }
 
     /// The engine also moves the pages over the link, so it may take 25 ms where packing takes 18.
@@ -130,12 +130,12 @@ impl<'a> Cache<'a> {
         for (way, name) in WAYS.into_iter().enumerate() {
             let engine = || {
                 let copy = ViewCopy::new(view(way), view(1 - way)).unwrap();
-                unsafe { self.copier.copy_view(&copy, self.rig.stream) }.unwrap()
+                self.copier.copy_view(self.rig, &copy).unwrap()
             };
             let times = timer.medians(Clock::Wall, [&|| self.flat(way), &engine]);
             self.flat(way);
             engine();
-            let pools = [bytes(self.pinned), self.read_device()];
+            let pools = [&*self.pinned.bytes(), self.read_device()];
             for (page, row) in (0..count).flat_map(|page| (0..128).map(move |row| (page, row))) {
                 let rows = [row, row % 8 * 16 + row / 8];
                 let [host, device] = [0, 1].map(|side| {
@@ -146,10 +146,6 @@ impl<'a> Cache<'a> {
             report::compare(&format!("pinned, with a new layout, {name}"), "flat", times, 0.85);
         }
     }
-}
-
-fn bytes_mut(buffer: Buffer) -> &'static mut [u8] {
-    unsafe { std::slice::from_raw_parts_mut(buffer.address as *mut u8, buffer.len) }
 }
 
 pub fn run(rig: &Rig, seed: u64) {

@@ -1,12 +1,10 @@
 //! Times GPU work from a cold L2 cache.
 
+use std::cell::Cell;
 use std::ffi::CStr;
-use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
-use gpu_memcpy_sys::cuda::{CUevent, CUfunction};
-
-use crate::rig::{Buffer, Memory, Rig};
+use crate::support::{Buffer, Memory, Rig};
 
 /// This is many times the L2 cache. Reading it takes long enough to enqueue the timed work meanwhile.
 const EVICTION_BYTES: usize = 512 << 20;
@@ -41,15 +39,27 @@ pub enum Clock {
 
 pub struct Timer<'a> {
     rig: &'a Rig,
-    evict: CUfunction,
+    /// On HIP there is no such kernel, and a flat copy evicts instead.
+    evict: Option<usize>,
     buffer: Buffer,
-    events: [CUevent; 2],
+    events: [usize; 2],
+    /// A long batch takes longer to enqueue than one eviction does.
+    pub evictions: Cell<usize>,
 }
 
 impl<'a> Timer<'a> {
     pub fn new(rig: &'a Rig) -> Self {
-        let (evict, events) = (load_kernel(rig, EVICT, c"evict"), [(); 2].map(|()| new_event(rig)));
-        Self { rig, evict, buffer: rig.allocate(Memory::Device, EVICTION_BYTES), events }
+        let (evict, events) = (
+            (!rig.is_hip()).then(|| load_kernel(rig, EVICT, c"evict")),
+            [(); 2].map(|()| new_event(rig)),
+        );
+        Self {
+            rig,
+            evict,
+            buffer: rig.allocate(Memory::Device, EVICTION_BYTES),
+            events,
+            evictions: Cell::new(1),
+        }
     }
 
     /// The median microseconds of two or three contenders. They take turns so that each follows each
@@ -64,22 +74,37 @@ impl<'a> Timer<'a> {
         samples.map(median)
     }
 
-    fn time(&self, clock: Clock, work: &dyn Fn()) -> f64 {
-        let (Rig { driver, stream, .. }, [before, after]) = (self.rig, self.events);
-        launch(self.rig, self.evict, (EVICTION_BYTES / 4096) as u32, self.buffer.address as u64);
-        if clock == Clock::Wall {
-            self.rig.synchronize();
-            let start = Instant::now();
-            work();
-            self.rig.synchronize();
-            return start.elapsed().as_secs_f64() * 1e6;
+    pub fn time(&self, clock: Clock, work: &dyn Fn()) -> f64 {
+        let (&Self { rig, buffer, events: [before, after], .. }, half) = (self, EVICTION_BYTES / 2);
+        for _ in 0..self.evictions.get() {
+            match self.evict {
+                Some(kernel) => launch(rig, kernel, EVICTION_BYTES / 4096, buffer.address),
+                None => rig.flat_copy(buffer.address, buffer.address + half, half),
+            }
         }
-        call!(driver, cuEventRecord(before, *stream));
+        if clock == Clock::Wall {
+            return wall_time(rig, work);
+        }
+        record(rig, before);
         work();
-        call!(driver, cuEventRecord(after, *stream));
-        self.rig.synchronize();
-        microseconds_between(self.rig, before, after)
+        record(rig, after);
+        rig.synchronize();
+        microseconds_between(rig, before, after)
     }
+}
+
+impl Drop for Timer<'_> {
+    fn drop(&mut self) {
+        self.rig.free(self.buffer);
+    }
+}
+
+pub fn wall_time(rig: &Rig, work: &dyn Fn()) -> f64 {
+    rig.synchronize();
+    let start = Instant::now();
+    work();
+    rig.synchronize();
+    start.elapsed().as_secs_f64() * 1e6
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
@@ -87,43 +112,31 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-pub fn new_event(rig: &Rig) -> CUevent {
-    let mut event = null_mut();
-    call!(rig.driver, cuEventCreate(&raw mut event, 0));
-    event
+pub fn new_event(rig: &Rig) -> usize {
+    ask!(rig, cuEventCreate | hipEventCreateWithFlags(0))
 }
 
-pub fn microseconds_between(rig: &Rig, before: CUevent, after: CUevent) -> f64 {
-    let mut milliseconds = 0.0_f32;
-    call!(rig.driver, cuEventElapsedTime(&raw mut milliseconds, before, after));
-    f64::from(milliseconds) * 1e3
+pub fn record(rig: &Rig, event: usize) {
+    call!(rig, cuEventRecord | hipEventRecord(event, rig.stream));
+}
+
+pub fn microseconds_between(rig: &Rig, before: usize, after: usize) -> f64 {
+    f64::from(f32::from_bits(
+        ask!(rig, cuEventElapsedTime | hipEventElapsedTime(before, after)) as u32
+    )) * 1e3
 }
 
 /// `ptx` must end with a zero byte.
-pub fn load_kernel(rig: &Rig, ptx: &str, name: &CStr) -> CUfunction {
-    let (mut module, mut kernel) = (null_mut(), null_mut());
-    call!(rig.driver, cuModuleLoadData(&raw mut module, ptx.as_ptr().cast()));
-    call!(rig.driver, cuModuleGetFunction(&raw mut kernel, module, name.as_ptr()));
-    kernel
+pub fn load_kernel(rig: &Rig, ptx: &str, name: &CStr) -> usize {
+    let module = ask!(rig, cuModuleLoadData(ptx.as_ptr()));
+    ask!(rig, cuModuleGetFunction(module, name.as_ptr()))
 }
 
 /// Launches blocks of 256 threads of a kernel that has one parameter.
-pub fn launch(rig: &Rig, kernel: CUfunction, blocks: u32, mut parameter: u64) {
-    let mut parameters = [(&raw mut parameter).cast()];
+pub fn launch(rig: &Rig, kernel: usize, blocks: usize, parameter: usize) {
+    let parameters = [&raw const parameter];
     call!(
-        rig.driver,
-        cuLaunchKernel(
-            kernel,
-            blocks,
-            1,
-            1,
-            256,
-            1,
-            1,
-            0,
-            rig.stream,
-            parameters.as_mut_ptr(),
-            null_mut()
-        )
+        rig,
+        cuLaunchKernel(kernel, blocks, 1, 1, 256, 1, 1, 0, rig.stream, parameters.as_ptr(), 0)
     );
 }

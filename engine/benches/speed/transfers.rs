@@ -1,9 +1,10 @@
 //! Transfers by the driver, as a flat copy, by the engine and by PyTorch, side by side.
 
-use gpu_memcpy::{Copier, Route};
-
-use crate::rig::{self, Buffer, Memory, Rig};
+use crate::cases::Case;
+use crate::peers;
 use crate::shapes::Shape;
+use crate::support::Sample;
+use crate::support::{Buffer, Copier, Memory, Rig, random_bytes};
 use crate::timer::{Clock, Timer};
 
 const POISON: u8 = 0xFF;
@@ -20,7 +21,7 @@ pub const DIRECTIONS: [(&str, [Memory; 2]); 5] = [
 pub struct Row {
     pub direction: &'static str,
     pub shape: String,
-    pub route: Option<Route>,
+    pub route: Option<String>,
     pub driver: f64,
     pub flat: f64,
     pub engine: f64,
@@ -40,21 +41,24 @@ struct Bench<'a> {
 pub fn measure(rig: &Rig, shapes: &[Shape], with_peers: bool) -> Vec<Row> {
     let lens = shapes.iter().map(|shape| shape.len(0).max(shape.len(1)));
     let capacity = lens.max().unwrap_or(0).next_multiple_of(8);
-    let cases =
-        shapes.iter().filter(|_| with_peers).map(|shape| (shape.element_bytes, shape.layouts()));
-    let mut torch = crate::peer_times("torch", cases).into_iter();
+    let case = |shape: &Shape| {
+        Case::of(&shape.name, Sample::between(shape.element_bytes, shape.layouts()))
+    };
+    let mut torch =
+        peers::times("torch", &shapes.iter().filter(|_| with_peers).map(case).collect::<Vec<_>>())
+            .into_iter();
 
-    let source = rig::random_bytes(1, capacity);
+    let source = random_bytes(1, capacity);
     let arenas = [Memory::Device, Memory::Pinned, Memory::Pageable]
         .map(|memory| [rig.holding(memory, &source), rig.allocate(memory, capacity)]);
     let bench = Bench {
         rig,
         timer: Timer::new(rig),
-        copier: rig.copier(|_| ()),
+        copier: rig.copier(),
         arenas,
         readback: rig.allocate(Memory::Pinned, capacity),
     };
-    shapes.iter().flat_map(|shape| bench.measure(shape, torch.next())).collect()
+    shapes.iter().flat_map(|shape| bench.measure(shape, torch.next().flatten())).collect()
 }
 
 impl Bench<'_> {
@@ -77,26 +81,21 @@ impl Bench<'_> {
         DIRECTIONS.map(|(direction, sides)| {
             let [src, dst] = buffers(sides);
             let transfers = shape.transfers([src, dst]);
-            let descriptors: Vec<_> = transfers.iter().map(|&transfer| transfer.into()).collect();
-            let driver = || {
-                descriptors.iter().for_each(|copy| {
-                    unsafe { rig.driver.cuMemcpy3DAsync_v2(copy, rig.stream) }.result().unwrap()
-                })
-            };
+            let driver = || transfers.iter().for_each(|transfer| rig.vendor_copy(transfer));
             let flat = || rig.flat_copy(src.address, dst.address, shape.bytes());
             let engine = || match &transfers[..] {
-                [one] => unsafe { copier.copy(one, rig.stream) }.unwrap(),
-                batch => unsafe { copier.copy_batch(batch, rig.stream) }.unwrap(),
+                [one] => copier.copy(rig, one).unwrap(),
+                batch => copier.copy_batch(rig, batch).unwrap(),
             };
             self.check(&driver, dst, &expected, shape);
-            self.check(&flat, dst, bytes(source.part(0, shape.bytes())), shape);
+            self.check(&flat, dst, source.part(0, shape.bytes()).bytes(), shape);
             self.check(&engine, dst, &expected, shape);
 
             let is_single = shape.copies == 1;
             let clock =
                 if is_single && sides == [Memory::Device; 2] { Clock::Events } else { Clock::Wall };
             let [driver, flat, engine] = self.timer.medians(clock, [&driver, &flat, &engine]);
-            let route = is_single.then(|| unsafe { copier.route(&transfers[0], rig.stream) });
+            let route = is_single.then(|| copier.route(rig, &transfers[0]));
             Row {
                 direction,
                 shape: shape.name.clone(),
@@ -113,7 +112,7 @@ impl Bench<'_> {
     fn check(&self, contender: &dyn Fn(), dst: Buffer, expected: &[u8], shape: &Shape) {
         let (rig, len) = (self.rig, expected.len());
         let result = if dst.memory == Memory::Device {
-            call!(rig.driver, cuMemsetD8Async(dst.address as u64, POISON, len, rig.stream));
+            call!(rig, cuMemsetD8Async | hipMemsetD8Async(dst.address, POISON, len, rig.stream));
             contender();
             rig.flat_copy(dst.address, self.readback.address, len);
             self.readback
@@ -123,11 +122,6 @@ impl Bench<'_> {
             dst
         };
         rig.synchronize();
-        assert!(bytes(result.part(0, len)) == expected, "wrong bytes for {shape:?} in {dst:?}");
+        assert!(result.part(0, len).bytes() == expected, "wrong bytes for {shape:?} in {dst:?}");
     }
-}
-
-/// The contents of host memory that nothing is writing.
-pub fn bytes(buffer: Buffer) -> &'static [u8] {
-    unsafe { std::slice::from_raw_parts(buffer.address as *const u8, buffer.len) }
 }

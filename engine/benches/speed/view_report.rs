@@ -1,23 +1,34 @@
 //! Markdown tables and an SVG chart of the views' results.
 
+use crate::cases::Case;
 use crate::report::figure;
 use crate::transfers::DIRECTIONS;
-use crate::views::{Case, Row};
+use crate::views::Row;
+
+/// Below this, a flat copy's time is mostly that of starting, and not that of the memory.
+const SMALL_MICROSECONDS: f64 = 10.0;
 
 impl Row {
-    /// The speeds of PyTorch, XLA and the engine, as shares of the flat copy's.
-    fn shares(&self) -> [Option<f64>; 3] {
-        [self.peers[0], self.peers[1], Some(self.engine)].map(|time| Some(self.flat / time?))
+    /// The speeds of the peers and of the engine, as shares of the flat copy's.
+    fn shares(&self) -> impl Iterator<Item = Option<f64>> {
+        self.peers.iter().copied().chain([Some(self.engine)]).map(|time| Some(self.flat / time?))
     }
 }
 
-/// The rows that are large enough for their speed to be that of the memory.
 fn large(rows: &[Row]) -> impl Iterator<Item = &Row> {
-    rows.iter().filter(|row| row.flat > 10.0)
+    rows.iter().filter(|row| row.flat > SMALL_MICROSECONDS)
+}
+
+fn title_of(peer: &str) -> &str {
+    match peer {
+        "torch" => "PyTorch",
+        "xla" => "XLA",
+        _ => "nvmath",
+    }
 }
 
 /// Prints the geometric mean and the least of each column.
-fn summary(columns: &[Vec<f64>], before: &str) {
+fn summary(group: &str, columns: &[Vec<f64>], before: &str) {
     let mean = |shares: &[f64]| {
         (shares.iter().map(|share| share.ln()).sum::<f64>() / shares.len() as f64).exp()
     };
@@ -26,9 +37,8 @@ fn summary(columns: &[Vec<f64>], before: &str) {
         [("Geometric mean", &mean as &dyn Fn(&[f64]) -> f64), ("Least", &least)]
     {
         let shares = columns.iter().map(|column| (!column.is_empty()).then(|| summarise(column)));
-        println!("| {name} |{before}{}", cells(shares));
+        println!("| {name}{group} |{before}{}", cells(shares));
     }
-    println!();
 }
 
 fn cells(shares: impl IntoIterator<Item = Option<f64>>) -> String {
@@ -38,23 +48,58 @@ fn cells(shares: impl IntoIterator<Item = Option<f64>>) -> String {
         .collect()
 }
 
-pub fn table(rows: &[Row]) {
+pub fn table(peers: &[&str], rows: &[Row]) {
+    let titles: String = peers.iter().map(|peer| format!(" {} |", title_of(peer))).collect();
     println!(
-        "| View | Flat, µs | Engine, µs | PyTorch | XLA | Engine |\n|---|--:|--:|--:|--:|--:|"
+        "| View | Flat, µs | Engine, µs |{titles} Engine |\n|---|{}",
+        "--:|".repeat(3 + peers.len())
     );
     for row in rows {
+        let missed = row
+            .target
+            .filter(|target| row.flat / row.engine < *target)
+            .map(|target| format!(", below {target}"));
         println!(
-            "| `{}` | {} | {} |{}",
+            "| `{}`{} | {} | {} |{}",
             row.name,
+            missed.unwrap_or_default(),
             figure(row.flat),
             figure(row.engine),
             cells(row.shares())
         );
     }
-    summary(
-        &[0, 1, 2].map(|column| large(rows).filter_map(|row| row.shares()[column]).collect()),
-        " | |",
-    );
+    let (large, small): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|row| row.flat > SMALL_MICROSECONDS);
+    for (group, rows) in [(", above 10 µs", &large), (", below 10 µs", &small)]
+        .into_iter()
+        .filter(|group| !group.1.is_empty())
+    {
+        let columns: Vec<_> = (0..=peers.len())
+            .map(|column| rows.iter().filter_map(|row| row.shares().nth(column)?).collect())
+            .collect();
+        summary(group, &columns, " | |");
+    }
+    println!();
+    if let Some(most) = small.iter().map(|row| row.engine - row.flat).max_by(f64::total_cmp) {
+        let close = small.iter().filter(|row| row.engine <= row.flat + 1.0).count();
+        println!(
+            "Of the {} below 10 µs, {close} take at most 1 µs longer than the flat copy, and none more than {most:.1} µs.",
+            small.len()
+        );
+    }
+    for (column, peer) in peers.iter().enumerate() {
+        // Two runs of one kernel differ by up to 3%.
+        let ahead = rows
+            .iter()
+            .filter(|row| row.peers[column].is_some_and(|time| time * 1.03 < row.engine))
+            .count();
+        println!(
+            "{} is ahead on {ahead} of {}.",
+            title_of(peer),
+            rows.iter().filter(|row| row.peers[column].is_some()).count()
+        );
+    }
+    println!();
 }
 
 pub fn host_table(cases: &[Case], columns: &[Vec<f64>]) {
@@ -63,21 +108,28 @@ pub fn host_table(cases: &[Case], columns: &[Vec<f64>]) {
     for (index, case) in cases.iter().enumerate() {
         println!("| `{}` |{}", case.name, cells(columns.iter().map(|column| Some(column[index]))));
     }
-    summary(columns, "");
+    summary("", columns, "");
+    println!();
 }
 
-/// Three bars for each view. The axis ends at 1.2, and a longer bar is cut there.
-pub fn chart(card: &str, rows: &[Row]) -> String {
-    const SERIES: [(&str, &str); 3] =
-        [("PyTorch", "#dd6b20"), ("XLA", "#a0aec0"), ("gpu-memcpy", "#2b6cb0")];
-    let (x, bottom) = (|share: f64| 140.0 + 400.0 * share.min(1.2), 60 + 26 * large(rows).count());
+/// One bar for each view and contender. The axis ends at 1.2, and a longer bar is cut there.
+pub fn chart(card: &str, peers: &[&str], rows: &[Row]) -> String {
+    let series: Vec<_> = peers
+        .iter()
+        .map(|peer| title_of(peer))
+        .zip(["#dd6b20", "#a0aec0", "#68a357"])
+        .chain([("gpu-memcpy", "#2b6cb0")])
+        .collect();
+    let height = 5 + 7 * series.len();
+    let (x, bottom) =
+        (|share: f64| 140.0 + 400.0 * share.min(1.2), 60 + height * large(rows).count());
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='670' height='{}' font-family='sans-serif' font-size='12'>\n\
          <rect width='100%' height='100%' fill='white'/>\n\
          <text x='12' y='22' font-size='14'>Speed of copying a view, as a share of a flat copy's ({card})</text>\n",
         bottom + 28
     );
-    for (index, (name, colour)) in SERIES.iter().enumerate() {
+    for (index, (name, colour)) in series.iter().enumerate() {
         let left = 140 + 100 * index;
         svg += &format!(
             "<path d='M{left} 40h12' stroke='{colour}' stroke-width='10'/><text x='{}' y='44'>{name}</text>\n",
@@ -92,21 +144,21 @@ pub fn chart(card: &str, rows: &[Row]) -> String {
         );
     }
     for (index, row) in large(rows).enumerate() {
-        let (top, share) = (62 + 26 * index, row.flat / row.engine);
+        let (top, share) = (62 + height * index, row.flat / row.engine);
         let name = row.name.replace('&', "&amp;").replace('<', "&lt;");
         svg += &format!("<text x='132' y='{}' text-anchor='end'>{name}</text>", top + 11);
-        for (series, share) in row.shares().into_iter().enumerate() {
+        for (bar, share) in row.shares().enumerate() {
             let end = x(share.unwrap_or(0.0));
             svg += &format!(
                 "<path d='M140 {}H{end:.0}' stroke='{}' stroke-width='6'/>",
-                top + 7 * series,
-                SERIES[series].1
+                top + 7 * bar,
+                series[bar].1
             );
         }
         svg += &format!(
             "<text x='{:.0}' y='{}' font-size='10'>{share:.2}</text>\n",
             x(share) + 4.0,
-            top + 18
+            top + height - 8
         );
     }
     svg + "</svg>\n"

@@ -1,103 +1,41 @@
-//! Views by the engine and by its peers, beside a flat copy of the destination's bytes.
+//! Views by the engine and by its peers, beside a flat copy.
 
 use std::hint::black_box;
 use std::time::Instant;
 
-use fastrand::Rng;
-use gpu_memcpy::{Copier, Layout, View, ViewCopy};
-use gpu_memcpy_sys::Transfer;
+use gpu_memcpy::{Layout, Transfer, View, ViewCopy};
 
-use crate::rig::{self, Buffer, Memory, Rig};
-use crate::sample::{Sample, random_layout, random_shape};
-use crate::timer::{Clock, Timer};
-use crate::transfers::{DIRECTIONS, bytes};
+use crate::cases::Case;
+use crate::peers;
+use crate::support::{Buffer, Copier, Effect, Memory, Rig, Sample, random_numbers};
+use crate::timer::{Clock, Timer, wall_time};
+use crate::transfers::DIRECTIONS;
 
-/// A view, whose destination is packed.
-pub struct Case {
-    pub name: String,
-    element_size: usize,
-    src: Layout,
-}
+const CHECKING_THREADS: usize = 16;
 
 /// In microseconds.
 pub struct Row {
     pub name: String,
     pub flat: f64,
     pub engine: f64,
-    /// PyTorch and XLA.
-    pub peers: [Option<f64>; 2],
+    pub peers: Vec<Option<f64>>,
+    pub target: Option<f64>,
 }
 
-pub fn parse<'a>(
-    lines: impl Iterator<Item = &'a str>,
-) -> Result<Vec<Case>, Box<dyn std::error::Error>> {
-    let parse = |line: &str| {
-        let [name, size, shape, strides, offset, ..] = line.split(',').collect::<Vec<_>>()[..]
-        else {
-            return Err(format!("`{line}` lacks some of its columns").into());
-        };
-        let src = Layout::strided(
-            &crate::numbers(shape, ' ')?,
-            &crate::numbers(strides, ' ')?,
-            offset.parse()?,
-        )?;
-        Ok(Case { name: name.into(), element_size: size.parse()?, src })
-    };
-    lines.map(parse).collect()
-}
-
-/// A dense view of 32 to 128 MB, with 2 to 6 axes in any order, flips and odd lengths.
-pub fn random(rng: &mut Rng) -> Case {
-    loop {
-        let (element_size, axes, bytes) =
-            (1 << rng.u32(..4), rng.usize(2..=6), rng.usize(32_000_000..128_000_000));
-        let shape = random_shape(rng, axes, bytes / element_size);
-        let src = random_layout(rng, &shape, false);
-        let is_flat = (0..axes).all(|axis| {
-            shape[axis] == 1
-                || src.strides()[axis] == Layout::packed(&shape).unwrap().strides()[axis]
-        });
-        if !is_flat && (32_000_000..128_000_000).contains(&(src.span().end * element_size)) {
-            return Case {
-                name: format!("{shape:?} by {:?} of {element_size}", src.strides()),
-                element_size,
-                src,
-            };
-        }
-    }
-}
-
-impl Case {
-    fn layouts(&self) -> [Layout; 2] {
-        [self.src.clone(), Layout::packed(self.src.shape()).unwrap()]
-    }
-
-    fn lens(&self) -> [usize; 2] {
-        self.layouts().map(|layout| layout.span().end * self.element_size)
-    }
-
-    /// Compares every element, on as many threads as the longest axis allows.
-    fn assert_copied(&self, source: &[u8], result: &[u8]) {
-        let shape = self.src.shape();
-        let axis = (0..shape.len()).find(|&axis| shape[axis] >= 16).unwrap_or(0);
-        std::thread::scope(|scope| {
-            for part in 0..16 {
-                let range = shape[axis] * part / 16..shape[axis] * (part + 1) / 16;
-                let layouts =
-                    self.layouts().map(|layout| layout.slice(axis, range.clone(), 1).unwrap());
-                scope.spawn(move || {
-                    Sample::between(self.element_size, layouts).for_each_element(|[from, to]| {
-                        assert!(
-                            (0..self.element_size)
-                                .all(|byte| source[from + byte] == result[to + byte]),
-                            "{}",
-                            self.name
-                        )
-                    })
-                });
-            }
-        });
-    }
+/// Compares every element of one part of a sample.
+fn assert_copied(sample: &Sample, part: usize, [source, result]: [&[u8]; 2]) {
+    let mut ranges: Vec<_> = sample.shape.iter().map(|len| 0..*len).collect();
+    let cut = ranges.iter().position(|range| range.end >= CHECKING_THREADS).unwrap_or(0);
+    ranges[cut] =
+        ranges[cut].end * part / CHECKING_THREADS..ranges[cut].end * (part + 1) / CHECKING_THREADS;
+    let mut expected = vec![0; sample.sides[1].element_size];
+    sample.for_each_in(&ranges, |from, to, channel| {
+        sample.write_element(source, from, channel, &mut expected);
+        assert!(
+            expected.iter().zip(&result[to..]).all(|(expected, actual)| expected == actual),
+            "wrong bytes for {sample:?}"
+        );
+    });
 }
 
 struct Bench<'a> {
@@ -110,17 +48,25 @@ struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     fn new(rig: &'a Rig, cases: &[Case]) -> Self {
-        let capacity = cases.iter().flat_map(Case::lens).max().unwrap_or(1);
-        let (source, readback) =
-            (rig::random_bytes(1, capacity), rig.allocate(Memory::Pinned, capacity));
-        Self { rig, timer: Timer::new(rig), copier: rig.copier(|_| ()), source, readback }
+        let capacity = cases
+            .iter()
+            .flat_map(|case| [case.len(0), case.len(1), case.flat_bytes()])
+            .max()
+            .unwrap_or(1);
+        Self {
+            rig,
+            timer: Timer::new(rig),
+            copier: rig.copier(),
+            source: random_numbers(1, capacity),
+            readback: rig.allocate(Memory::Pinned, capacity),
+        }
     }
 
     fn buffers(&self, [from, to]: [Memory; 2]) -> [Buffer; 2] {
         [self.rig.holding(from, &self.source), self.rig.allocate(to, self.source.len())]
     }
 
-    /// Checks the engine's bytes, and returns its time and that of `flat`.
+    /// Checks the engine's bytes, and returns the time of `flat` and its own.
     fn measure(
         &self,
         case: &Case,
@@ -128,47 +74,98 @@ impl<'a> Bench<'a> {
         clock: Clock,
         flat: &dyn Fn(),
     ) -> [f64; 2] {
-        let (Self { rig, copier, source, readback, .. }, len) = (self, case.lens()[1]);
-        let [from, to] = [0, 1].map(|side| {
-            View::new(buffers[side].operand(), case.layouts()[side].clone(), case.element_size)
-                .unwrap()
-        });
-        let (is_fill, copy) = (case.src.span() == (0..1), ViewCopy::new(from, to.clone()).unwrap());
-        let engine = || match is_fill {
-            true => unsafe { copier.fill(&to, &source[..case.element_size], rig.stream) }.unwrap(),
-            false => unsafe { copier.copy_view(&copy, rig.stream) }.unwrap(),
+        let (Self { rig, copier, source, readback, timer }, first) = (self, &case.samples[0]);
+        let indices = first
+            .sides
+            .iter()
+            .find_map(|side| side.index_bytes())
+            .map(|bytes| rig.holding(case.index_memory, &bytes));
+        let view = |sample, side| {
+            Sample::view(
+                sample,
+                side,
+                buffers[side].from(sample.sides[side].skipped).operand(),
+                indices.map(Buffer::operand),
+            )
+        };
+        let (copies, filled): (Vec<_>, _) = (
+            case.samples
+                .iter()
+                .map(|sample| sample.copy([0, 1].map(|side| view(sample, side))))
+                .collect(),
+            view(first, 1),
+        );
+        let engine = || match &first.effect {
+            Effect::Fill(element) => copier.fill(rig, &filled, element).unwrap(),
+            _ => copier.copy_views(rig, &copies).unwrap(),
         };
         flat();
         engine();
-        rig.flat_copy(dst.address, readback.address, len);
+        rig.flat_copy(dst.address, readback.address, case.len(1));
         rig.synchronize();
-        case.assert_copied(source, bytes(*readback));
-        self.timer.medians(clock, [flat, &engine])
+        let check = |part| {
+            case.samples
+                .iter()
+                .for_each(|sample| assert_copied(sample, part, [source, readback.bytes()]))
+        };
+        std::thread::scope(|scope| {
+            (0..CHECKING_THREADS).for_each(|part| _ = scope.spawn(move || check(part)))
+        });
+
+        timer.evictions.set(1 + copies.len() / 100);
+        let times = timer.medians(clock, [flat, &engine]);
+        if let Ok(configurations) = std::env::var("KNOBS") {
+            let saved: Vec<_> = gpu_memcpy::KNOBS
+                .iter()
+                .map(|k| k.load(std::sync::atomic::Ordering::Relaxed))
+                .collect();
+            let mut line = format!("KNOBS\t{}\t{:.2}", case.name, times[0]);
+            for configuration in configurations.split(';') {
+                for pair in configuration.split(',').filter_map(|pair| pair.split_once('=')) {
+                    gpu_memcpy::KNOBS[pair.0.parse::<usize>().unwrap()]
+                        .store(pair.1.parse().unwrap(), std::sync::atomic::Ordering::Relaxed);
+                }
+                let fails = !matches!(first.effect, Effect::Fill(_))
+                    && copier.copy_views(rig, &copies).is_err();
+                line += &format!(
+                    "\t{:.2}",
+                    if fails {
+                        1e6
+                    } else {
+                        crate::timer::median((0..5).map(|_| timer.time(clock, &engine)).collect())
+                    }
+                );
+                gpu_memcpy::KNOBS
+                    .iter()
+                    .zip(&saved)
+                    .for_each(|(knob, v)| knob.store(*v, std::sync::atomic::Ordering::Relaxed));
+            }
+            eprintln!("{line}");
+        }
+        indices.into_iter().for_each(|buffer| rig.free(buffer));
+        times
     }
 }
 
-pub fn measure(rig: &Rig, cases: &[Case], with_peers: [bool; 2]) -> Vec<Row> {
-    let peers = [0, 1].map(|peer| {
-        let cases = cases
-            .iter()
-            .filter(|_| with_peers[peer])
-            .map(|case| (case.element_size, case.layouts()));
-        crate::peer_times(["torch", "xla"][peer], cases)
-    });
+pub fn measure(rig: &Rig, cases: &[Case], peer_names: &[&str]) -> Vec<Row> {
+    let peers: Vec<_> = peer_names.iter().map(|peer| peers::times(peer, cases)).collect();
     let bench = Bench::new(rig, cases);
     let buffers @ [src, dst] = bench.buffers([Memory::Device; 2]);
     let measure = |(index, case): (usize, &Case)| {
         let [flat, engine] = bench.measure(case, buffers, Clock::Events, &|| {
-            rig.flat_copy(src.address, dst.address, case.lens()[1])
+            rig.flat_copy(src.address, dst.address, case.flat_bytes())
         });
         Row {
             name: case.name.clone(),
             flat,
             engine,
-            peers: peers.each_ref().map(|times| times.get(index).copied()),
+            peers: peers.iter().map(|times| times[index]).collect(),
+            target: case.target,
         }
     };
-    cases.iter().enumerate().map(measure).collect()
+    let rows = cases.iter().enumerate().map(measure).collect();
+    [src, dst, bench.readback].into_iter().for_each(|buffer| rig.free(buffer));
+    rows
 }
 
 /// For each direction to or from the host, each case's share of the speed of the engine's own flat copy.
@@ -177,14 +174,15 @@ pub fn measure_on_host(rig: &Rig, cases: &[Case]) -> Vec<Vec<f64>> {
     let measure = |(_, memories): &(&str, [Memory; 2])| {
         let buffers @ [src, dst] = bench.buffers(*memories);
         let share = |case: &Case| {
-            let whole =
-                Transfer::of::<u8>(src.operand(), dst.operand(), [case.lens()[1], 1, 1]).unwrap();
-            let [flat, engine] = bench.measure(case, buffers, Clock::Wall, &|| {
-                unsafe { bench.copier.copy(&whole, rig.stream) }.unwrap()
-            });
+            let whole = Transfer::of::<u8>(src.operand(), dst.operand(), [case.flat_bytes(), 1, 1])
+                .unwrap();
+            let [flat, engine] = bench
+                .measure(case, buffers, Clock::Wall, &|| bench.copier.copy(rig, &whole).unwrap());
             flat / engine
         };
-        cases.iter().map(share).collect()
+        let shares = cases.iter().map(share).collect();
+        buffers.into_iter().for_each(|buffer| rig.free(buffer));
+        shares
     };
     DIRECTIONS[1..].iter().map(measure).collect()
 }
@@ -192,24 +190,48 @@ pub fn measure_on_host(rig: &Rig, cases: &[Case]) -> Vec<Vec<f64>> {
 /// Run this first, and once with `CUDA_CACHE_DISABLE=1`, to see what the first copier of a process costs.
 pub fn costs(rig: &Rig) {
     let start = Instant::now();
-    let copier = rig.copier(|_| ());
+    let copier = rig.copier();
     println!("Copier::new: {:.1} ms", start.elapsed().as_secs_f64() * 1e3);
 
-    let [src, dst] = [(); 2].map(|()| rig.allocate(Memory::Device, 2 * 64 * 128).operand());
-    let (start, rounds) = (Instant::now(), 100_000);
-    for _ in 0..rounds {
-        let view = |memory, layout| View::of::<u16>(memory, layout).unwrap();
-        let [rows, columns] = black_box([64, 128]);
-        let transposed = Layout::packed(&[columns, rows]).unwrap().permute(&[1, 0]).unwrap();
-        let copy = ViewCopy::new(
-            view(src, transposed),
-            view(dst, Layout::packed(&[rows, columns]).unwrap()),
-        )
-        .unwrap();
-        black_box(unsafe { copier.route_view(&copy, rig.stream) }.unwrap());
+    let pool = rig.allocate(Memory::Device, 8 << 30);
+    let view = |offset: usize, entries, bytes| {
+        View::new(pool.from(offset).operand(), Layout::packed(&[entries]).unwrap(), bytes).unwrap()
+    };
+    let report = |name: &str, count: usize, describe: &dyn Fn() -> ViewCopy<'static>| {
+        let least =
+            |work: &dyn Fn()| (0..3).map(|_| wall_time(rig, work)).fold(f64::INFINITY, f64::min);
+        let [checking, whole] = [
+            least(&|| _ = black_box(describe().may_overlap())),
+            least(&|| copier.copy_view(rig, &describe()).unwrap()),
+        ];
+        println!(
+            "{name}: {whole:.0} µs in all, of which checking takes {:.1} ns for each index",
+            checking * 1e3 / count as f64
+        );
+    };
+    let scattered = |count: usize, first: usize, limit: usize| -> &'static [usize] {
+        (first..first + count).map(|index| index * 1_000_003 % limit).collect::<Vec<_>>().leak()
+    };
+    let (from, to) = (scattered(1_000_000, 0, 1 << 21), scattered(1_000_000, 1_000_000, 1 << 21));
+    let pages = |indices| view(0, 1 << 21, 256).select(0, indices).unwrap();
+    report("10⁶ pages of 256 B within one pool", 2_000_000, &|| {
+        ViewCopy::new(pages(from), pages(to)).unwrap()
+    });
+    for (name, count, entries, bytes) in [
+        ("10⁵ rows of 256 B from 1 GiB", 100_000, 1 << 22, 256),
+        ("10⁵ rows of 256 B from 7 GiB", 100_000, 7 << 22, 256),
+        ("10⁷ elements of 4 B from 1,000", 10_000_000, 1000, 4),
+        ("10⁸ elements of 4 B from 1,000", 100_000_000, 1000, 4),
+    ] {
+        let indices = scattered(count, 0, entries);
+        report(name, count, &|| {
+            ViewCopy::new(
+                view(0, entries, bytes).select(0, indices).unwrap(),
+                view(7 << 30, count, bytes),
+            )
+            .unwrap()
+        });
     }
-    println!(
-        "describing and routing a small transpose: {:.2} µs\n",
-        start.elapsed().as_secs_f64() * 1e6 / f64::from(rounds)
-    );
+    rig.free(pool);
+    println!();
 }

@@ -5,7 +5,7 @@ use cudarc::driver::DriverError;
 use gpu_memcpy_sys::cuda::CUresult;
 use gpu_memcpy_sys::{LoadError, Side};
 
-use crate::error::Cause;
+use crate::error::{Cause, Failure};
 use crate::{CopyError, InitError, ViewError};
 
 /// Why a safe call failed. It displays a sentence that names the cause.
@@ -16,11 +16,11 @@ pub enum Error {
     View(ViewError),
     /// The stream belongs to another `CudaContext` than the copier's.
     StreamOfOtherContext,
-    /// This side's buffer belongs to another `CudaContext` than the copier's.
-    BufferOfOtherContext(Side),
+    /// A stream is being captured, and cudarc's event tracking is still on.
+    CaptureWhileTracking,
     /// The stream is being captured, and this side is host memory.
     HostUnderCapture(Side),
-    /// The copy or the fill could not be enqueued.
+    /// The copy or the fill could not be enqueued, or one copy of several is invalid.
     Copy(CopyError),
     /// Waiting for the stream failed with this status.
     Wait(CUresult),
@@ -49,9 +49,19 @@ wraps!(View(ViewError), Cudarc(DriverError), Load(LoadError), Init(InitError));
 /// A fill checks its view in the unsafe call, but that error should look like a copy's.
 impl From<CopyError> for Error {
     fn from(error: CopyError) -> Self {
-        match error.0 {
-            Cause::View(cause) => Self::View(cause),
-            _ => Self::Copy(error),
+        let view = std::error::Error::source(&error).and_then(|source| source.downcast_ref());
+        view.cloned().map_or(Self::Copy(error), Self::View)
+    }
+}
+
+impl Error {
+    /// Gives a view's error the index of its copy, if it has one.
+    pub(super) fn at(self, index: Option<usize>) -> Self {
+        match self {
+            Self::View(cause) if index.is_some() => {
+                Self::Copy(Failure::new(Cause::View(cause), None).at(index).typed())
+            }
+            other => other,
         }
     }
 }
@@ -63,9 +73,7 @@ impl fmt::Display for Error {
             Self::StreamOfOtherContext => {
                 f.write_str("the stream belongs to another CudaContext than the copier's")
             }
-            Self::BufferOfOtherContext(side) => {
-                write!(f, "the {side} belongs to another CudaContext than the copier's")
-            }
+            Self::CaptureWhileTracking => f.write_str("a graph does not keep its buffers alive, so a capture needs cudarc's unsafe disable_event_tracking first"),
             Self::HostUnderCapture(side) => {
                 write!(f, "the {side} is host memory, which a captured graph could outlive")
             }
@@ -79,4 +87,13 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Copy(cause) => cause.source(),
+            Self::Wait(status) => Some(status),
+            Self::Cudarc(cause) => Some(cause),
+            _ => None,
+        }
+    }
+}

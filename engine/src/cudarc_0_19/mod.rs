@@ -2,36 +2,49 @@
 
 mod buffer;
 mod error;
+mod events;
 #[cfg(doctest)]
 mod must_not_compile;
-mod ordering;
+mod number;
+mod private_streams;
 mod sides;
+mod tracking;
+mod uses;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use bytemuck::Pod;
+use bytemuck::NoUninit;
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DeviceRepr};
 use gpu_memcpy_sys::Operand;
 use gpu_memcpy_sys::cuda::Driver;
 
+use crate::view::{Join, joined_layout};
 use crate::{Layout, Options, View, ViewCopy};
 pub use buffer::{Buffer, BufferMut};
 pub use error::Error;
+pub use number::Number;
+use private_streams::PrivateStreams;
 pub use sides::{Source, Target};
+use tracking::Tracking;
+use uses::Uses;
 
 /// Copies strided views of cudarc's buffers, with no unsafe code. It keeps its context alive.
 ///
-/// Make one and keep it: threads can share it.
+/// Make one and keep it: threads can share it. If the context has had several streams, dropping its last
+/// copier waits for the GPU.
 ///
 /// # Errors
-/// Every call fails, before it writes anything, if a view is invalid, if the stream or a buffer
-/// belongs to another [`CudaContext`], or if the stream is being captured and a side is host memory.
-/// It also passes on the driver's errors.
+/// Every call fails, before it writes anything, if a view is invalid, if the stream belongs to another
+/// [`CudaContext`], or if [the stream is being captured and the copy cannot be](self#graphs). It also
+/// passes on the driver's errors.
 #[derive(Debug)]
 pub struct Copier {
-    // Fields drop in this order, so the context outlives the copier.
+    // Fields drop in this order, so the context outlives the others.
     copier: crate::Copier,
-    context: Arc<CudaContext>,
+    private_streams: PrivateStreams,
+    /// Those of the buffers that calls have been given.
+    other_contexts: Mutex<Vec<Arc<Tracking>>>,
+    tracking: Tracking,
 }
 
 impl Copier {
@@ -47,7 +60,8 @@ impl Copier {
         context.bind_to_thread()?;
         // SAFETY: cudarc has loaded this library already, and `Self` keeps the context alive.
         let copier = unsafe { crate::Copier::with_options(&Driver::load()?, options) }?;
-        Ok(Self { copier, context: context.clone() })
+        let (private_streams, other_contexts) = Default::default();
+        Ok(Self { copier, private_streams, other_contexts, tracking: Tracking::of(context) })
     }
 
     /// A copier for the GPU with this number. It makes its own [`context`](Self::context).
@@ -59,53 +73,112 @@ impl Copier {
         Self::new(&CudaContext::new(ordinal)?)
     }
 
-    /// The context that all streams and buffers must come from.
+    /// The context that all streams must come from. Buffers may come from any.
+    #[inline]
     pub fn context(&self) -> &Arc<CudaContext> {
-        &self.context
+        self.tracking.context()
+    }
+
+    /// The copier that does the work, for unsafe calls that share its kernels, threads and memory.
+    pub fn raw(&self) -> &crate::Copier {
+        &self.copier
     }
 
     /// Copies each element of `src` to the element of `dst` that has the same indices.
     ///
-    /// With a host source this is an upload, and with a host target a download. It always waits for
-    /// the stream if a side is host memory other than a `PinnedHostSlice`. Otherwise the copy
+    /// With a host source this is an upload, and with a host target a download. The copy
     /// [may still be running](self#when-a-copy-is-done) when this returns.
-    pub fn copy<'s, 't, T: Pod>(
+    pub fn copy<'s, 't, T: NoUninit>(
         &self,
         stream: &CudaStream,
         src: impl Into<Source<'s, T>>,
         dst: impl Into<Target<'t, T>>,
     ) -> Result<(), Error> {
         let (src, dst) = (src.into(), dst.into());
-        self.check(stream, &[src.owner(), dst.owner()])?;
-        let ((from, reading), (to, writing)) = (src.access(stream)?, dst.access(stream)?);
-        let copy = ViewCopy::new(from, to)?;
-        // SAFETY: the views lie within their borrows, any bytes make a `T`, and `in_order` makes
-        // every later use of the memory wait until the copy ends.
-        self.in_order(stream, [reading, writing], |raw| unsafe {
-            self.copier.copy_view(&copy, raw)
-        })
+        let mut uses = Uses::new(self, stream)?;
+        let copy = describe(&mut uses, src, dst)?;
+        // SAFETY: the views lie within their borrows, the copy writes valid elements, and `in_order` makes
+        // every later use of the memory wait until it ends.
+        uses.in_order(|stream| unsafe { self.copier.copy_view(&copy, stream) })
+    }
+
+    /// Does several copies, which share launches whatever their shapes.
+    ///
+    /// An error that is due to one of them is an [`Error::Copy`], which has its index.
+    pub fn copy_batch<'s, 't, T: NoUninit>(
+        &self,
+        stream: &CudaStream,
+        copies: impl IntoIterator<Item = (impl Into<Source<'s, T>>, impl Into<Target<'t, T>>)>,
+    ) -> Result<(), Error> {
+        // The caller's code must have run before anything is checked, since it may use the context.
+        let pairs: Vec<_> = copies.into_iter().map(|(src, dst)| (src.into(), dst.into())).collect();
+        let (mut uses, mut copies) = (Uses::new(self, stream)?, Vec::with_capacity(pairs.len()));
+        for (src, dst) in pairs {
+            copies
+                .push(describe(&mut uses, src, dst).map_err(|error| error.at(Some(copies.len())))?);
+        }
+        // SAFETY: as in `copy`. Each target is borrowed exclusively, so the copies are independent.
+        uses.in_order(|stream| unsafe { self.copier.copy_views(&copies, stream) })
     }
 
     /// Copies `src`, from the device or the host, into a new device buffer in row-major order.
     ///
     /// Under capture the graph allocates the buffer, as with cudarc's `clone_dtod`. So use the buffer
     /// only after launching the graph.
-    pub fn contiguous<'s, T: Pod + DeviceRepr>(
+    pub fn contiguous<'s, T: NoUninit + DeviceRepr>(
         &self,
         stream: &Arc<CudaStream>,
         src: impl Into<Source<'s, T>>,
     ) -> Result<CudaSlice<T>, Error> {
         let src = src.into();
-        let packed = Layout::packed(src.shape()?)?;
-        self.check(stream, &[src.owner()])?;
-        // SAFETY: the buffer is returned only after a copy to all of it is enqueued.
-        let mut buffer = unsafe { stream.alloc(packed.span().len()) }?;
-        self.copy(stream, src, Target::new(&mut buffer, packed))?;
-        Ok(buffer)
+        self.with_new_buffer(stream, Layout::packed(src.shape()?)?, |dst| {
+            self.copy(stream, src, dst)
+        })
+    }
+
+    /// Joins `sources` along `axis` into a new device buffer in row-major order, as NumPy's `concatenate` does.
+    /// All their other axes must have the same lengths.
+    ///
+    /// An error that is due to one source is an [`Error::Copy`], which has its index.
+    pub fn concat<'s, T: NoUninit + DeviceRepr>(
+        &self,
+        stream: &Arc<CudaStream>,
+        axis: usize,
+        sources: impl IntoIterator<Item = impl Into<Source<'s, T>>>,
+    ) -> Result<CudaSlice<T>, Error> {
+        let sources: Vec<_> = sources.into_iter().map(Into::into).collect();
+        let shapes = sources.iter().map(Source::shape);
+        let joined =
+            joined_layout(shapes, axis).map_err(|(index, error)| Error::View(error).at(index))?;
+        self.with_new_buffer(stream, joined, |dst| self.concat_into(stream, axis, sources, dst))
+    }
+
+    /// The same as [`concat`](Self::concat), into a target that has the joined shape.
+    pub fn concat_into<'s, 't, T: NoUninit>(
+        &self,
+        stream: &CudaStream,
+        axis: usize,
+        sources: impl IntoIterator<Item = impl Into<Source<'s, T>>>,
+        dst: impl Into<Target<'t, T>>,
+    ) -> Result<(), Error> {
+        let (sources, dst): (Vec<_>, _) =
+            (sources.into_iter().map(Into::into).collect(), dst.into());
+        let mut uses = Uses::new(self, stream)?;
+        let dst = dst.access(&mut uses)?;
+        let mut join = Join::new(&dst.view, axis, sources.len())?;
+        for (index, src) in sources.into_iter().enumerate() {
+            let added = src
+                .access(&mut uses, None)
+                .and_then(|(src, conversion)| Ok(join.add(&src, conversion)?));
+            added.map_err(|error| error.at(Some(index)))?;
+        }
+        let copies = join.finish()?;
+        // SAFETY: as in `copy`. The copies write different parts of the target.
+        uses.in_order(|stream| unsafe { self.copier.copy_views(&copies, stream) })
     }
 
     /// Downloads `src` into a new vector in row-major order. It waits for the stream.
-    pub fn to_vec<'s, T: Pod>(
+    pub fn to_vec<'s, T: NoUninit>(
         &self,
         stream: &CudaStream,
         src: impl Into<Source<'s, T>>,
@@ -124,21 +197,43 @@ impl Copier {
     }
 
     /// Sets every element of `dst` to `value`, which may have up to 256 bytes.
-    ///
-    /// It waits for the stream if `dst` is host memory other than a `PinnedHostSlice`, or if no kernel
-    /// can do the fill. A larger value, or a target that may repeat an element, is an [`Error::View`].
-    pub fn fill<'t, T: Pod>(
+    pub fn fill<'t, T: NoUninit>(
         &self,
         stream: &CudaStream,
         dst: impl Into<Target<'t, T>>,
         value: T,
     ) -> Result<(), Error> {
         let dst = dst.into();
-        self.check(stream, &[dst.owner()])?;
-        let (view, writing) = dst.access(stream)?;
+        let mut uses = Uses::new(self, stream)?;
+        let dst = dst.access(&mut uses)?;
         // SAFETY: as in `copy`.
-        self.in_order(stream, [writing], |raw| unsafe {
-            self.copier.fill(&view, bytemuck::bytes_of(&value), raw)
+        uses.in_order(|stream| unsafe {
+            self.copier.fill(&dst.view, bytemuck::bytes_of(&value), stream)
         })
     }
+
+    /// A new buffer, once `write` has enqueued copies to all of it.
+    fn with_new_buffer<T: NoUninit + DeviceRepr>(
+        &self,
+        stream: &Arc<CudaStream>,
+        packed: Layout,
+        write: impl FnOnce(Target<'_, T>) -> Result<(), Error>,
+    ) -> Result<CudaSlice<T>, Error> {
+        Uses::new(self, stream)?;
+        View::of::<T>(buffer::placeholder::<T>(usize::MAX), packed.clone())?;
+        // SAFETY: nothing reads the buffer before it is written.
+        let mut buffer = unsafe { stream.alloc(packed.span().len()) }?;
+        write(Target::new(&mut buffer, packed).uninitialised()).map(|()| buffer)
+    }
+}
+
+#[inline]
+fn describe<'a, 's: 'a, 't: 'a, T: NoUninit>(
+    uses: &mut Uses<'_>,
+    src: Source<'s, T>,
+    dst: Target<'t, T>,
+) -> Result<ViewCopy<'a>, Error> {
+    let dst = dst.access(uses)?;
+    let (src, conversion) = src.access(uses, Some(&dst))?;
+    Ok(ViewCopy::between(&src, &dst.view, conversion)?)
 }

@@ -1,4 +1,4 @@
-//! Each of these must fail with the error that it names.
+//! Each of these must fail with the error that it names. `cargo xtask matrix` has rustdoc check the codes.
 //!
 //! A buffer cannot be both sides.
 //! ```compile_fail,E0502
@@ -46,11 +46,33 @@
 //! }
 //! ```
 //!
-//! An element cannot be a `bool`, because some bytes are not a valid `bool`.
+//! An element cannot have padding, which is not initialised.
 //! ```compile_fail,E0277
 //! use gpu_memcpy::{Layout, cudarc_0_19::*};
-//! fn f(mut b: Vec<bool>, l: Layout) {
-//!     let _ = Target::new(&mut b, l);
+//! fn f(b: Vec<(u8, u32)>, l: Layout) {
+//!     let _ = Source::new(&b, l);
+//! }
+//! ```
+//!
+//! A gather by indices may write zeros, and a scatter may mix the bytes of two elements.
+//! ```compile_fail,E0277
+//! use gpu_memcpy::{Layout, cudarc_0_19::*};
+//! fn f(b: Vec<std::num::NonZeroU8>, l: Layout) {
+//!     let _ = Source::new(&b, l).select_by(0..1, &[0_u32]);
+//! }
+//! ```
+//! ```compile_fail,E0277
+//! use gpu_memcpy::{Layout, cudarc_0_19::*};
+//! fn f(mut b: Vec<char>, l: Layout) {
+//!     let _ = Target::new(&mut b, l).select_by(0..1, &[0_u32]);
+//! }
+//! ```
+//!
+//! A scatter cannot write its own indices.
+//! ```compile_fail,E0502
+//! use gpu_memcpy::{Layout, cudarc_0_19::*};
+//! fn f(mut b: cudarc::driver::CudaSlice<u32>, l: Layout) {
+//!     let _ = Target::<u32>::new(&mut b, l).select_by(0..1, &b);
 //! }
 //! ```
 //!

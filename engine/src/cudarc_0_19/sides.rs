@@ -1,152 +1,260 @@
 //! The two sides of a safe copy.
 
 use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
 
-use bytemuck::Pod;
-use cudarc::driver::{CudaStream, HostSlice};
-use gpu_memcpy_sys::{Operand, Side};
+use bytemuck::{NoUninit, Pod, Zeroable};
+use gpu_memcpy_sys::Side;
 
-use super::buffer::{Buffer, BufferMut, Readable, Writable};
-use super::ordering::{Access, Owner};
-use crate::{Layout, View, ViewError};
+use super::buffer::{Buffer, BufferMut, Owned, placeholder};
+use super::uses::Uses;
+use super::{Error, Number};
+use crate::facts::{Claim, Memory};
+use crate::{Conversion, Index, Indices, Layout, View, ViewError, ViewErrorKind};
 
-/// The elements that a copy reads: a buffer and a layout, or an ndarray view.
+/// The elements that a copy reads: a buffer and a layout, or an ndarray view. `T` is the type in which
+/// they reach the target.
 ///
 /// Making one never fails. If its layout or selection is invalid, the call that takes it fails.
 pub struct Source<'a, T> {
-    view: Result<View<'a>, ViewError>,
-    memory: Readable<'a, T>,
+    elements: Elements<'a>,
+    /// How many bytes the target's buffer must have, if the elements lie in that.
+    bytes_in_target: Option<usize>,
+    conversion: Option<Conversion>,
+    element: PhantomData<&'a T>,
 }
 
 /// The elements that a copy writes: a buffer and a layout, or a mutable ndarray view.
 ///
 /// Making one never fails. If its layout or selection is invalid, the call that takes it fails.
 pub struct Target<'a, T> {
-    view: Result<View<'a>, ViewError>,
-    memory: Writable<'a, T>,
+    elements: Elements<'a>,
+    /// The size of the buffer, if all of it is borrowed and initialised.
+    buffer_bytes: Option<usize>,
+    element: PhantomData<&'a mut T>,
 }
 
-impl<'a, T: Pod> Source<'a, T> {
+struct Elements<'a> {
+    view: Result<View<'a>, ViewError>,
+    buffer: Option<Owned<'a>>,
+    /// This is set if the view selects by indices, and has their buffer if that is cudarc's.
+    indices: Option<Option<Owned<'a>>>,
+}
+
+impl<'a> Elements<'a> {
+    #[inline]
+    fn new(view: Result<View<'a>, ViewError>, buffer: Option<Owned<'a>>) -> Self {
+        Self { view, buffer, indices: None }
+    }
+
+    fn select(self, axis: usize, indices: &'a [usize]) -> Self {
+        Self { view: self.view.and_then(|view| view.select(axis, indices)), ..self }
+    }
+
+    fn select_by<I: Index>(
+        self,
+        axes: Range<usize>,
+        indices: &'a (impl Buffer<I> + ?Sized),
+    ) -> Self {
+        let (memory, buffer) = indices.readable();
+        let indices = Indices::of::<I>(memory, memory.len_bytes() / size_of::<I>());
+        Self {
+            view: self.view.and_then(|view| view.select_by(axes, indices?)),
+            indices: Some(buffer),
+            ..self
+        }
+    }
+
+    /// Adds the memory to the call's, and gives the view its real addresses. Those of a view that lies
+    /// `within` another one's buffer are that one's.
+    #[inline]
+    fn access(
+        self,
+        uses: &mut Uses<'_>,
+        side: Side,
+        within: Option<&View<'_>>,
+    ) -> Result<View<'a>, Error> {
+        let mut view = self.view?;
+        match (within, self.buffer) {
+            (Some(other), _) => view.move_to(other.place()),
+            (None, Some(buffer)) => view.move_to(uses.add(buffer, side)?),
+            (None, None) => uses.add_borrowed(side)?,
+        }
+        match self.indices {
+            Some(Some(buffer)) => view.move_indices_to(uses.add(buffer, side)?),
+            // No stream writes a borrowed slice, so even a pinned one is read during the call.
+            Some(None) => view.claim_indices(Claim::Known(Memory::Heap)),
+            None => {}
+        }
+        Ok(view)
+    }
+}
+
+impl<'a, T: NoUninit> Source<'a, T> {
     /// The elements of `buffer` that `layout` names.
+    #[inline]
     pub fn new(buffer: &'a (impl Buffer<T> + ?Sized), layout: Layout) -> Self {
-        let (operand, memory) = buffer.readable();
-        Self { view: View::of::<T>(operand, layout), memory }
+        let (operand, buffer) = buffer.readable();
+        Self::of(Elements::new(View::of::<T>(operand, layout), buffer))
+    }
+
+    /// The elements that `layout` names in the buffer of the copy's own [`Target`], for a copy within one
+    /// buffer. They may overlap the target's.
+    ///
+    /// Only [`copy`](super::Copier::copy) and [`copy_batch`](super::Copier::copy_batch) take such a source.
+    pub fn in_target(layout: Layout) -> Self {
+        let bytes_in_target = Some(layout.span().end.saturating_mul(size_of::<T>()));
+        Self {
+            bytes_in_target,
+            ..Self::of(Elements::new(View::of::<T>(placeholder::<T>(usize::MAX), layout), None))
+        }
+    }
+
+    #[inline]
+    fn of(elements: Elements<'a>) -> Self {
+        Self { elements, bytes_in_target: None, conversion: None, element: PhantomData }
     }
 
     /// Gathers: keeps these indices of one axis, as [`View::select`] does.
     #[must_use]
     pub fn select(self, axis: usize, indices: &'a [usize]) -> Self {
-        Self { view: self.view.and_then(|view| view.select(axis, indices)), ..self }
+        Self { elements: self.elements.select(axis, indices), ..self }
+    }
+
+    /// Gathers by all indices of a buffer, as [`View::select_by`] does. An index that is out of range gives zeros.
+    #[must_use]
+    pub fn select_by<I: Index>(
+        self,
+        axes: Range<usize>,
+        indices: &'a (impl Buffer<I> + ?Sized),
+    ) -> Self
+    where
+        T: Zeroable,
+    {
+        Self { elements: self.elements.select_by(axes, indices), ..self }
     }
 
     pub(super) fn shape(&self) -> Result<&[usize], ViewError> {
-        self.view.as_ref().map(View::shape).map_err(Clone::clone)
+        self.elements.view.as_ref().map(View::shape).map_err(Clone::clone)
     }
 
-    pub(super) fn owner(&self) -> Owner<'_> {
-        match self.memory {
-            Readable::Device(buffer) => Owner::device(Side::Source, buffer.stream()),
-            Readable::Pinned(buffer) => Owner::host(Side::Source, Some(buffer.context())),
-            Readable::Borrowed => Owner::host(Side::Source, None),
-        }
-    }
-
-    /// Makes `stream` wait for earlier writes to the memory, and gives the view its real address.
-    pub(super) fn access<'s>(
+    /// `target` is the copy's own, if the source may lie in its buffer.
+    #[inline]
+    pub(super) fn access(
         self,
-        stream: &'s CudaStream,
-    ) -> Result<(View<'s>, Access<'s>), ViewError>
-    where
-        'a: 's,
-    {
-        let view = self.view?;
-        Ok(match self.memory {
-            Readable::Device(buffer) => {
-                let (address, guard) = buffer.device_ptr(stream);
-                (
-                    view.with_memory(Operand::device(address, buffer.num_bytes()))?,
-                    Access::device(guard, stream.context()),
-                )
-            }
-            Readable::Pinned(buffer) => {
-                // SAFETY: the slice is used only in the order of `stream`, or by the CPU once the stream has
-                // caught up. `in_order` then records the guard's event.
-                let (slice, guard) = unsafe { buffer.stream_synced_slice(stream) };
-                (view.with_memory(Operand::host(slice))?, Access::host(Side::Source, Some(guard)))
-            }
-            Readable::Borrowed => (view, Access::host(Side::Source, None)),
-        })
+        uses: &mut Uses<'_>,
+        target: Option<&Written<'_>>,
+    ) -> Result<(View<'a>, Option<Conversion>), Error> {
+        let within = self.bytes_in_target.map(|needed| {
+            let (kind, message) = match target.and_then(|target| Some((&target.view, target.buffer_bytes?))) {
+                Some((view, bytes)) if needed <= bytes => return Ok(view),
+                Some((_, bytes)) => (ViewErrorKind::OutOfBounds, format!("it ends at byte {needed}, but the target's buffer has {bytes}")),
+                None => (ViewErrorKind::Operand, "`in_target` works only in `copy` and `copy_batch`, with a target from `Target::new`".into()),
+            };
+            Err(ViewError::new(kind, message).on(Side::Source))
+        });
+        Ok((self.elements.access(uses, Side::Source, within.transpose()?)?, self.conversion))
     }
 }
 
-impl<'a, T: Pod> Target<'a, T> {
+impl<'a, T: Number> Source<'a, T> {
+    /// Converts each element to `U` on its way, by the rules of [`Conversion`]. An element is rounded only
+    /// once, even if this is called again.
+    #[must_use]
+    pub fn converted<U: Number>(self) -> Source<'a, U> {
+        let Self { elements, bytes_in_target, conversion, .. } = self.converting(|conversion| {
+            Conversion { scalars: [conversion.scalars[0], U::SCALAR], ..conversion }
+        });
+        Source { elements, bytes_in_target, conversion, element: PhantomData }
+    }
+
+    /// Multiplies each element by `scale` and adds `bias`, as [`Conversion::scaled`] does.
+    #[must_use]
+    pub fn scaled(self, scale: f32, bias: f32) -> Self {
+        self.converting(|conversion| conversion.scaled(scale, bias))
+    }
+
+    /// The same with a scale and a bias for each index of an axis, as [`Conversion::scaled_along`] does.
+    #[must_use]
+    pub fn scaled_along(self, axis: usize, scales: &[f32], biases: &[f32]) -> Self {
+        self.converting(|conversion| conversion.scaled_along(axis, scales, biases))
+    }
+
+    fn converting(self, change: impl FnOnce(Conversion) -> Conversion) -> Self {
+        let conversion = change(self.conversion.unwrap_or(Conversion::new(T::SCALAR, T::SCALAR)));
+        Self { conversion: Some(conversion), ..self }
+    }
+}
+
+/// A target that has its real address.
+pub(super) struct Written<'a> {
+    pub view: View<'a>,
+    buffer_bytes: Option<usize>,
+}
+
+impl<'a, T: NoUninit> Target<'a, T> {
     /// The elements of `buffer` that `layout` names. Its other elements keep their values.
+    #[inline]
     pub fn new(buffer: &'a mut (impl BufferMut<T> + ?Sized), layout: Layout) -> Self {
-        let (operand, memory) = buffer.writable();
-        Self { view: View::of::<T>(operand, layout), memory }
+        let (operand, buffer) = buffer.writable();
+        Self {
+            elements: Elements::new(View::of::<T>(operand, layout), buffer),
+            buffer_bytes: Some(operand.len_bytes()),
+            element: PhantomData,
+        }
     }
 
     /// # Safety
     /// The view's elements must be of type `T`, on the host, and used by nothing else for `'a`.
     pub(super) unsafe fn of_host(view: Result<View<'a>, ViewError>) -> Self {
-        Self { view, memory: Writable::Borrowed }
+        Self { elements: Elements::new(view, None), buffer_bytes: None, element: PhantomData }
+    }
+
+    /// The same target, in a buffer that no source may read.
+    pub(super) fn uninitialised(self) -> Self {
+        Self { buffer_bytes: None, ..self }
     }
 
     /// Scatters: keeps these indices of one axis, as [`View::select`] does. No index may appear twice.
     #[must_use]
     pub fn select(self, axis: usize, indices: &'a [usize]) -> Self {
-        Self { view: self.view.and_then(|view| view.select(axis, indices)), ..self }
+        Self { elements: self.elements.select(axis, indices), ..self }
     }
 
-    pub(super) fn owner(&self) -> Owner<'_> {
-        match &self.memory {
-            Writable::Device(buffer) => Owner::device(Side::Destination, buffer.stream()),
-            Writable::Pinned(buffer) => Owner::host(Side::Destination, Some(buffer.context())),
-            Writable::Borrowed => Owner::host(Side::Destination, None),
-        }
-    }
-
-    /// Makes `stream` wait for earlier reads and writes of the memory, and gives the view its real address.
-    pub(super) fn access<'s>(
+    /// Scatters by all indices of a buffer, as [`View::select_by`] does. An index that is out of range is skipped.
+    #[must_use]
+    pub fn select_by<I: Index>(
         self,
-        stream: &'s CudaStream,
-    ) -> Result<(View<'s>, Access<'s>), ViewError>
+        axes: Range<usize>,
+        indices: &'a (impl Buffer<I> + ?Sized),
+    ) -> Self
     where
-        'a: 's,
+        T: Pod,
     {
-        let view = self.view?;
-        Ok(match self.memory {
-            Writable::Device(buffer) => {
-                let bytes = buffer.num_bytes();
-                let (address, guard) = buffer.device_ptr_mut(stream);
-                (
-                    view.with_memory(Operand::device(address, bytes))?,
-                    Access::device(guard, stream.context()),
-                )
-            }
-            Writable::Pinned(buffer) => {
-                // SAFETY: the slice is used only in the order of `stream`, or by the CPU once the stream has
-                // caught up. `in_order` then records the guard's event.
-                let (slice, guard) = unsafe { buffer.stream_synced_mut_slice(stream) };
-                (
-                    view.with_memory(Operand::host_mut(slice))?,
-                    Access::host(Side::Destination, Some(guard)),
-                )
-            }
-            Writable::Borrowed => (view, Access::host(Side::Destination, None)),
+        Self { elements: self.elements.select_by(axes, indices), ..self }
+    }
+
+    #[inline]
+    pub(super) fn access(self, uses: &mut Uses<'_>) -> Result<Written<'a>, Error> {
+        Ok(Written {
+            view: self.elements.access(uses, Side::Destination, None)?,
+            buffer_bytes: self.buffer_bytes,
         })
     }
 }
 
 #[cfg(feature = "ndarray-0_17")]
-impl<'a, T: Pod, D: ndarray::Dimension> From<ndarray::ArrayView<'a, T, D>> for Source<'a, T> {
+impl<'a, T: NoUninit, D: ndarray::Dimension> From<ndarray::ArrayView<'a, T, D>> for Source<'a, T> {
     fn from(array: ndarray::ArrayView<'a, T, D>) -> Self {
-        Self { view: array.try_into(), memory: Readable::Borrowed }
+        Self::of(Elements::new(array.try_into(), None))
     }
 }
 
 #[cfg(feature = "ndarray-0_17")]
-impl<'a, T: Pod, D: ndarray::Dimension> From<ndarray::ArrayViewMut<'a, T, D>> for Target<'a, T> {
+impl<'a, T: NoUninit, D: ndarray::Dimension> From<ndarray::ArrayViewMut<'a, T, D>>
+    for Target<'a, T>
+{
     fn from(array: ndarray::ArrayViewMut<'a, T, D>) -> Self {
         // SAFETY: the array's elements are borrowed exclusively for `'a`.
         unsafe { Self::of_host(array.try_into()) }
@@ -155,14 +263,16 @@ impl<'a, T: Pod, D: ndarray::Dimension> From<ndarray::ArrayViewMut<'a, T, D>> fo
 
 impl<T> fmt::Debug for Source<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shape = self.view.as_ref().map(View::shape);
-        f.debug_struct("Source").field("shape", &shape).finish_non_exhaustive()
+        f.debug_struct("Source")
+            .field("shape", &self.elements.view.as_ref().map(View::shape))
+            .finish_non_exhaustive()
     }
 }
 
 impl<T> fmt::Debug for Target<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shape = self.view.as_ref().map(View::shape);
-        f.debug_struct("Target").field("shape", &shape).finish_non_exhaustive()
+        f.debug_struct("Target")
+            .field("shape", &self.elements.view.as_ref().map(View::shape))
+            .finish_non_exhaustive()
     }
 }

@@ -1,5 +1,5 @@
-// What all kernels share. `cargo xtask generate` joins the `.cu` files of this folder, and
-// compiles them to `all.ptx`. The files in `plan/` mirror the structs and explain their fields.
+// What all kernels share. `cargo xtask generate` joins a vendor's file with the other `.cu` files of
+// this folder, and compiles them. The Rust files here mirror the structs and explain their fields.
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -7,50 +7,92 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
-#define INLINE __device__ __forceinline__
-#define KERNEL(blocks_per_multiprocessor) extern "C" __global__ __launch_bounds__(BLOCK_THREADS, blocks_per_multiprocessor) void
+template <typename To, typename From> INLINE To reinterpret(From from) {
+    union {
+        From from;
+        To to;
+    } both = {from};
+    return both.to;
+}
 
-const u32 BLOCK_THREADS = 256;
+// A plain `?:` between two elements of an array can make AMD's compiler move the array to memory.
+INLINE u32 choose(bool is_first, u32 first, u32 second) { return is_first ? first : second; }
+INLINE u32 least(u32 a, u32 b) { return a < b ? a : b; }
 
 struct Divisor {
     u32 value, magic;
 };
 
 // This is exact for n < 2^31.
-INLINE u32 divide(u32 n, Divisor by) { return (__umulhi(n, by.magic) + n) >> (32 - __clz(by.value - 1)); }
+INLINE u32 divide(u32 n, Divisor by) { return (high_product(n, by.magic) + n) >> (32 - leading_zeros(by.value - 1)); }
 
-// `plan/places.rs` calls this a `ShortOffset`.
-struct Offset {
-    int src, dst;
-};
-
-struct Places {
-    u32 shift, count;
-    Offset offsets[336];
-};
-
-// How far one copy of a region is from the region itself, in bytes. Rust calls this an `Offset`.
-struct alignas(16) Move {
-    i64 src, dst;
-};
-
-INLINE Move in_bytes(Offset offset, u32 shift) { return {offset.src * (1ll << shift), offset.dst * (1ll << shift)}; }
-
+// The most that a thread loads or stores at once.
 struct alignas(16) Chunk {
     u32 words[4];
 };
 
-template <typename T> INLINE T &global(u64 address) { return *(T *)__cvta_global_to_generic(address); }
-
 // The 16 bytes at `address`, of which only those from `start` to `end` are read. It is slow, and
-// serves the two ends of a source, beyond which no memory is known to be mapped.
+// serves the two ends of a source, beyond which no byte may be read.
 INLINE Chunk load_between(u64 address, u64 start, u64 end) {
-    u64 low = 0, high = 0;
+    Chunk chunk = {};
 #pragma unroll 1
     for (u64 byte = address; byte < address + 16; byte++) {
-        u64 value = byte >= start && byte < end ? global<u8>(byte) : 0;
-        low = low >> 8 | high << 56;
-        high = high >> 8 | value << 56;
+        u32 value = byte >= start && byte < end ? global<u8>(byte) : 0, *w = chunk.words;
+        chunk = {{shift_pair(w[0], w[1], 8), shift_pair(w[1], w[2], 8), shift_pair(w[2], w[3], 8),
+                  shift_pair(w[3], value, 8)}};
     }
-    return {{(u32)low, (u32)(low >> 32), (u32)high, (u32)(high >> 32)}};
+    return chunk;
+}
+
+// The 16 bytes that start `skip` bytes into two chunks, where `skip` is below 16.
+INLINE Chunk shift_chunks(Chunk low, Chunk high, u32 skip) {
+    u32 w[8] = {low.words[0],  low.words[1],  low.words[2],  low.words[3],
+                high.words[0], high.words[1], high.words[2], high.words[3]};
+#pragma unroll
+    for (u32 i = 0; i < 6; i++) w[i] = choose(skip & 8, w[i + 2], w[i]);
+#pragma unroll
+    for (u32 i = 0; i < 5; i++) w[i] = choose(skip & 4, w[i + 1], w[i]);
+    Chunk chunk;
+#pragma unroll
+    for (u32 i = 0; i < 4; i++) chunk.words[i] = shift_pair(w[i], w[i + 1], skip * 8);
+    return chunk;
+}
+
+// The 16 bytes from `start` on in a row of the source. Any of them that lie outside the row may have
+// any value. A row that is the first or the last in memory has no readable bytes before or behind it.
+INLINE Chunk load_from_row(u64 row, u32 width, int start, bool is_first, bool is_last) {
+    u32 skip = (row + start) % 16;
+    int low = start - skip, high = low + 16;
+    // An aligned chunk that holds a byte of the row lies in a mapped page. No other one is sure to.
+    bool needs_low = high > 0, needs_high = skip != 0 && high < (int)width;
+    if ((is_first && low < 0) || (is_last && high + (needs_high ? 16 : 0) > (int)width))
+        return load_between(row + start, row, row + width);
+    Chunk chunks[2] = {};
+    if (needs_low) chunks[0] = global<Chunk>(row + low);
+    if (needs_high) chunks[1] = global<Chunk>(row + high);
+    return shift_chunks(chunks[0], chunks[1], skip);
+}
+
+// Where aligned chunk number `column` of a row starts in that row. The first may start before it.
+INLINE int chunk_start(u64 row, u32 column) { return 16 * column - (u32)(row % 16); }
+
+// Writes only the bytes that lie in the row, since the others may be another stream's.
+INLINE void store_in_row(u64 row, u32 width, int start, const Chunk &chunk) {
+    int left = width - start;
+    u32 mask = (1u << (left < 16 ? left : 16)) - (1u << (start < 0 ? -start : 0));
+    if (mask == 0xFFFF) {
+        global<Chunk>(row + start) = chunk;
+        return;
+    }
+#pragma unroll
+    for (u32 i = 0; i < 4; i++) {
+        u32 bytes = mask >> 4 * i & 15;
+        if (bytes == 15) {
+            global<u32>(row + start + 4 * i) = chunk.words[i];
+        } else if (bytes) {
+#pragma unroll
+            for (u32 j = 0; j < 4; j++)
+                if (bytes >> j & 1) global<u8>(row + start + 4 * i + j) = chunk.words[i] >> 8 * j;
+        }
+    }
 }

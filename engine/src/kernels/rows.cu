@@ -1,206 +1,221 @@
-// Kernels that move each row straight from the source to the destination, and the one that fills.
+// Kernels that move each row straight from the source to the destination. They can do any operation.
 //
-// A row is cut into units: words of one size, or aligned 16-byte chunks of the destination.
-// Neighbouring threads take neighbouring units. For small words, one axis is cut into steps and a
-// thread moves one word of each step, so that it divides once and has enough loads in flight.
+// A row is cut into units: words of one size, aligned chunks of the destination, or elements to convert.
+// One axis is cut into a few steps, and a thread moves one unit of each step. So it divides only once,
+// and still has enough loads in flight.
+//
+// A kernel that reaches the host gets few blocks, whose threads go over the tasks in a loop. Requests
+// that wait for the slow link clog the paths to memory, so there are just enough to fill the link.
 
-const u32 TABLE_BYTES = 4088;
+// A task is the work of one group of threads. Words of 8 or 16 bytes take fewer steps.
+const u32 GROUP_THREADS = 32, STEPS = 8, WIDE_STEPS = 4;
+
+enum Unit : u8 { WORD_1, WORD_2, WORD_4, WORD_8, WORD_16, CHUNK, FILLED_CHUNK, CONVERTED_ELEMENT };
+
+// The job's axes follow this.
+struct RowsJob {
+    u64 src, dst;
+    i64 src_step, dst_step;
+    Divisor columns;
+    u32 threads, width, step, cut_length;
+    Unit unit;
+    u8 axis_count, cut_axis, entry_axis, channel_axis, src_list, dst_list, detail;
+};
 
 struct RowAxis {
     Divisor len;
     i64 src, dst;
 };
 
-template <u32 MOST_AXES> struct RowsOf {
-    u64 src, dst;
-    i64 src_step, dst_step;
-    u64 span_start, span_end;
-    Divisor columns;
-    u32 threads, width, step, cut_length;
-    u8 cut_axis, unit, writes_host;
-    u32 axis_count;
-    RowAxis axes[MOST_AXES];
+struct Span {
+    u64 start, end;
 };
 
-typedef RowsOf<12> Rows;
-
-struct Run {
-    RowsOf<2> rows;
-    u32 first_part;
-    u16 first_offset, shift;
-};
-
-struct Table {
-    u32 run_count, parts;
-    union {
-        Run runs[TABLE_BYTES / sizeof(Run)];
-        Offset offsets[TABLE_BYTES / sizeof(Offset)];
-    };
-};
-
-struct Pattern {
-    Divisor size;
-    u32 words[70];
-};
-
-// One thread's unit: where its row starts on each side, and its index in the row and on the cut axis.
-struct Unit {
+// Where a thread's first row starts on each side before any list has moved it, and the thread's indices.
+struct Place {
     u64 src_row, dst_row;
-    u32 column, on_cut_axis;
+    u32 column, on_cut_axis, entry, channel;
 };
 
-template <typename Job> INLINE Unit locate(const Job &job, u32 thread, Move move) {
+template <typename Table> INLINE RowAxis axis_of(const Table &table, u32 at, u32 axis) {
+    return read<RowAxis>(table, at + WORDS_OF<RowsJob> + axis * WORDS_OF<RowAxis>);
+}
+
+template <typename Table> INLINE Place locate(const Table &table, u32 at, const RowsJob &job, u32 thread) {
     u32 rest = divide(thread, job.columns), column = thread - rest * job.columns.value;
-    Unit unit = {job.src + move.src, job.dst + move.dst, column, column};
+    Place place = {job.src, job.dst, column, column, 0, 0};
 #pragma unroll 1
-    for (u32 axis = 0; axis < job.axis_count; axis++) {
-        u32 next = divide(rest, job.axes[axis].len), index = rest - next * job.axes[axis].len.value;
-        unit.src_row += index * job.axes[axis].src;
-        unit.dst_row += index * job.axes[axis].dst;
-        if (job.cut_axis == axis + 1) unit.on_cut_axis = index;
+    for (u32 number = 1; number <= job.axis_count; number++) {
+        RowAxis axis = axis_of(table, at, number - 1);
+        u32 next = divide(rest, axis.len), index = rest - next * axis.len.value;
+        place.src_row += index * axis.src;
+        place.dst_row += index * axis.dst;
+        if (number == job.cut_axis) place.on_cut_axis = index;
+        if (number == job.entry_axis) place.entry = index;
+        if (number == job.channel_axis) place.channel = index;
         rest = next;
     }
-    return unit;
+    return place;
 }
 
-template <typename Word, typename Job> INLINE void copy_words(const Job &job, Unit unit) {
-    const u32 STEPS = sizeof(Word) == 1 ? 8 : 16 / sizeof(Word);
-    u64 src = unit.src_row + unit.column * sizeof(Word), dst = unit.dst_row + unit.column * sizeof(Word);
-    u32 remaining = job.cut_length - unit.on_cut_axis;
-    Word words[STEPS];
+// A bit for each step that lies within the cut axis.
+template <u32 N> INLINE u32 steps_of(const RowsJob &job, const Place &place) {
+    u32 steps = 1, remaining = job.cut_length - place.on_cut_axis;
 #pragma unroll
-    for (u32 k = 0; k < STEPS; k++)
-        if (k == 0 || k * job.step < remaining) words[k] = global<Word>(src + k * job.src_step);
-#pragma unroll
-    for (u32 k = 0; k < STEPS; k++)
-        if (k == 0 || k * job.step < remaining) global<Word>(dst + k * job.dst_step) = words[k];
+    for (u32 k = 1; k < N; k++) steps |= (k * job.step < remaining) << k;
+    return steps;
 }
 
-// The 16 bytes at `address`, from the two aligned chunks that hold them.
-INLINE Chunk load_unaligned(u64 address) {
-    u32 skip = address % 16;
-    Chunk low = global<Chunk>(address - skip), high = global<Chunk>(address - skip + 16);
-    u32 w[8] = {low.words[0],  low.words[1],  low.words[2],  low.words[3],
-                high.words[0], high.words[1], high.words[2], high.words[3]};
+// Works out one side's address for each step, and returns the steps that have an entry there.
+template <u32 N, typename Table>
+INLINE u32 address_steps(const Table &table, u32 at, u32 list, const RowsJob &job, u32 entry, u64 first, i64 step,
+                         u32 steps, u64 (&addresses)[N]) {
+    if (list && job.cut_axis == job.entry_axis) {
+        u32 entries[N];
 #pragma unroll
-    for (u32 i = 0; i < 6; i++) w[i] = skip & 8 ? w[i + 2] : w[i];
+        for (u32 k = 0; k < N; k++) entries[k] = steps >> k & 1 ? entry + k * job.step : entry;
+        List head = read<List>(table, at + list);
+        steps &= ~read_indices(table, at + list, head, entries, addresses);
 #pragma unroll
-    for (u32 i = 0; i < 5; i++) w[i] = skip & 4 ? w[i + 1] : w[i];
-    Chunk chunk;
-#pragma unroll
-    for (u32 i = 0; i < 4; i++) chunk.words[i] = __funnelshift_r(w[i], w[i + 1], skip * 8);
-    return chunk;
-}
-
-// Where a unit's chunk starts in its row. The first chunk may start before the row does.
-INLINE int chunk_start(Unit unit) { return 16 * unit.column - (u32)(unit.dst_row % 16); }
-
-// Writes only the bytes that lie in the row, since the others may be another stream's.
-INLINE void store_in_row(u64 row, u32 width, int start, const Chunk &chunk) {
-    int left = width - start;
-    u32 mask = (1u << (left < 16 ? left : 16)) - (1u << (start < 0 ? -start : 0));
-    if (mask == 0xFFFF) {
-        global<Chunk>(row + start) = chunk;
-        return;
+        for (u32 k = 0; k < N; k++) addresses[k] = addresses[k] * head.outer_stride + first + k * step;
+        return steps;
     }
+    if (!move_to_entry(table, at, list, entry, first)) steps = 0;
 #pragma unroll
-    for (u32 i = 0; i < 4; i++) {
-        u32 bytes = mask >> 4 * i & 15;
-        if (bytes == 15) {
-            global<u32>(row + start + 4 * i) = chunk.words[i];
-        } else if (bytes) {
-#pragma unroll
-            for (u32 j = 0; j < 4; j++)
-                if (bytes >> j & 1) global<u8>(row + start + 4 * i + j) = chunk.words[i] >> 8 * j;
-        }
-    }
+    for (u32 k = 0; k < N; k++) addresses[k] = first + k * step;
+    return steps;
 }
 
-// Wide rows at odd alignments get aligned loads and stores, with the bytes shifted in between.
-template <typename Job> INLINE void copy_chunk(const Job &job, Unit unit, Move move) {
-    int start = chunk_start(unit);
-    if (start >= (int)job.width) return;
-    u64 src = unit.src_row + start, span_start = job.span_start + move.src, span_end = job.span_end + move.src;
-    bool is_inside = src - src % 16 >= span_start && src - src % 16 + 32 <= span_end;
-    store_in_row(unit.dst_row, job.width, start, is_inside ? load_unaligned(src) : load_between(src, span_start, span_end));
-}
-
-const u32 CHUNKS = 5, ANY_UNIT = 6;
-
-template <u32 UNIT, typename Job> INLINE void copy_block(const Job &job, u32 block, Move move) {
-    u32 thread = block * BLOCK_THREADS + threadIdx.x, kind = UNIT == ANY_UNIT ? job.unit : UNIT;
-    if (thread >= job.threads) return;
-    Unit unit = locate(job, thread, move);
-    if (kind == 0) copy_words<u8>(job, unit);
-    else if (kind == 1) copy_words<u16>(job, unit);
-    else if (kind == 2) copy_words<u32>(job, unit);
-    else if (kind == 3) copy_words<u64>(job, unit);
-    else if (kind == 4) copy_words<Chunk>(job, unit);
-    else copy_chunk(job, unit, move);
-}
-
-// Each unit has a kernel of its own, as a small copy's time is mostly that of fetching instructions.
-KERNEL(8) rows_1(Rows job) { copy_block<0>(job, blockIdx.x, {}); }
-KERNEL(8) rows_2(Rows job) { copy_block<1>(job, blockIdx.x, {}); }
-KERNEL(8) rows_4(Rows job) { copy_block<2>(job, blockIdx.x, {}); }
-KERNEL(8) rows_8(Rows job) { copy_block<3>(job, blockIdx.x, {}); }
-KERNEL(8) rows_16(Rows job) { copy_block<4>(job, blockIdx.x, {}); }
-KERNEL(8) rows_chunks(Rows job) { copy_block<CHUNKS>(job, blockIdx.x, {}); }
-
-KERNEL(8) rows_at_places(Rows job, Places places) {
-    copy_block<ANY_UNIT>(job, blockIdx.x, in_bytes(places.offsets[blockIdx.y], places.shift));
-}
-
-// A table's work is numbered in parts of `PART_THREADS` threads. This is one of those parts.
-struct TablePart {
-    u32 run, index_in_copy;
-    Move move;
+template <typename Part, u32 PARTS> struct alignas(sizeof(Part) * PARTS) Word {
+    Part parts[PARTS];
 };
 
-template <u32 PART_THREADS> INLINE TablePart find_part(const Table &table, u32 part) {
-    u32 first = 0;
-    for (u32 end = table.run_count; end - first > 1;) {
-        u32 middle = (first + end) / 2;
-        if (table.runs[middle].first_part <= part) first = middle;
-        else end = middle;
-    }
-    const Run &run = table.runs[first];
-    u32 parts = (run.rows.threads + PART_THREADS - 1) / PART_THREADS, index = part - run.first_part;
-    return {first, index % parts, in_bytes(table.offsets[run.first_offset - index / parts], run.shift)};
-}
-
-KERNEL(8) rows_table(Table table) {
-    TablePart part = find_part<BLOCK_THREADS>(table, blockIdx.x);
-    copy_block<ANY_UNIT>(table.runs[part.run].rows, part.index_in_copy, part.move);
-}
-
-INLINE void fill_chunk(const Rows &job, Unit unit, const Pattern &pattern) {
-    int start = chunk_start(unit);
-    if (start >= (int)job.width) return;
-    // Whole elements are added to keep the number positive.
-    u32 position = start + 16 * pattern.size.value;
-    u32 phase = position - divide(position, pattern.size) * pattern.size.value;
-    Chunk chunk;
+// AMD's compiler would keep an array of structs in memory. So a word's parts lie `N` apart in an array of
+// plain numbers.
+template <typename Part, u32 PARTS, u32 N> INLINE void load_words(const u64 (&addresses)[N], u32 steps, u32 *values) {
 #pragma unroll
-    for (u32 i = 0; i < 4; i++)
-        chunk.words[i] = __funnelshift_r(pattern.words[phase / 4 + i], pattern.words[phase / 4 + i + 1], phase * 8);
-    store_in_row(unit.dst_row, job.width, start, chunk);
-}
-
-// A thread writes `FILL_STEPS` chunks at a time.
-const u32 FILL_STEPS = 4;
-
-// The grid may have any size, since each block goes on until nothing is left.
-KERNEL(8) fill(Rows job, Places places, Pattern pattern) {
-    const u32 AT_A_TIME = FILL_STEPS * BLOCK_THREADS;
-#pragma unroll 1
-    for (u32 place = blockIdx.y; place < places.count; place += gridDim.y) {
-        Move move = in_bytes(places.offsets[place], places.shift);
-#pragma unroll 1
-        for (u32 first = blockIdx.x * AT_A_TIME; first < job.threads; first += gridDim.x * AT_A_TIME) {
-#pragma unroll 1
-            for (u32 thread = first + threadIdx.x; thread < min(first + AT_A_TIME, job.threads); thread += BLOCK_THREADS)
-                fill_chunk(job, locate(job, thread, move), pattern);
-        }
+    for (u32 k = 0; k < N; k++) {
+        Word<Part, PARTS> word = {};
+        if (steps >> k & 1) word = global<Word<Part, PARTS>>(addresses[k]);
+#pragma unroll
+        for (u32 i = 0; i < PARTS; i++) values[k + i * N] = word.parts[i];
     }
 }
+
+template <typename Part, u32 PARTS, u32 N>
+INLINE void store_words(const u64 (&addresses)[N], u32 steps, const u32 *values) {
+#pragma unroll
+    for (u32 k = 0; k < N; k++) {
+        Word<Part, PARTS> word;
+#pragma unroll
+        for (u32 i = 0; i < PARTS; i++) word.parts[i] = values[k + i * N];
+        if (steps >> k & 1) global<Word<Part, PARTS>>(addresses[k]) = word;
+    }
+}
+
+template <typename Table>
+INLINE void move_wide_words(const Table &table, u32 at, const RowsJob &job, const Place &place) {
+    u64 addresses[WIDE_STEPS];
+    u32 steps = steps_of<WIDE_STEPS>(job, place), values[4 * WIDE_STEPS] = {}, column = place.column << job.unit;
+    u32 reads = address_steps(table, at, job.src_list, job, place.entry, place.src_row + column, job.src_step, steps,
+                              addresses);
+    if (job.unit == WORD_16) load_words<u32, 4>(addresses, reads, values);
+    else load_words<u32, 2>(addresses, reads, values);
+    u32 writes = address_steps(table, at, job.dst_list, job, place.entry, place.dst_row + column, job.dst_step, steps,
+                               addresses);
+    if (job.unit == WORD_16) store_words<u32, 4>(addresses, writes, values);
+    else store_words<u32, 2>(addresses, writes, values);
+}
+
+// The zeros of a missing entry stay zeros.
+template <typename Table>
+INLINE void convert_steps(const Table &table, u32 at, const Conversion &how, u32 channel, u32 reads,
+                          u32 (&values)[STEPS]) {
+    to_floats(how, values);
+    // The channels are never the cut axis.
+    Scale scale = read<Scale>(table, at + WORDS_OF<Conversion> + how.first_channel + channel * how.channel_step);
+#pragma unroll
+    for (u32 k = 0; k < STEPS; k++) values[k] = scaled(values[k], scale);
+    from_floats(how, values);
+#pragma unroll
+    for (u32 k = 0; k < STEPS; k++) values[k] = choose(reads >> k & 1, values[k], 0);
+}
+
+template <typename Table>
+INLINE void move_narrow_words(const Table &table, u32 at, const RowsJob &job, const Place &place) {
+    Conversion how = {};
+    how.from_bytes = how.to_bytes = 1 << job.unit;
+    if (job.unit == CONVERTED_ELEMENT) how = read<Conversion>(table, at + job.detail);
+    u64 addresses[STEPS];
+    u32 steps = steps_of<STEPS>(job, place), values[STEPS];
+    u32 reads = address_steps(table, at, job.src_list, job, place.entry, place.src_row + place.column * how.from_bytes,
+                              job.src_step, steps, addresses);
+    if (how.from_bytes == 4) load_words<u32, 1>(addresses, reads, values);
+    else if (how.from_bytes == 2) load_words<u16, 1>(addresses, reads, values);
+    else load_words<u8, 1>(addresses, reads, values);
+    if (job.unit == CONVERTED_ELEMENT) convert_steps(table, at + job.detail, how, place.channel, reads, values);
+    u32 writes = address_steps(table, at, job.dst_list, job, place.entry, place.dst_row + place.column * how.to_bytes,
+                               job.dst_step, steps, addresses);
+    if (how.to_bytes == 4) store_words<u32, 1>(addresses, writes, values);
+    else if (how.to_bytes == 2) store_words<u16, 1>(addresses, writes, values);
+    else store_words<u8, 1>(addresses, writes, values);
+}
+
+// A fill's detail is the size of its element, and then that element, repeated.
+template <typename Table> INLINE Chunk pattern_from(const Table &table, u32 at, int start) {
+    struct Bytes {
+        u32 words[6];
+    };
+    Divisor size = read<Divisor>(table, at);
+    // Whole elements are added to keep the number positive.
+    u32 position = start + 16 * size.value, phase = position - divide(position, size) * size.value;
+    Bytes bytes = read<Bytes>(table, at + 1 + phase / 8);
+    return shift_chunks({{bytes.words[0], bytes.words[1], bytes.words[2], bytes.words[3]}},
+                        {{bytes.words[4], bytes.words[5]}}, phase % 8);
+}
+
+// `row` is where the source's row starts, and `unmoved` where it does before a list has moved it.
+INLINE Chunk load_chunk(const RowsJob &job, Span span, u64 unmoved, u64 row, int start) {
+    return load_from_row(row, job.width, start, unmoved - span.start < 16, span.end - job.width - unmoved < 16);
+}
+
+// The code for a chunk is long, so it is there once.
+template <typename Table> INLINE void move_chunks(const Table &table, u32 at, const RowsJob &job, Place place) {
+#pragma unroll 1
+    for (; place.on_cut_axis < job.cut_length; place.on_cut_axis += job.step) {
+        u64 src = place.src_row, dst = place.dst_row;
+        bool writes = move_to_entry(table, at, job.dst_list, place.entry, dst),
+             reads = move_to_entry(table, at, job.src_list, place.entry, src);
+        int start = chunk_start(dst, place.column);
+        if (writes && start < (int)job.width) {
+            Chunk chunk = {};
+            if (job.unit == FILLED_CHUNK) chunk = pattern_from(table, at + job.detail, start);
+            else if (reads) chunk = load_chunk(job, read<Span>(table, at + job.detail), place.src_row, src, start);
+            store_in_row(dst, job.width, start, chunk);
+        }
+        if (job.cut_axis == job.entry_axis) place.entry += job.step;
+        if (job.cut_axis == 0) place.column += job.step;
+        else place.src_row += job.src_step, place.dst_row += job.dst_step;
+    }
+}
+
+template <typename Table> INLINE void move_rows(const Table &table) {
+    u32 group = block_in_grid() * (table.head.block_threads / GROUP_THREADS) + thread_in_block() / GROUP_THREADS;
+#pragma unroll 1
+    for (u32 number = group; number < table.head.tasks; number += table.head.workers) {
+        Task task = find_task(table, number);
+        RowsJob job = read<RowsJob>(table, task.job);
+        u32 thread = task.index * GROUP_THREADS + thread_in_block() % GROUP_THREADS;
+        if (thread < job.threads) {
+            Place place = locate(table, task.job, job, thread);
+            if (job.unit == CHUNK || job.unit == FILLED_CHUNK) move_chunks(table, task.job, job, place);
+            else if (job.unit == WORD_8 || job.unit == WORD_16) move_wide_words(table, task.job, job, place);
+            else move_narrow_words(table, task.job, job, place);
+        }
+        // Loads pace themselves, since a thread waits for them. Stores do not.
+        if (table.head.waits_for_stores && number + table.head.workers < table.head.tasks) wait_for_stores();
+    }
+}
+
+KERNEL(1024, 1) rows(SingleTable table) { move_rows(table); }
+KERNEL(768, 1) rows_batch(BatchTable table) { move_rows(table); }

@@ -1,136 +1,236 @@
-//! Estimates how long each way takes for a copy to or from the host, in nanoseconds.
+//! Estimates how long each step takes, in nanoseconds.
 //!
 //! The figures are rounded from H100 and H200 machines, where the `speed` benchmark checks them.
 
-use crate::shape::{DST, Descriptors, Region, SRC};
+use super::{Detour, Facts, Plan, Worker};
+use crate::cpu;
+use crate::facts::{Memory, Sides};
+use crate::kernels::{suits_tiles, word_bytes};
+use crate::shape::{DST, Descriptors, Operation, SRC};
 
-const LINK_BYTES_PER_NS: f64 = 50.0;
+/// What the GPU copies within its own memory, and what its cache gives to scattered requests.
+const DEVICE_BYTES_PER_NS: f64 = 1400.0;
+const CACHED_SECTORS_PER_NS: f64 = 60.0;
+const SECTOR_BYTES: usize = 32;
 
-/// What a copy of pinned memory costs in calls of the driver, and what only the first copy costs too.
-const COPY_ENGINE_CALL_NS: f64 = 2500.0;
+/// What the driver moves to or from pageable memory, and what all threads of the CPU move together.
+const PAGEABLE_BYTES_PER_NS: f64 = 10.0;
+const MOST_CPU_BYTES_PER_NS: f64 = 40.0;
+
+/// What each call of the driver costs, and what only the first costs too.
+pub const DRIVER_CALL_NS: f64 = 2500.0;
 const COPY_ENGINE_START_NS: f64 = 4500.0;
-const KERNEL_START_NS: f64 = 10_000.0;
+
+/// The same for pageable memory, in each direction. A download waits for its bytes.
+const PAGEABLE_CALL_NS: [f64; 2] = [2500.0, 8000.0];
+
+/// From these sizes, going up and going down, the batch call keeps the copy engine busy even on a busy GPU.
+const LARGE_PAGE_BYTES: [usize; 2] = [128 << 10, 256 << 10];
+const BATCHED_PAGE_NS: f64 = 1000.0;
+
+const DEVICE_KERNEL_START_NS: f64 = 4000.0;
+const HOST_KERNEL_START_NS: f64 = 10_000.0;
 
 /// The least that the link takes for a burst, however few bytes it has.
 const BURST_NS: f64 = 1.8;
+const LINE_BYTES: usize = 128;
 
 /// Reading a row from a page of its own costs an address translation.
 const PAGE_BYTES: usize = 4096;
 const TRANSLATION_NS: f64 = 4.0;
 
-/// What the first call for pageable memory costs the driver, beyond the time that it overlaps with
-/// packing, and what each further upload and download costs. A download waits for its bytes.
-const FIRST_PAGEABLE_CALL_NS: f64 = 1500.0;
-const FURTHER_PAGEABLE_CALL_NS: [f64; 2] = [2500.0, 8000.0];
+/// What the copy engine takes to upload each row of a slot, if the rows are narrower than 4 bytes.
+const NARROW_UPLOAD_ROW_NS: f64 = 20.0;
 
-/// What staging costs in questions, slots and events, and what it costs to wake the other threads.
-const STAGING_START_NS: f64 = 16_000.0;
+/// What the driver takes for each row of a copy within the host.
+const HOST_ROW_NS: f64 = 450.0;
+
+/// What it costs to wake the other threads, and for a stream to get to a host function and back.
 const WAKE_NS: f64 = 300_000.0;
+const HOST_FUNCTION_NS: f64 = 45_000.0;
 
-/// The GPU's step for this much of a staged copy does not overlap with the CPU's.
+/// What a buffer costs in calls and events, for each operation and once for each call.
+const BUFFER_NS: f64 = 800.0;
+const STAGING_START_NS: f64 = 6000.0;
+
+/// In a staged copy, the steps for this much do not overlap.
 const UNOVERLAPPED_BYTES: usize = 1 << 20;
 
-/// What the copy engine takes to upload each row of a slot, if the rows are narrower than a word.
-/// It was measured for single bytes, where it is more than the driver takes from pageable memory.
-const NARROW_UPLOAD_ROW_NS: f64 = 20.0;
-const WORD_BYTES: usize = 4;
-
-/// The rows of one copy, as they lie on the host.
-#[derive(Clone, Copy)]
-pub struct HostRows {
-    pub width: usize,
-    pub count: usize,
-    pub pitch: usize,
-    pub has_gaps_on_device: bool,
-    pub host_side: usize,
-}
-
-impl HostRows {
-    pub fn of(region: &Region, host_side: usize) -> Self {
-        let pitches = region.axes.iter().map(|axis| axis.strides[host_side].unsigned_abs());
-        Self {
-            width: region.width,
-            count: region.rows(),
-            pitch: pitches.min().unwrap_or(0),
-            has_gaps_on_device: region.span(DST - host_side).len() > region.bytes(),
-            host_side,
-        }
-    }
-
-    /// One thread's time to pack them: the bytes, and for each row a cache miss that grows with the pitch.
-    fn packing_ns(self) -> f64 {
-        self.count as f64 * (self.width as f64 / 8.0 + (1 + self.pitch.min(1024) / 64) as f64)
+/// How many times faster than the driver another way must be.
+pub fn margin(other: &Plan, operation: &Operation, sides: Sides, facts: &Facts<'_>) -> f64 {
+    let is_one_of_many = || Descriptors::of(operation).count() as f64 / facts.share_of_call >= 4.0;
+    match sides.host_side().map(|side| sides.memory[side]) {
+        None => 1.0,
+        Some(Memory::Pageable | Memory::Heap) => 1.2,
+        // A kernel waits for free multiprocessors. Many copies wait for them only once.
+        Some(_) if is_one_of_many() => 1.1,
+        Some(_) if other.workers().any(|worker| worker == Worker::Kernel) => 2.0,
+        Some(_) => 1.2,
     }
 }
 
-/// One thread's time to copy a region on the CPU.
-pub fn packing_ns(region: &Region) -> usize {
-    let [src, dst] = [SRC, DST].map(|side| HostRows::of(region, side).packing_ns());
-    src.max(dst) as usize
-}
-
-/// The driver's time for `copies` copies of pageable rows, which it packs on one thread.
-#[inline]
-pub fn pageable_driver_ns(rows: HostRows, copies: usize) -> f64 {
-    let extra_per_row = match rows.width {
-        ..16 => 8,
-        width if width % 16 == 0 => 2,
-        // The ragged end of a row costs the driver 100 to 400 ns, but a wide row hides some of that.
-        width => 200_usize.saturating_sub(width / 4),
+/// The caller of a staged copy may wait for its kernels, and so for any kernel that fills the GPU. So
+/// the copy engine gets the GPU's step if it takes no longer than this.
+pub fn tolerated_while_staging_ns(operation: &Operation, host_side: usize) -> f64 {
+    let flat_ns = |side: usize| {
+        let touched = operation.rows() * operation.width(side).next_multiple_of(SECTOR_BYTES);
+        touched.min(operation.reach(side).len()) as f64 / PAGEABLE_BYTES_PER_NS
     };
-    let calls =
-        FIRST_PAGEABLE_CALL_NS + (copies - 1) as f64 * FURTHER_PAGEABLE_CALL_NS[rows.host_side];
-    calls + copies as f64 * (rows.packing_ns() + rows.count as f64 * extra_per_row as f64)
+    (1.5 * flat_ns(host_side)).max((2.2 * flat_ns(DST - host_side)).min(1e6))
 }
 
-/// The time of staging for `copies` copies of the rows, if the GPU's step is as fast as the link.
-#[inline]
-pub fn least_staging_ns(rows: HostRows, copies: usize, threads: usize) -> f64 {
-    let bytes = (rows.width * rows.count).saturating_mul(copies);
-    let alone = rows.packing_ns() * copies as f64;
-    let packing = alone.min(WAKE_NS + alone / threads as f64);
-    // The copy engine is slow to move separate rows to or from a slot that is in the CPU's cache.
-    let step_row_ns =
-        if rows.has_gaps_on_device && rows.width >= 64 { (rows.width / 2).min(400) } else { 0 };
-    let unoverlapped = bytes.min(UNOVERLAPPED_BYTES);
-    let step = link_ns(unoverlapped) + (unoverlapped / rows.width * step_row_ns) as f64;
-    STAGING_START_NS + step + packing.max(link_ns(bytes))
+/// What a detour takes, however few bytes it has.
+pub fn least_ns(detour: &Detour) -> f64 {
+    BUFFER_NS + if matches!(detour.worker, Worker::Driver) { DRIVER_CALL_NS } else { 0.0 }
 }
 
-/// What staging takes in addition, if the copy engine does the GPU's `step` of each copy.
-pub fn copy_engine_step_ns(step: &Descriptors, host_side: usize, copies: usize) -> f64 {
-    let [width, height, depth] = step.extent;
-    let row_ns = if host_side == SRC && width < WORD_BYTES { NARROW_UPLOAD_ROW_NS } else { 0.0 };
-    (copies - 1) as f64 * COPY_ENGINE_CALL_NS + copies as f64 * (height * depth) as f64 * row_ns
+/// The time of a detour, from those of its own step and of the rest.
+pub fn detour_ns(
+    detour: &Detour,
+    [outer_ns, rest_ns]: [f64; 2],
+    bytes: usize,
+    facts: &Facts<'_>,
+) -> f64 {
+    let steps_ns = match (detour.worker, detour.buffer) {
+        (Worker::Cpu, Memory::Slot) => {
+            let unoverlapped = (UNOVERLAPPED_BYTES as f64 / bytes as f64).min(1.0);
+            outer_ns.max(rest_ns) + unoverlapped * outer_ns.min(rest_ns)
+        }
+        (Worker::CpuInStream, _) => {
+            outer_ns + rest_ns + HOST_FUNCTION_NS * bytes.div_ceil(4 << 20) as f64
+        }
+        _ => outer_ns + rest_ns,
+    };
+    steps_ns + BUFFER_NS + STAGING_START_NS * facts.share_of_call
 }
 
-/// The copy engine's time for one copy of pinned memory, in a call that has `batch_len` copies.
-pub fn copy_engine_ns(descriptor: &Descriptors, host_side: usize, batch_len: usize) -> f64 {
-    let [width, height, depth] = descriptor.extent;
-    let least_row_ns = match (host_side, width) {
-        (DST, _) => 1.3,
-        (_, ..8) => 3.3,
+pub fn cpu_ns(operation: &Operation, facts: &Facts<'_>) -> f64 {
+    let alone = cpu::time_ns(operation);
+    let threads = if operation.may_repeat { 1 } else { facts.threads };
+    alone.min(
+        WAKE_NS + (alone / threads as f64).max(operation.bytes() as f64 / MOST_CPU_BYTES_PER_NS),
+    )
+}
+
+pub fn driver_ns(
+    copy: &Operation,
+    descriptors: &Descriptors,
+    sides: Sides,
+    facts: &Facts<'_>,
+) -> f64 {
+    let ([width, height, depth], calls) = (descriptors.extent, descriptors.count() as f64);
+    let (rows, link_ns) =
+        (calls * (height * depth) as f64, width as f64 / facts.machine.link_bytes_per_ns);
+    let start_ns = COPY_ENGINE_START_NS * facts.share_of_call;
+    let Some(side) = sides.host_side() else {
+        let bytes_ns = if sides.memory.into_iter().any(Memory::is_far) {
+            link_ns
+        } else {
+            width as f64 / DEVICE_BYTES_PER_NS
+        };
+        return start_ns + (calls * DRIVER_CALL_NS).max(rows * bytes_ns.max(0.6));
+    };
+    if sides.memory.into_iter().all(Memory::is_host) {
+        return start_ns
+            + calls * DRIVER_CALL_NS
+            + rows * (HOST_ROW_NS + width as f64 / PAGEABLE_BYTES_PER_NS);
+    }
+    let is_odd =
+        height * depth > 1 && (descriptors.pitches[SRC] | descriptors.pitches[DST]) % 4 != 0;
+    if is_odd && facts.machine.splits_odd_pitches {
+        return start_ns + rows * (DRIVER_CALL_NS + link_ns);
+    }
+    if sides.memory[side].is_unpinned() {
+        let extra_per_row = match width {
+            ..16 => 8,
+            _ if width % 16 == 0 => 2,
+            // The ragged end of a row costs the driver 100 to 400 ns, but a wide row hides some of that.
+            _ => 200_usize.saturating_sub(width / 4),
+        };
+        // The driver packs on one thread.
+        return (calls - facts.share_of_call.min(1.0) / 2.0) * PAGEABLE_CALL_NS[side]
+            + cpu::time_ns(copy)
+            + rows * extra_per_row as f64;
+    }
+    let least_row_ns = match (side, width, sides.memory[side]) {
+        // The copy engine is slow to move separate rows to or from a slot that is in the CPU's cache.
+        (_, 64.., Memory::Slot) => (width / 2).min(400) as f64,
+        (SRC, ..4, Memory::Slot) => NARROW_UPLOAD_ROW_NS,
+        (DST, ..) => 1.3,
+        (_, ..8, _) => 3.3,
         _ => 2.0,
     };
-    let row_ns = link_ns(width).max(least_row_ns + translation_ns(descriptor, host_side));
-    COPY_ENGINE_CALL_NS + COPY_ENGINE_START_NS / batch_len as f64 + (height * depth) as f64 * row_ns
+    let row_ns = link_ns.max(least_row_ns + translation_ns(side, descriptors.pitches[side]));
+    start_ns
+        + calls * DRIVER_CALL_NS * if width < 16 && rows > calls { 2.0 } else { 1.0 }
+        + rows * row_ns
 }
 
-/// A kernel's time for the same.
-pub fn kernel_ns(descriptor: &Descriptors, host_side: usize, batch_len: usize) -> f64 {
-    let ([width, height, depth], pitch) = (descriptor.extent, descriptor.pitches[host_side]);
-    // Reads take small gaps along in their bursts, but writes cannot.
-    let widest_dense_pitch = if host_side == SRC { 32 } else { width };
-    let rows_in_burst = if pitch <= widest_dense_pitch { height } else { 1 };
-    let burst_ns = link_ns((rows_in_burst - 1) * pitch + width)
-        .max(BURST_NS + translation_ns(descriptor, host_side));
-    KERNEL_START_NS / batch_len as f64 + (height * depth / rows_in_burst) as f64 * burst_ns
+/// This is `None` for pages that a kernel moves better.
+pub fn batch_call_ns(pages: &Operation, sides: Sides, facts: &Facts<'_>) -> Option<f64> {
+    let page_ns = pages.row_len as f64 / facts.machine.link_bytes_per_ns;
+    let is_out_of_reach = sides.memory.into_iter().any(Memory::is_far);
+    let is_large = sides.host_side().is_some_and(|side| pages.row_len >= LARGE_PAGE_BYTES[side]);
+    (is_large || is_out_of_reach)
+        .then(|| COPY_ENGINE_START_NS + pages.rows() as f64 * page_ns.max(BATCHED_PAGE_NS))
 }
 
-fn link_ns(bytes: usize) -> f64 {
-    bytes as f64 / LINK_BYTES_PER_NS
+pub fn kernel_ns(operation: &Operation, sides: Sides, facts: &Facts<'_>) -> f64 {
+    let reaches_host = sides.host_side().is_some();
+    // A tile has only one entry, so its runs would be too short if the source's entries were innermost.
+    let has_inner_entries =
+        operation.order(SRC).first().is_some_and(|&axis| operation.axes[axis].is_entries);
+    let is_tiled = suits_tiles(operation, reaches_host, facts.share_of_call < 1.0)
+        && (operation.width(DST) >= 1024 || !has_inner_entries);
+    let side_ns = |side: usize| match sides.memory[side] {
+        Memory::Pattern => 0.0,
+        memory if memory.is_host() => link_side_ns(operation, side, is_tiled, facts),
+        _ => {
+            // Threads go in the destination's order, so in any other order each row takes sectors of its own.
+            let is_scattered = side == SRC
+                && !is_tiled
+                && operation.order(SRC).first().is_some_and(|&axis| axis != 0);
+            let sectors = operation.rows() * operation.width(side).div_ceil(SECTOR_BYTES);
+            let streamed_ns = operation.bytes() as f64 / DEVICE_BYTES_PER_NS;
+            if is_scattered {
+                streamed_ns.max(sectors as f64 / CACHED_SECTORS_PER_NS)
+            } else {
+                streamed_ns
+            }
+        }
+    };
+    let start_ns = if reaches_host { HOST_KERNEL_START_NS } else { DEVICE_KERNEL_START_NS };
+    start_ns * facts.share_of_call + side_ns(SRC).max(side_ns(DST))
 }
 
-fn translation_ns(descriptor: &Descriptors, host_side: usize) -> f64 {
-    if host_side == SRC && descriptor.pitches[SRC] >= PAGE_BYTES { TRANSLATION_NS } else { 0.0 }
+/// A kernel's time for the side that lies across the link.
+fn link_side_ns(operation: &Operation, side: usize, is_tiled: bool, facts: &Facts<'_>) -> f64 {
+    // A burst is what neighbouring threads touch of one stretch. A read takes small gaps along, but a
+    // write cannot. Tiles go in the side's own order, and rows in the destination's.
+    let order = operation.order(if is_tiled { side } else { DST });
+    let (mut stretch, mut rows, mut pitch) = (operation.width(side), 1, 0);
+    for axis in order.iter().map(|&axis| &operation.axes[axis]) {
+        pitch = operation.pitch(axis, side);
+        let is_listed = axis.is_entries && operation.lists[side].is_some();
+        if pitch > stretch + if side == SRC { 28 } else { 0 } || is_listed && axis.len > 4 {
+            break;
+        }
+        (stretch, rows, pitch) = (stretch + pitch * (axis.len - 1), rows * axis.len, 0);
+    }
+    let (stretches, useful) = ((operation.rows() / rows) as f64, rows * operation.width(side));
+    let request_bytes = if is_tiled { LINE_BYTES } else { 32 * word_bytes(operation, side) };
+    let bursts_ns = useful.div_ceil(request_bytes) as f64 * BURST_NS + translation_ns(side, pitch);
+    // A tile's writes may start anywhere in a line, and the link is slow for parts of lines.
+    let slowness = if !is_tiled {
+        1.0
+    } else if side == DST {
+        1.5
+    } else {
+        1.1
+    };
+    stretches * (slowness * stretch as f64 / facts.machine.link_bytes_per_ns).max(bursts_ns)
+}
+
+fn translation_ns(host_side: usize, pitch: usize) -> f64 {
+    if host_side == SRC && pitch >= PAGE_BYTES { TRANSLATION_NS } else { 0.0 }
 }

@@ -1,38 +1,114 @@
-//! Decides how a copy is done. Every plan is plain data, made without memory or the driver.
+//! Decides how an operation is done. A plan is plain data, made with no access to memory or a vendor.
+//!
+//! One worker does the operation's main step. A side that this worker cannot reach, or reaches only
+//! slowly, first takes a detour: another worker moves it, in its own order, to or from a buffer. The
+//! planner tries each such combination that is open, and takes the one that `costs.rs` finds fastest.
 
-mod chunks;
 mod costs;
-mod order;
-pub mod pace;
-mod places;
-mod route;
-mod rows;
-mod table;
-mod tiles;
+mod search;
 
-pub use chunks::{Chunk, SLOTS_IN_A_COPY, chunks, slot_bytes};
-pub use costs::{HostRows, packing_ns};
-pub use order::order_roughly;
-pub use places::{MOST_PLACES, Places};
-pub use route::*;
-pub use rows::{JOB_BYTES, MOST_ROW_AXES, Pattern, Reach, Rows, Unit};
-pub use table::Table;
-pub use tiles::Tiles;
+use smallvec::SmallVec;
 
-/// The threads in a block, as in `kernels/common.cu`.
-pub const BLOCK_THREADS: u32 = 256;
+use crate::error::Code;
+use crate::facts::{Machine, Memory, Sides};
+use crate::route::{Reason, Route};
+use crate::shape::{Operation, Split};
 
-/// Lets a kernel divide a number below 2³¹ with a multiplication and a shift.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Divisor {
-    value: u32,
-    magic: u32,
+/// Who does a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Worker {
+    /// The vendor's copy, with one call for each descriptor.
+    Driver,
+    /// The vendor's call for many flat copies.
+    DriverBatch,
+    Kernel,
+    /// The copier's threads, during the call.
+    Cpu,
+    /// The same threads, when the stream gets there.
+    CpuInStream,
 }
 
-impl Divisor {
-    fn new(value: usize) -> Self {
-        let excess = value.next_power_of_two() - value;
-        Self { value: value as u32, magic: ((excess << 32) / value + 1) as u32 }
+/// A step between one side and a buffer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Detour {
+    pub worker: Worker,
+    pub split: Split,
+    /// `Device`, `Slot` or `Heap`.
+    pub buffer: Memory,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// Each one splits what the one before has left. Those of the source come first.
+    pub detours: SmallVec<[Detour; 2]>,
+    pub main: Worker,
+    /// Whether the plan relies on the stream having no earlier work.
+    pub needs_idle_stream: bool,
+    /// Whether the CPU needs a list that it may read only once the stream has caught up.
+    pub fetches_lists: bool,
+}
+
+/// What is known about an operation besides its shape.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub sides: Sides,
+    pub may_overlap: bool,
+    pub is_capturing: bool,
+    /// The share of its call's copies that the operation is. Those share the cost of starting.
+    pub share_of_call: f64,
+    pub machine: &'a Machine,
+    pub threads: usize,
+}
+
+/// What a plan may count on. If something then cannot be had, the caller plans again without it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Available {
+    pub kernels: bool,
+    pub slots: bool,
+    pub device_buffers: bool,
+    pub idle_stream: bool,
+    pub batch_call: bool,
+}
+
+/// The fastest plan, or `None` if there is no way with what is available.
+#[inline]
+pub fn plan(operation: &Operation, facts: &Facts<'_>, available: Available) -> Option<Plan> {
+    search::Search { facts, available }.fastest(operation)
+}
+
+impl Plan {
+    pub fn workers(&self) -> impl Iterator<Item = Worker> {
+        self.detours.iter().map(|detour| detour.worker).chain([self.main])
+    }
+
+    pub fn uses(&self, buffer: Memory) -> bool {
+        self.detours.iter().any(|detour| detour.buffer == buffer)
+    }
+
+    /// Describes the plan. `lacking` names what a better plan would have used, if there is one.
+    pub fn route(&self, facts: &Facts<'_>, lacking: Option<Reason<Code>>) -> Route<Code> {
+        let memory = facts.sides.memory;
+        let far = memory.iter().find_map(|memory| match memory {
+            Memory::Far { is_managed: true } => Some(Reason::Managed),
+            Memory::Far { is_managed: false } => Some(Reason::OtherContext),
+            _ => None,
+        });
+        let is_cpu = |worker| matches!(worker, Worker::Cpu | Worker::CpuInStream);
+        let is_captured = facts.is_capturing && memory.contains(&Memory::Pageable);
+        match far.or(lacking) {
+            _ if self.workers().all(is_cpu) => Route::Cpu,
+            reason if self.detours.is_empty() && self.main != Worker::Kernel => {
+                Route::Driver(reason.unwrap_or(if is_captured {
+                    Reason::Capturing
+                } else {
+                    Reason::FastEnough
+                }))
+            }
+            _ if facts.may_overlap => Route::Indirect(Reason::Overlap),
+            _ if self.detours.is_empty() => Route::Kernel,
+            Some(reason) => Route::Indirect(reason),
+            None if self.workers().any(is_cpu) => Route::Staging,
+            None => Route::Kernel,
+        }
     }
 }

@@ -1,310 +1,239 @@
-//! Launches the kernels.
+//! Puts the kernels' steps into tables, and launches those.
 
-use std::ffi::c_void;
-use std::{ptr, slice};
+use std::borrow::Cow;
 
-use gpu_memcpy_sys::CudaResult;
-use gpu_memcpy_sys::cuda::{CUfunction, CUstream};
+use smallvec::SmallVec;
 
-use super::Engine;
-use super::kernels::Kernels;
-use super::staging::Slot;
-use crate::plan::pace::{self, Parts};
-use crate::plan::{
-    self, BLOCK_THREADS, JOB_BYTES, MOST_PLACES, MOST_ROW_AXES, Pattern, Places, Reach, Rows,
-    Table, Tiles, Unit,
+use super::Call;
+use super::steps::Step;
+use crate::error::{CopyErrorKind, Failure};
+use crate::facts::{Memory, Sides};
+use crate::kernels::{
+    Family, Launch, ListPlace, MOST_INLINE_LIST_BYTES, MOST_JOB_BYTES, Table, Tiles,
+    in_rough_order, plain_launch, suits_tiles,
 };
-use crate::shape::{DST, Offset, Region};
+use crate::shape::{DST, Operation, SRC, add_offset};
 
-/// The most offsets that a kernel reads from one slot. They take 1 MiB.
-const MOST_LISTED_OFFSETS: usize = 1 << 16;
+/// The most entries whose indices are on the device at once.
+const MOST_UPLOADED_ENTRIES: usize = 4 << 20;
 
-/// Launches kernels on one stream. Small copies wait in a table, so that they share a launch.
-pub struct Launcher<'a> {
-    engine: &'a Engine,
-    kernels: &'a Kernels,
-    stream: CUstream,
-    device_table: Option<Box<Table>>,
-    host_table: Option<Box<Table>>,
-    /// The number of the call's copies from the first one that is not launched yet. The driver may
-    /// have got some of the later ones already.
-    pub unlaunched: usize,
+/// Pages of the host are ordered this many at a time, so that the GPU starts early. Narrower entries
+/// would take longer to order than to copy.
+const MOST_ORDERED_ENTRIES: usize = 1 << 16;
+const LEAST_ORDERED_BYTES: usize = 256;
+
+/// Above this size, jobs that each write only some columns would leave the cache before they are joined.
+const MOST_COLUMNS_BYTES: usize = 4 << 20;
+
+/// A kernel reads each index many times. For a lone copy of more bytes, doing that over the link would take
+/// longer than bringing the list to the device.
+const MOST_BYTES_FOR_PINNED_LIST: usize = 64 << 10;
+
+/// The jobs that have yet to be launched.
+struct Jobs {
+    tables: SmallVec<[Table; 1]>,
+    /// Whether several operations add jobs.
+    are_many: bool,
 }
 
-/// The size of a launch.
-struct Grid {
-    blocks: [u32; 2],
-    block_threads: u32,
-    shared_bytes: u32,
-}
-
-impl Grid {
-    fn new(blocks: [u32; 2], shared_bytes: u32) -> Self {
-        Self { blocks, block_threads: BLOCK_THREADS, shared_bytes }
+impl Call<'_> {
+    #[inline]
+    pub(super) fn launch(&mut self, steps: &[Step<&Operation>]) -> Result<(), Failure> {
+        let mut jobs = Jobs { tables: SmallVec::new(), are_many: steps.len() > 1 };
+        for Step { operation, sides, .. } in steps {
+            let mut operation = Cow::Borrowed(*operation);
+            if sides.to_device != [0; 2] {
+                operation.to_mut().start = add_offset(operation.start, sides.to_device);
+            }
+            match operation.has_lists() {
+                true => self.add_listed(&mut jobs, &operation, *sides)?,
+                false => {
+                    self.add(&mut jobs, &operation, sides.host_side(), [ListPlace::InTable; 2])?
+                }
+            }
+        }
+        jobs.tables.iter().try_for_each(|table| self.launch_table(table))
     }
-}
 
-impl<'a> Launcher<'a> {
-    /// # Safety
-    /// The stream must be of the kernels' context, which must be current while the launcher is used.
-    pub unsafe fn new(engine: &'a Engine, kernels: &'a Kernels, stream: CUstream) -> Self {
-        Self { engine, kernels, stream, device_table: None, host_table: None, unlaunched: 0 }
+    /// An upload takes about as long as this many launches. On a busy GPU, each launch that reaches the
+    /// host waits for free multiprocessors. A graph launches quickly, and is simpler without buffers.
+    fn launches_worth_an_upload(&self, reaches_host: bool) -> usize {
+        if self.stream.is_capturing {
+            8
+        } else if reaches_host {
+            1
+        } else {
+            2
+        }
     }
 
-    /// Enqueues `region` at each of `offsets`. With `may_defer`, or with several offsets, they may
-    /// not be launched before `flush`. If this fails, `unlaunched` counts all that were not launched.
-    ///
-    /// # Safety
-    /// At each offset the GPU must be able to read the source's span and write the destination's,
-    /// until the copy ends.
-    pub unsafe fn copy(
+    /// Short lists from the host travel in the jobs, and all others are read from device memory.
+    fn add_listed(
         &mut self,
-        region: &Region,
-        offsets: &[Offset],
-        reach: Reach,
-        may_defer: bool,
-    ) -> CudaResult<()> {
-        let tiles = Tiles::if_faster(region, offsets, reach);
-        let needs_list = reach != Reach::Device && offsets.len() > MOST_PLACES;
-        if tiles.is_none()
-            && !needs_list
-            && (may_defer || offsets.len() > 1)
-            && Table::can_hold(region)
-        {
-            return self.add_to_table(region, offsets, reach);
-        }
-        let flushed = self.flush();
-        self.unlaunched += offsets.len();
-        // SAFETY: the caller's promise is the same.
-        flushed.and_then(|()| unsafe {
-            match tiles {
-                Some(tiles) => self.copy_tiles(&tiles, offsets, reach),
-                None => region.for_each_piece(JOB_BYTES, MOST_ROW_AXES, DST, |piece| match reach {
-                    Reach::Device => self.copy_rows(piece, offsets),
-                    Reach::Host(side) => self.copy_paced_rows(piece, offsets, side),
-                }),
-            }
-        })?;
-        self.unlaunched = 0;
-        Ok(())
-    }
-
-    fn add_to_table(
-        &mut self,
-        region: &Region,
-        mut offsets: &[Offset],
-        reach: Reach,
-    ) -> CudaResult<()> {
-        self.unlaunched += offsets.len();
-        while !offsets.is_empty() {
-            let table =
-                if reach == Reach::Device { &mut self.device_table } else { &mut self.host_table };
-            let count =
-                table.get_or_insert_with(|| Box::new(Table::new())).push(region, offsets, reach);
-            offsets = &offsets[count..];
-            if count == 0 {
-                self.flush()?;
-                self.unlaunched = offsets.len();
-            }
-        }
-        Ok(())
-    }
-
-    /// Launches the copies that wait in the tables.
-    pub fn flush(&mut self) -> CudaResult<()> {
-        let tables = [self.device_table.take(), self.host_table.take()];
-        // SAFETY: each kernel takes a table, and whoever added each copy vouched for its spans.
-        unsafe {
-            if let [Some(table), _] = &tables {
-                let grid = Grid::new([table.blocks, 1], 0);
-                self.launch(self.kernels.rows_table, grid, &mut [erased(&table.parameter)])?;
-            }
-            if let [_, Some(table)] = &tables {
-                let grid = self.paced_grid(table.blocks, pace::MOST_BLOCK_THREADS);
-                self.launch(self.kernels.paced_table, grid, &mut [erased(&table.parameter)])?;
-            }
-        }
-        self.unlaunched = 0;
-        Ok(())
-    }
-
-    /// # Safety
-    /// As for `copy`.
-    unsafe fn copy_tiles(&self, tiles: &Tiles, offsets: &[Offset], reach: Reach) -> CudaResult<()> {
-        let Tiles { blocks, shared_bytes, element_size, is_aligned, .. } = *tiles;
-        let grid = |places| Grid::new(self.looping_grid([blocks, places], reach), shared_bytes);
-        // SAFETY: each kernel gets its own parameters, and stays within the spans.
-        unsafe {
-            if let ([offset], Reach::Device) = (offsets, reach) {
-                let kernel =
-                    self.kernels.tiles[element_size.ilog2() as usize][usize::from(is_aligned)];
-                return self.launch(kernel, grid(1), &mut [erased(&tiles.parameter_at(*offset))]);
-            }
-            let kernel = match reach {
-                Reach::Device => self.kernels.tiles_at_places,
-                Reach::Host(DST) => self.kernels.tiles_to_host,
-                Reach::Host(_) => self.kernels.tiles_from_host,
-            };
-            Places::launches(offsets).try_for_each(|(first, places)| {
-                let job = tiles.parameter_at(first);
-                // The device's kernel has a block for each tile, and does not read their count.
-                self.launch(
-                    kernel,
-                    grid(places.count),
-                    &mut [erased(&job), erased(&places), erased(&blocks)],
-                )
-            })
-        }
-    }
-
-    /// # Safety
-    /// As for `copy`, and the region must fit one job.
-    unsafe fn copy_rows(&self, region: &Region, offsets: &[Offset]) -> CudaResult<()> {
-        let unit = Unit::fastest(region, offsets);
-        let job = |offset| -> Rows { Rows::new(region, offset, unit, Reach::Device) };
-        // SAFETY: each kernel gets its own parameters, and stays within the spans.
-        unsafe {
-            if let [offset] = *offsets {
-                let rows = job(offset);
-                let grid = Grid::new([rows.blocks(), 1], 0);
-                return self.launch(self.kernels.rows[unit as usize], grid, &mut [erased(&rows)]);
-            }
-            Places::launches(offsets).try_for_each(|(first, places)| {
-                let rows = job(first);
-                let grid = Grid::new([rows.blocks(), places.count], 0);
-                self.launch(
-                    self.kernels.rows_at_places,
-                    grid,
-                    &mut [erased(&rows), erased(&places)],
-                )
-            })
-        }
-    }
-
-    /// On a busy GPU each launch waits for free multiprocessors. So if there are more offsets than
-    /// one launch's parameters can hold, the kernel reads them from a slot where it can.
-    ///
-    /// # Safety
-    /// As for `copy_rows`.
-    unsafe fn copy_paced_rows(
-        &self,
-        region: &Region,
-        offsets: &[Offset],
-        host_side: usize,
-    ) -> CudaResult<()> {
-        let (unit, reach) = (Unit::fastest(region, offsets), Reach::Host(host_side));
-        let job = |offset| -> Rows { Rows::new(region, offset, unit, reach) };
-        let launch = |rows: &Rows, places: &Places, parts: Parts| {
-            let grid = self.paced_grid(
-                pace::row_blocks(region.width, unit, parts.total),
-                pace::block_threads(reach),
-            );
-            let mut parameters = [erased(rows), erased(places), erased(&parts)];
-            // SAFETY: the kernel gets its own parameters, and stays within the spans and the list.
-            unsafe { self.launch(self.kernels.paced_rows, grid, &mut parameters) }
+        jobs: &mut Jobs,
+        operation: &Operation,
+        mut sides: Sides,
+    ) -> Result<(), Failure> {
+        let host_side = sides.host_side();
+        let is_small =
+            operation.bytes() <= MOST_BYTES_FOR_PINNED_LIST * if jobs.are_many { 16 } else { 1 };
+        let is_read_in_place =
+            |memory: Memory| memory.is_for_kernels() && (is_small || !memory.is_host());
+        let is_brought = |side: &usize| {
+            operation.lists[*side].is_some() && !is_read_in_place(sides.lists[*side])
         };
-        let unmoved = job([0; 2]);
-        offsets.chunks(Parts::most_copies(&unmoved).min(MOST_LISTED_OFFSETS)).try_for_each(
-            |offsets| {
-                let Some(list) = self.slot_holding(offsets, host_side) else {
-                    return Places::launches(offsets).try_for_each(|(first, places)| {
-                        launch(&job(first), &places, Parts::new(&unmoved, places.count as usize, 0))
-                    });
-                };
-                let launched = launch(
-                    &unmoved,
-                    &Places::NONE,
-                    Parts::new(&unmoved, offsets.len(), list.device),
-                );
-                // SAFETY: the stream is live.
-                launched.and(unsafe { list.record(self.stream) })
-            },
-        )
-    }
+        let brought: SmallVec<[usize; 2]> = [SRC, DST].into_iter().filter(is_brought).collect();
+        let places = [SRC, DST].map(|side| match &operation.lists[side] {
+            Some(list) if !brought.contains(&side) => {
+                ListPlace::OnDevice { address: list.address, index_bytes: list.index_bytes }
+            }
+            _ => ListPlace::InTable,
+        });
+        let entry_bytes: usize = brought
+            .iter()
+            .flat_map(|side| &operation.lists[*side])
+            .map(|list| list.narrowest_bytes())
+            .sum();
+        let Some(in_job) = MOST_INLINE_LIST_BYTES.checked_div(entry_bytes) else {
+            return self.add(jobs, operation, host_side, places);
+        };
+        let add_inline = |call: &mut Self, jobs: &mut Jobs, operation: &Operation| {
+            operation
+                .entry_chunks(in_job)
+                .try_for_each(|part| call.add(jobs, &part, host_side, places))
+        };
 
-    /// A graph must need nothing of the copier, so a stream that is being captured gets no slot.
-    fn slot_holding(&self, offsets: &[Offset], host_side: usize) -> Option<Slot<'a>> {
-        let Engine { gpu, staging, .. } = self.engine;
-        // SAFETY: the stream is live.
-        if offsets.len() <= MOST_PLACES || unsafe { gpu.is_capturing(self.stream) } != Ok(false) {
-            return None;
+        let are_columns = operation.bytes() > MOST_COLUMNS_BYTES
+            && operation.axes.last().is_some_and(|axis| !axis.is_entries);
+        let most_jobs = if are_columns && host_side.is_none() {
+            1
+        } else {
+            self.launches_worth_an_upload(host_side.is_some())
+        };
+        if operation.entry_count() <= most_jobs * in_job
+            && brought.iter().all(|side| sides.lists[*side].is_unpinned())
+        {
+            return add_inline(self, jobs, operation);
         }
-        let slot = staging.slots.take(gpu, size_of_val(offsets))?;
-        let start = ptr::with_exposed_provenance_mut::<Offset>(slot.host);
-        // SAFETY: the slot is free, aligned and large enough, and any bytes are a valid offset.
-        let list = unsafe { slice::from_raw_parts_mut(start, offsets.len()) };
-        plan::order_roughly(offsets, host_side, list);
-        Some(slot)
+        let ordered_side = host_side.filter(|side| operation.width(*side) >= LEAST_ORDERED_BYTES);
+        let most_entries =
+            if ordered_side.is_some() { MOST_ORDERED_ENTRIES } else { MOST_UPLOADED_ENTRIES };
+        for mut part in operation.entry_chunks(most_entries) {
+            let (held, mut places, mut brought) = (self.buffers.count(), places, brought.clone());
+            if let Some(ordered) = ordered_side.and_then(|side| in_rough_order(&part, side)) {
+                (part, brought, sides.lists) = (ordered, [SRC, DST].into(), [Memory::Heap; 2]);
+            }
+            let uploaded = brought.into_iter().try_for_each(|side| {
+                self.upload_list(&part, side, sides.lists[side]).map(|place| places[side] = place)
+            });
+            // The buffers go back in a moment, so these jobs cannot wait for others.
+            let mut own = Jobs { tables: SmallVec::new(), are_many: false };
+            match uploaded {
+                Ok(()) => self.add(&mut own, &part, host_side, places)?,
+                Err(failure) if failure.kind() != CopyErrorKind::OutOfMemory => {
+                    return Err(failure);
+                }
+                Err(failure) => {
+                    let mut sides = sides;
+                    if self.stream.is_capturing && !sides.lists.into_iter().all(Memory::is_unpinned)
+                    {
+                        return Err(failure);
+                    }
+                    self.fetch_lists(&mut part, &mut sides)?;
+                    part.entry_chunks(MOST_INLINE_LIST_BYTES / 16).try_for_each(|part| {
+                        self.add(&mut own, &part, host_side, [ListPlace::InTable; 2])
+                    })?;
+                }
+            }
+            own.tables.iter().try_for_each(|table| self.launch_table(table))?;
+            self.buffers.release(self.engine, &mut self.stream, held)?;
+        }
+        Ok(())
     }
 
-    /// Sets the destination's rows, which are whole elements, to `element` at each of `offsets`.
-    ///
-    /// # Safety
-    /// As for `copy`.
-    pub unsafe fn fill(
-        &self,
-        region: &Region,
-        offsets: &[Offset],
-        reach: Reach,
-        element: &[u8],
-    ) -> CudaResult<()> {
-        let pattern = Pattern::new(element);
-        region.for_each_piece(JOB_BYTES - JOB_BYTES % element.len(), MOST_ROW_AXES, DST, |piece| {
-            Places::launches(offsets).try_for_each(|(first, places)| {
-                let rows: Rows = Rows::new(piece, first, Unit::Chunk, Reach::Device);
-                let work = [rows.blocks().div_ceil(Pattern::STEPS), places.count];
-                let grid = Grid::new(self.looping_grid(work, reach), 0);
-                let mut parameters = [erased(&rows), erased(&places), erased(&pattern)];
-                // SAFETY: the kernel gets its own parameters, and stays within the destination's span.
-                unsafe { self.launch(self.kernels.fill, grid, &mut parameters) }
-            })
+    #[inline]
+    fn add(
+        &mut self,
+        jobs: &mut Jobs,
+        operation: &Operation,
+        host_side: Option<usize>,
+        places: [ListPlace; 2],
+    ) -> Result<(), Failure> {
+        let (machine, are_many) = (self.stream.backend.machine(), jobs.are_many);
+        let suits = suits_tiles(operation, host_side.is_some(), are_many);
+        if let Some(tiles) =
+            suits.then(|| Tiles::new(operation, host_side, are_many, machine)).flatten()
+        {
+            let family = if host_side.is_some() { Family::HostTiles } else { Family::Tiles };
+            // SAFETY: only lists that the CPU may read go into a table.
+            return self.add_job(jobs, family, |table| unsafe {
+                table.add_tiles(operation, &tiles, places)
+            });
+        }
+        if operation.bytes() > MOST_JOB_BYTES {
+            return operation
+                .pieces(MOST_JOB_BYTES, DST)
+                .try_for_each(|piece| self.add(jobs, &piece, host_side, places));
+        }
+        let is_alone_on_device = !are_many && host_side.is_none();
+        if let Some(launched) = is_alone_on_device
+            .then(|| plain_launch(operation, |launch| self.launch_kernel(launch)))
+            .flatten()
+        {
+            return launched;
+        }
+        // SAFETY: as above.
+        self.add_job(jobs, host_side.map_or(Family::Rows, Family::HostRows), |table| unsafe {
+            table.add_rows(operation, places, are_many)
         })
     }
 
-    /// On the device each piece of work gets a block, but a kernel that reaches the host gets few.
-    fn looping_grid(&self, work: [u32; 2], reach: Reach) -> [u32; 2] {
-        if reach == Reach::Device {
-            work
+    fn add_job(
+        &mut self,
+        jobs: &mut Jobs,
+        family: Family,
+        add: impl FnOnce(&mut Table),
+    ) -> Result<(), Failure> {
+        let index =
+            jobs.tables.iter().position(|table| table.family == family).unwrap_or_else(|| {
+                jobs.tables.push(Table::new(family, self.engine.most_host_blocks));
+                jobs.tables.len() - 1
+            });
+        add(&mut jobs.tables[index]);
+        if jobs.tables[index].is_full() {
+            self.launch_table(&jobs.tables.swap_remove(index))
         } else {
-            pace::small_grid(work, self.engine.max_host_blocks)
+            Ok(())
         }
     }
 
-    fn paced_grid(&self, blocks: u32, block_threads: u32) -> Grid {
-        let blocks = [blocks.min(self.engine.max_host_blocks), 1];
-        Grid { blocks, block_threads, shared_bytes: 0 }
-    }
-
-    /// # Safety
-    /// `kernel` must take these parameters, and be sound to run with them.
-    unsafe fn launch(
-        &self,
-        kernel: CUfunction,
-        grid: Grid,
-        parameters: &mut [*mut c_void],
-    ) -> CudaResult<()> {
-        let Grid { blocks: [x, y], block_threads, shared_bytes } = grid;
-        let (driver, parameters) = (&self.engine.gpu.driver, parameters.as_mut_ptr());
-        // SAFETY: the caller vouches for the kernel, and the driver only reads the parameters.
-        unsafe {
-            driver.cuLaunchKernel(
-                kernel,
-                x,
-                y,
-                1,
-                block_threads,
-                1,
-                1,
-                shared_bytes,
-                self.stream,
-                parameters,
-                ptr::null_mut(),
-            )
+    fn launch_table(&mut self, table: &Table) -> Result<(), Failure> {
+        let prepare = |call: &Self, jobs| table.prepare(jobs, call.stream.backend.machine());
+        if table.launches() > self.launches_worth_an_upload(table.family.reaches_host())
+            && !self.stream.is_capturing
+        {
+            let (held, mut prepared) = (self.buffers.count(), prepare(self, table.all_jobs()));
+            match self.upload_words(Cow::Borrowed(prepared.words())) {
+                Ok(address) => {
+                    self.launch_kernel(&prepared.launch(address))?;
+                    return self.buffers.release(self.engine, &mut self.stream, held);
+                }
+                Err(failure) if failure.kind() != CopyErrorKind::OutOfMemory => {
+                    return Err(failure);
+                }
+                Err(_) => {}
+            }
         }
-        .result()
+        table.groups().try_for_each(|jobs| self.launch_kernel(&prepare(self, jobs).launch(0)))
     }
-}
 
-fn erased<T>(parameter: &T) -> *mut c_void {
-    ptr::from_ref(parameter).cast_mut().cast()
+    #[inline]
+    fn launch_kernel(&self, launch: &Launch<'_>) -> Result<(), Failure> {
+        let kernel =
+            self.engine.kernels.as_ref().expect("a plan has kernels only if they are loaded")
+                [launch.kernel];
+        // SAFETY: the jobs stay within memory that is proven, and for which the call's maker vouches.
+        unsafe { self.stream.backend.launch(kernel, launch, self.stream.handle) }
+            .map_err(Failure::during("launching a kernel"))
+    }
 }

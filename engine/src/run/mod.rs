@@ -1,219 +1,168 @@
-//! Runs a call. Transfers and views both become requests, and each request takes the same path: it
-//! is routed, and then enqueued by the driver, by kernels or by staging.
+//! Carries out plans. Copies, batches, views and fills all take one way through here: an operation's
+//! memory is identified, a plan is made and gets its buffers, and its steps are run.
+//!
+//! Whoever makes a [`Call`] vouches for its stream and for the memory of all its copies. That is why
+//! its methods are not marked as unsafe.
 
-mod batch_call;
-pub mod cpu;
-mod driver;
+mod batch;
+mod block;
+mod buffers;
+mod chunks;
 mod engine;
-mod kernels;
 mod launcher;
+mod lists;
 mod pageable;
-mod routing;
-mod staging;
-mod temporary;
-mod transfers;
-mod views;
+mod planning;
+mod slots;
+mod steps;
+mod stream;
+mod temporaries;
+mod unplanned;
 
-use gpu_memcpy_sys::cuda::{CUresult, CUstream};
-use gpu_memcpy_sys::{CudaResult, MemoryKind, Transfer};
-
-use crate::gpu::{PushedContext, thread_context};
-use crate::memory::{Mappings, Sides};
-use crate::plan::{self, Memory, Reach};
+use crate::backend::{Handle, Owner};
+use crate::error::{Cause, Code, Failure};
+use crate::facts::{Claims, Memory};
+use crate::memory::Mappings;
 use crate::route::{Reason, Route};
-use crate::shape::{Offset, Region, SRC};
+use crate::shape::{Operation, SRC};
+pub use batch::Item;
+use buffers::Buffers;
 pub use engine::Engine;
-use launcher::Launcher;
-use pageable::PageableUse;
-use routing::Plan;
-use staging::GpuStep;
+use steps::Step;
+use stream::Stream;
 
-/// A region that is copied once at each of some offsets.
-#[derive(Clone, Copy)]
-struct Request<'r> {
-    region: &'r Region,
-    offsets: &'r [Offset],
-    kinds: [MemoryKind; 2],
-    /// The caller's own transfer for each offset. A view has none.
-    transfers: Option<&'r [Transfer<'r>]>,
-}
-
-impl Request<'_> {
-    fn split_at(self, count: usize) -> [Self; 2] {
-        [0..count, count..self.offsets.len()].map(|range| Self {
-            offsets: &self.offsets[range.clone()],
-            transfers: self.transfers.map(|transfers| &transfers[range]),
-            ..self
-        })
-    }
-}
-
-/// One call of a copier.
-pub struct Call<'a> {
+struct Call<'a> {
     engine: &'a Engine,
-    stream: CUstream,
-    /// The copies that the call has in all, and those of them that were enqueued so far.
-    batch_len: usize,
-    enqueued: usize,
-    /// Whether the thread and the stream are both of the copier's context, once asked.
-    is_in_context: Option<Result<(), Reason>>,
+    stream: Stream<'a>,
     mappings: Mappings<'a>,
-    launcher: Result<Launcher<'a>, Reason>,
-    /// Whether the stream has finished all work from before the call.
-    has_waited: bool,
-    pageable: PageableUse,
-    /// Set if the thread had no context of its own.
-    _context: Option<PushedContext<'a>>,
+    buffers: Buffers,
+    /// How many copies the call has, and how many of them are enqueued or waiting.
+    total: usize,
+    done: usize,
+    /// The steps that wait to share launches, and the first copy that they belong to.
+    waiting: Vec<Step<Operation>>,
+    first_waiting: usize,
+    /// If this is set, nothing is copied, and each copy only adds its route.
+    routes: Option<&'a mut Vec<Route<Code>>>,
 }
 
-/// Why a call stopped.
-#[derive(Clone, Copy)]
-pub(crate) struct Failure {
-    /// The first copy that may not have been enqueued.
-    pub index: usize,
-    pub status: CUresult,
-    pub route: Route,
+/// One copy, or several like ones that are each an entry of the operation.
+struct Request<'r> {
+    operation: &'r Operation,
+    claims: Claims,
+    copies: usize,
+    may_overlap: bool,
+    is_view: bool,
 }
 
-impl<'a> Call<'a> {
-    /// # Safety
-    /// The stream must be live or a default one while the call exists.
-    pub unsafe fn new(engine: &'a Engine, stream: CUstream) -> Self {
-        let Engine { gpu, kernels, .. } = engine;
-        let has_no_context = thread_context(&gpu.driver).is_ok_and(|context| context.is_null());
-        // SAFETY: no route leads to the launcher before the contexts have been checked.
-        let launcher = kernels
-            .as_ref()
-            .map(|kernels| unsafe { Launcher::new(engine, kernels, stream) })
-            .map_err(|reason| *reason);
-        Self {
-            engine,
-            stream,
-            batch_len: 1,
-            enqueued: 0,
-            is_in_context: None,
-            mappings: Mappings::new(gpu, engine.may_block),
-            launcher,
-            has_waited: false,
-            pageable: PageableUse::default(),
-            _context: has_no_context.then(|| gpu.push_context().ok()).flatten(),
-        }
-    }
-
-    /// Enqueues a request. Some of its copies may wait for `flush`.
+impl Engine {
+    /// Enqueues the copies, or with `routes` only describes them. An error has the index of its copy.
     ///
     /// # Safety
-    /// As for `Copier::copy`, at each offset.
-    unsafe fn copy(&mut self, mut request: Request<'_>) -> Result<(), Failure> {
-        if self.stages_many_pageable_copies(request) {
-            self.wait_once()?;
-            self.mappings.ask_once_for_each_granule();
-        }
-        while !request.offsets.is_empty() {
-            let plan = self.plan(request);
-            let [planned, rest] = request.split_at(plan.count);
-            // SAFETY: the caller's promise is the same, and the plan is that of these copies.
-            unsafe { self.run(&plan, planned) }?;
-            request = rest;
-        }
-        Ok(())
-    }
-
-    /// Waits for the work that came before this call, after which the CPU may use pinned memory.
-    fn wait_once(&mut self) -> Result<(), Failure> {
-        if !self.has_waited {
-            self.flush()?;
-            // SAFETY: the stream is live.
-            let waited = unsafe { self.engine.gpu.wait_for(self.stream) };
-            self.record_enqueued(0, waited, Route::Staging)?;
-            self.has_waited = true;
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    /// As for `copy`, and the plan must be that of the whole request.
-    unsafe fn run(&mut self, plan: &Plan, request: Request<'_>) -> Result<(), Failure> {
-        let Request { region, offsets, .. } = request;
-        match (plan.route, plan.sides, &mut self.launcher) {
-            (Route::Kernel, Some(Sides { memory, to_device, .. }), Ok(launcher)) => {
-                let on_device = if to_device == [0; 2] { region } else { &region.moved(to_device) };
-                self.enqueued += offsets.len();
-                // SAFETY: the plan has proven every span.
-                let result = unsafe {
-                    launcher.copy(on_device, offsets, Reach::of(memory), self.batch_len > 1)
-                };
-                result.map_err(|status| self.launch_failure(status))
-            }
-            // SAFETY: the caller's promise is the same.
-            (Route::Staging, Some(sides), _) => unsafe { self.stage(request, sides) },
-            // SAFETY: the caller's promise is the same.
-            (Route::Driver(Reason::StagingOff), Some(sides), _) => unsafe {
-                self.copy_without_slots(request, Reason::StagingOff, sides)
-            },
-            // SAFETY: the caller's promise is the same.
-            (Route::Driver(reason), sides, _) => unsafe {
-                self.send_to_driver(request, reason, sides)
-            },
-            _ => unreachable!("a plan has what its route needs"),
-        }
-    }
-
-    /// # Safety
-    /// As for `run`, with a plan to stage.
-    unsafe fn stage(&mut self, request: Request<'_>, sides: Sides) -> Result<(), Failure> {
-        let (Request { region, offsets, kinds, .. }, engine) = (request, self.engine);
-        let host_side = usize::from(!sides.memory[SRC].is_host());
-        // A download needs no wait here, since the CPU's step follows the GPU's.
-        if sides.memory[SRC] == Memory::Pinned {
-            self.wait_once()?;
-        }
-        self.flush()?;
-        let takes_kernel = plan::staged_step_takes_kernel(region, host_side, offsets.len());
-        let step = GpuStep { engine, stream: self.stream, host_side, kinds, takes_kernel };
-        // SAFETY: the plan has proven the device's side and the stream. The caller vouches for the other side.
-        unsafe {
-            match engine.staging.copy(&step, region, offsets) {
-                Some(result) => self.record_enqueued(offsets.len(), result, Route::Staging),
-                None => self.copy_without_slots(request, Reason::StagingBusy, sides),
-            }
-        }
-    }
-
-    /// Ends a call that copied. Even one that failed must be done with pageable memory.
-    fn finish<E: From<Failure>>(&mut self, result: Result<(), E>) -> Result<(), E> {
-        let result = result.and_then(|()| Ok(self.flush()?));
-        let waited = self.finish_with_pageable_memory();
-        result.and(waited.map_err(E::from))
-    }
-
-    /// Launches the copies that wait in a table.
-    fn flush(&mut self) -> Result<(), Failure> {
-        let Ok(launcher) = &mut self.launcher else { return Ok(()) };
-        launcher.flush().map_err(|status| self.launch_failure(status))
-    }
-
-    fn launch_failure(&self, status: CUresult) -> Failure {
-        let unlaunched = self.launcher.as_ref().map_or(0, |launcher| launcher.unlaunched);
-        Failure { index: self.enqueued - unlaunched, status, route: Route::Kernel }
-    }
-
-    /// Counts some more copies as enqueued, or reports that the first of them failed.
-    fn record_enqueued(
-        &mut self,
-        copies: usize,
-        result: CudaResult<()>,
-        route: Route,
+    /// The stream must be live. Without `routes`, the copies must be as `Copier::copy_batch` demands.
+    #[inline]
+    pub unsafe fn run<I: Item>(
+        &self,
+        copies: &[I],
+        stream: Handle,
+        routes: Option<&mut Vec<Route<Code>>>,
     ) -> Result<(), Failure> {
-        result.map(|()| self.enqueued += copies).map_err(|status| Failure {
-            index: self.enqueued,
-            status,
-            route,
-        })
+        let at_first = |failure: Failure| failure.at(Some(0));
+        // SAFETY: the caller vouches for the stream.
+        let owner = unsafe { self.backend.owner_of(stream) }
+            .map_err(Failure::during("asking about the stream"));
+        let other;
+        let (engine, is_current) = match owner.map_err(at_first)? {
+            Owner::Own { is_current } => (self, is_current),
+            Owner::Other(backend) => {
+                other = self.for_one_call(backend);
+                (&other, false)
+            }
+        };
+        // SAFETY: as above, and the stream is this back end's.
+        let stream =
+            unsafe { Stream::new(&*engine.backend, stream, is_current) }.map_err(at_first)?;
+        let (mappings, buffers) =
+            (Mappings::new(stream.backend, stream.is_capturing), Buffers::default());
+        let mut call = Call {
+            engine,
+            stream,
+            mappings,
+            buffers,
+            total: copies.len(),
+            done: 0,
+            waiting: Vec::new(),
+            first_waiting: 0,
+            routes,
+        };
+
+        let submitted = call.submit_all(copies).map_err(|failure| failure.or_at(call.done));
+        let flushed = call.flush();
+        let finished = call.stream.finish_with_pageable_memory().map_err(at_first);
+        flushed.and(submitted).and(finished)
+    }
+}
+
+impl Call<'_> {
+    #[inline]
+    fn submit(&mut self, request: Request<'_>) -> Result<(), Failure> {
+        let Request { operation, copies, may_overlap, .. } = request;
+        let (runs, mut proven) = self.mappings.identify(operation, request.claims);
+        let mut usable = runs.len();
+        if request.is_view && self.stream.is_capturing {
+            let pageable = |run: usize| {
+                Some((
+                    run,
+                    runs[run].0.memory.iter().position(|memory| *memory == Memory::Pageable)?,
+                ))
+            };
+            if let Some((run, side)) = (0..runs.len()).find_map(pageable) {
+                (usable, proven) =
+                    (run, Err(Failure::new(Cause::PageableUnderCapture, None).on(side)));
+            }
+        }
+        // One copy is done whole or not at all.
+        if copies == 1 && proven.is_err() {
+            return proven;
+        }
+        if may_overlap && runs.len() > 1 {
+            return Err(Failure::new(Cause::OverlapAcrossMemories, None));
+        }
+
+        let (entries, mut first) = (operation.entry_count(), 0);
+        for &(mut sides, len) in &runs[..usable] {
+            // Copies that a batch has joined may each lie in an allocation of its own.
+            sides.is_source_whole &= copies == 1 || !request.claims.sides[SRC].is_known();
+            let cut = (len < entries).then(|| operation.entries(first..first + len));
+            let part = cut.as_ref().unwrap_or(operation);
+            let facts = self.facts(
+                sides,
+                may_overlap,
+                (copies * len) as f64 / (entries * self.total) as f64,
+            );
+            if self.routes.is_some() {
+                let route = self.route(part, &facts)?;
+                self.add_routes(route, if copies > 1 { len } else { (first == 0).into() });
+            } else {
+                let result = self
+                    .keep_order_of_pageable(part, sides)
+                    .and_then(|()| self.perform(part, &facts));
+                result.map_err(|failure| {
+                    if copies == 1 && first > 0 { failure.midway() } else { failure }
+                })?;
+            }
+            first += len;
+            self.done += if copies > 1 { len } else { (first == entries).into() };
+        }
+        proven
     }
 
-    fn is_capturing(&self) -> CudaResult<bool> {
-        // SAFETY: the stream is live.
-        unsafe { self.engine.gpu.is_capturing(self.stream) }
+    fn count_done(&mut self, reason: Reason<Code>) {
+        self.add_routes(Route::Driver(reason), 1);
+        self.done += 1;
+    }
+
+    fn add_routes(&mut self, route: Route<Code>, count: usize) {
+        self.routes.iter_mut().for_each(|routes| routes.extend(std::iter::repeat_n(route, count)));
     }
 }

@@ -1,140 +1,104 @@
-//! Keeps the promise that pageable memory is done with on return, where the driver does the copy.
+//! Pageable memory is read at once, ahead of the stream's earlier work. But a source that starts in
+//! pageable memory may run into a registered range, which that work may still write.
 //!
-//! NVIDIA makes no such promise for `cuMemcpy3DAsync_v2`, so the call waits for its stream. But a small
-//! upload must not be held up by a busy stream, so there the driver gets a copy of the source instead.
-//!
-//! Either way costs 2 to 4 µs, which would put a small copy behind the driver. So a small copy
-//! does without, if no GPU can reach pageable memory. The driver must then move those bytes with the
-//! CPU, and a test on the GPU confirms that it does so before it returns.
+//! No query tells where the next such range is. So unless the stream is idle, each page is asked about.
 
-use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D, CUmemorytype};
-use gpu_memcpy_sys::{CudaResult, Transfer};
+use std::ops::Range;
 
-use super::staging::MOST_KEPT_BYTES;
-use super::{Call, Engine, Failure, cpu};
-use crate::route::Route;
-use crate::shape::{DST, ONCE, Region, SRC};
+use gpu_memcpy_sys::Transfer;
 
-/// From this size, keeping the promise costs less than a tenth of a copy's time.
-const SMALL_COPY_BYTES: usize = 512 << 10;
+use super::Call;
+use crate::error::Failure;
+use crate::facts::{Memory, Sides};
+use crate::shape::{DST, Operation, SRC};
 
-/// From this size, waiting for an idle stream is faster than copying the source.
-const WORTH_A_WAIT_BYTES: usize = 128 << 10;
+const PAGE_BYTES: usize = 4096;
 
-/// An upload of up to this size never waits for earlier work.
-const MOST_COPIED_SOURCE_BYTES: usize = 1 << 20;
-
-/// What a copy of a source takes besides its bytes, in the list of copies and in the allocator.
-const BYTES_AROUND_A_SOURCE: usize = 64;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum IsPageable {
-    No,
-    Yes,
-    /// The driver could not say. The memory may be pinned, so the CPU must not touch it either.
-    Unknown,
-}
-
-/// What a call has done about the pageable memory that it gave to the driver.
-#[derive(Default)]
-pub struct PageableUse {
-    /// The copies of sources that the driver got instead, and the memory that they take in all.
-    sources: Vec<Vec<u8>>,
-    source_bytes: usize,
-    must_wait: bool,
-    /// The route of the last such copy, for an error.
-    route: Option<Route>,
-}
+/// A source with more pages or rows waits for the stream instead. Its slots would soon make it wait anyway.
+const MOST_PAGES: usize = 4096;
+const MOST_ROWS: usize = 1 << 16;
 
 impl Call<'_> {
-    pub(super) fn driver_finishes_before_return(&self, part: &Transfer<'_>) -> bool {
-        bytes_of(part) < SMALL_COPY_BYTES && !self.engine.gpu.may_reach_pageable_memory
-    }
-
-    /// Sends a part that may have a pageable side.
-    ///
-    /// # Safety
-    /// As for `Copier::copy`. The descriptor and the sides must be those of `part`.
-    pub(super) unsafe fn send_pageable(
+    /// Makes it safe to read the operation's pageable source and lists now.
+    #[inline]
+    pub(super) fn keep_order_of_pageable(
         &mut self,
-        part: &Transfer<'_>,
-        mut descriptor: CUDA_MEMCPY3D,
-        sides: [IsPageable; 2],
-        route: Route,
-    ) -> CudaResult<()> {
-        let (gpu, stream) = (&self.engine.gpu, self.stream);
-        // A captured copy uses its memory when the graph runs, and the caller keeps it until then.
-        let is_already_safe = self.pageable.must_wait
-            || self.driver_finishes_before_return(part)
-            || self.is_capturing() == Ok(true);
-        // SAFETY: the caller's promise is the same, and a copy of the source outlives the driver's use of it.
-        unsafe {
-            if !is_already_safe {
-                let is_upload = sides[SRC] == IsPageable::Yes && sides[DST] == IsPageable::No;
-                if is_upload && bytes_of(part) >= WORTH_A_WAIT_BYTES && gpu.is_idle(stream) {
-                    return gpu.enqueue(&descriptor, stream).and_then(|()| gpu.wait_for(stream));
-                }
-                self.pageable.route = Some(route);
-                self.pageable.must_wait =
-                    !(is_upload && self.pageable.replace_source(part, &mut descriptor));
-            }
-            gpu.enqueue(&descriptor, stream)
+        operation: &Operation,
+        sides: Sides,
+    ) -> Result<(), Failure> {
+        for side in [SRC, DST].into_iter().filter(|side| sides.lists[*side] == Memory::Pageable) {
+            self.keep_order_of(
+                operation.lists[side].iter().map(|list| list.addresses(operation.entry_range())),
+            )?;
         }
+        if sides.memory[SRC] != Memory::Pageable {
+            return Ok(());
+        }
+        let (reach, width, rows) = (operation.reach(SRC), operation.width(SRC), operation.rows());
+        let are_rows_known = operation
+            .lists
+            .iter()
+            .zip(sides.lists)
+            .all(|(list, memory)| list.is_none() || memory.is_unpinned());
+        if !are_rows_known
+            || rows > MOST_ROWS
+            || reach.len() / PAGE_BYTES <= MOST_PAGES.min(rows * (2 + width / PAGE_BYTES))
+        {
+            return self.keep_order_of([reach]);
+        }
+        // SAFETY: the call's maker vouches for the lists, and they may be read now.
+        self.keep_order_of(
+            unsafe { operation.row_starts() }.map(|start| start[SRC]..start[SRC] + width),
+        )
     }
 
-    /// Leaves the copies of sources with the copier until the stream has passed them, or else waits.
-    pub(super) fn finish_with_pageable_memory(&mut self) -> Result<(), Failure> {
-        let Some(route) = self.pageable.route else { return Ok(()) };
-        let PageableUse { mut sources, source_bytes, must_wait, .. } =
-            std::mem::take(&mut self.pageable);
-        let Engine { gpu, staging, .. } = self.engine;
-        // A slot's event works only in the copier's own context.
-        let can_keep = !must_wait && self.check_contexts().is_ok();
-        // SAFETY: the stream is live.
-        let finished = unsafe {
-            match can_keep.then(|| staging.slots.keep(gpu, &mut sources, source_bytes)).flatten() {
-                Some(slot) => slot.record(self.stream),
-                None => gpu.wait_for(self.stream),
-            }
-        };
-        finished.map_err(|status| {
-            // The driver may still read them.
-            std::mem::forget(sources);
-            Failure { index: self.enqueued.saturating_sub(1), status, route }
-        })
-    }
-}
-
-impl PageableUse {
-    /// Points the descriptor at a packed copy of the part's source. Returns false if that is too large.
-    ///
-    /// # Safety
-    /// The CPU must be free to read the source.
-    unsafe fn replace_source(
+    /// Does the same for one side of a transfer, and notes if the call must wait for it.
+    pub(super) fn prepare_pageable_side(
         &mut self,
-        part: &Transfer<'_>,
-        descriptor: &mut CUDA_MEMCPY3D,
-    ) -> bool {
-        let (extent @ [width, height, _], bytes) = (part.extent_in_bytes(), bytes_of(part));
-        let source_bytes =
-            self.source_bytes.saturating_add(bytes).saturating_add(BYTES_AROUND_A_SOURCE);
-        if bytes > MOST_COPIED_SOURCE_BYTES || source_bytes > MOST_KEPT_BYTES {
-            return false;
+        transfer: &Transfer<'_>,
+        side: usize,
+    ) -> Result<(), Failure> {
+        let ([width, height, depth], src) = (transfer.extent_in_bytes(), transfer.src());
+        if side == SRC {
+            let (start, pitches) = (
+                src.address().addr(),
+                [src.pitch_bytes(), src.slice_pitch_bytes()].map(Option::unwrap_or_default),
+            );
+            let last = start + (depth - 1) * pitches[1] + (height - 1) * pitches[0] + width - 1;
+            // One question about an address is quicker than one about the stream.
+            if last / PAGE_BYTES > start / PAGE_BYTES + 1
+                || self.stream.backend.kind_of(last) != Ok(None)
+            {
+                self.keep_order_of(Some(start..last + 1))?;
+            }
         }
-        let mut source = Vec::<u8>::with_capacity(bytes);
-        let address = source.as_mut_ptr();
-        // SAFETY: the caller vouches for the source, and the vector has room for all of it.
-        unsafe {
-            cpu::copy(&Region::packing(part.src(), extent, address.expose_provenance()), ONCE)
-        };
-        (descriptor.srcMemoryType, descriptor.srcHost) = (CUmemorytype::Host, address.cast());
-        (descriptor.srcPitch, descriptor.srcHeight) = (width, height);
-        self.sources.push(source);
-        self.source_bytes = source_bytes;
-        true
+        self.stream.uses_pageable |=
+            width * height * depth >= self.stream.backend.machine().immediate_pageable_bytes;
+        Ok(())
     }
-}
 
-fn bytes_of(part: &Transfer<'_>) -> usize {
-    part.extent_in_bytes().iter().product()
+    fn keep_order_of(
+        &mut self,
+        stretches: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<(), Failure> {
+        if self.stream.is_capturing || self.stream.has_caught_up() {
+            return Ok(());
+        }
+        let (backend, mut pages) = (self.stream.backend, 0..0);
+        let mut left = MOST_PAGES;
+        let is_all_pageable = stretches.into_iter().all(|Range { start, end }| {
+            // Rows that follow each other often share their pages.
+            let before =
+                std::mem::replace(&mut pages, start / PAGE_BYTES..(end - 1) / PAGE_BYTES + 1);
+            let is_pageable = |address: usize| backend.kind_of(address) == Ok(None);
+            pages == before
+                || left.checked_sub(pages.len()).map(|rest| left = rest).is_some()
+                    && pages
+                        .clone()
+                        .map(|page| start.max(page * PAGE_BYTES))
+                        .chain([end - 1])
+                        .all(is_pageable)
+        });
+        if is_all_pageable { Ok(()) } else { self.stream.wait() }
+    }
 }

@@ -1,201 +1,292 @@
-//! Every copy is put in one normal form, a [`Region`]. Nothing here touches memory or the driver.
+//! Every copy and fill is put in one normal form, an [`Operation`]. Nothing here calls a vendor.
 //!
-//! Every region comes from a checked transfer or view, so its size and its spans fit an `isize`.
+//! Every operation comes from a checked transfer or view, so its size and its spans fit an `isize`.
 
 mod descriptors;
+mod index_set;
+mod list;
 mod overlap;
 mod pieces;
-mod two_steps;
+mod split;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use gpu_memcpy_sys::{Operand, Transfer};
+use smallvec::SmallVec;
 
-use crate::short_list::ShortList;
+use crate::conversion::Conversion;
 pub use descriptors::Descriptors;
-pub use overlap::Overlap;
+pub use index_set::IndexSet;
+pub use list::{List, ListAxes, MOST_LIST_AXES};
 pub use pieces::Cut;
+pub use split::{Halves, MOST_BUFFER_BYTES, Split};
 
 /// The index of each side in a pair.
 pub const SRC: usize = 0;
 pub const DST: usize = 1;
 
-/// How far a copy of a region is moved on each side, in bytes.
-pub type Offset = [isize; 2];
+/// A list with an item for each axis. Most copies have few axes, and then it allocates nothing.
+pub type PerAxis<T> = SmallVec<[T; 4]>;
 
-/// The offsets of a region that is copied once, where it is.
-pub const ONCE: &[Offset] = &[[0; 2]];
-
-/// One axis of a copy, with its stride on each side.
+/// One axis of an operation.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Axis {
     pub len: usize,
-    /// In bytes.
+    /// In bytes. A list adds its own offsets to these.
     pub strides: [isize; 2],
+    /// How the channel of a conversion changes along this axis: by -1, 0 or 1.
+    pub channel_step: i8,
+    /// Whether this axis counts the entries of the lists.
+    pub is_entries: bool,
 }
 
-/// A copy of rows of `width` bytes, one for each combination of the axes' indices. Its rules are:
-///
-/// - The region is not empty, and no axis has length 1.
-/// - The destination's strides are positive and ascending, so the innermost axis comes first.
-/// - Nothing can be merged: no axis just continues the row, or the axis before it, on both sides.
+/// What becomes of the destination's elements.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Region {
-    /// The addresses of the row whose indices are all 0.
-    pub start: [usize; 2],
-    pub width: usize,
-    pub axes: ShortList<Axis>,
+pub enum Effect {
+    Copy,
+    /// Each is set to these bytes. The source's strides are 0, and its start is not used.
+    Fill(Arc<[u8]>),
+    Convert(Conversion),
 }
 
-impl Region {
-    /// Puts a copy in normal form. No length may be 0, and the destination must not repeat a byte.
-    pub fn new(start: [usize; 2], width: usize, axes: impl IntoIterator<Item = Axis>) -> Self {
-        let mut region = Self { start, width, axes: ShortList::new() };
-        for Axis { len, mut strides } in axes.into_iter().filter(|axis| axis.len > 1) {
-            if strides[DST] < 0 {
-                region.start = region.start_at(strides.map(|stride| stride * (len as isize - 1)));
-                strides = strides.map(|stride| -stride);
-            }
-            region.axes.push(Axis { len, strides });
-        }
-        region.axes.sort_unstable_by_key(|axis| axis.strides[DST]);
+/// Writes one row of elements for each combination of the axes' indices. Its rules are:
+///
+/// - It is not empty, and no axis has length 1.
+/// - The axes are in the destination's order, so the innermost comes first.
+/// - The destination's strides are positive, except along the entries.
+/// - Nothing can be merged: no axis just continues the row, or the axis before it, on both sides.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    /// The addresses of the row whose indices are all 0, before any list has added its offset.
+    pub start: [usize; 2],
+    /// The elements in a row. Those of a plain copy are bytes.
+    pub row_len: usize,
+    pub axes: PerAxis<Axis>,
+    pub effect: Effect,
+    /// For each side, the indices that say where each entry lies.
+    pub lists: [Option<Arc<List>>; 2],
+    /// The entry and the channel of the row whose indices are all 0.
+    pub first_entry: usize,
+    pub first_channel: usize,
+    /// Whether two rows may write the same bytes. Two threads of the CPU must not do that at once.
+    pub may_repeat: bool,
+}
 
-        let mut kept = 0_usize;
-        for index in 0..region.axes.len() {
-            let axis = region.axes[index];
-            match kept.checked_sub(1).map(|last| &mut region.axes[last]) {
-                None if axis.strides == [region.width as isize; 2] => region.width *= axis.len,
-                Some(inner) if inner.is_continued_by(&axis) => inner.len *= axis.len,
-                _ => {
-                    region.axes[kept] = axis;
-                    kept += 1;
-                }
-            }
+impl Operation {
+    /// One row, to which the caller may add axes and lists before it calls `normalise`.
+    #[inline]
+    pub fn row(start: [usize; 2], row_len: usize, effect: Effect) -> Self {
+        Self {
+            start,
+            row_len,
+            axes: SmallVec::new(),
+            effect,
+            lists: [None, None],
+            first_entry: 0,
+            first_channel: 0,
+            may_repeat: false,
         }
-        region.axes.truncate(kept);
-        region
     }
 
-    /// The region of a transfer that is not empty and has no array.
+    /// The operation of a transfer that is not empty and has no array.
     pub fn of_transfer(transfer: &Transfer<'_>) -> Self {
-        Self::of_box(
-            transfer.extent_in_bytes(),
-            [transfer.src(), transfer.dst()].map(start_and_pitches),
-        )
+        let ([width, height, depth], sides) =
+            (transfer.extent_in_bytes(), [transfer.src(), transfer.dst()]);
+        let axis = |len, pitch: fn(&Operand<'_>) -> Option<usize>| {
+            Axis::new(len, sides.map(|side| pitch(&side).unwrap_or(0) as isize))
+        };
+        let mut operation =
+            Self::row(sides.map(|side| side.address().expose_provenance()), width, Effect::Copy);
+        operation.axes.push(axis(height, |side| side.pitch_bytes()));
+        operation.axes.push(axis(depth, |side| side.slice_pitch_bytes()));
+        operation.normalise();
+        operation
     }
 
-    /// The copy of `side` to a packed buffer at `address`. The side must come from a transfer that
-    /// is not empty, and must not be an array.
-    pub fn packing(
-        side: Operand<'_>,
-        extent @ [width, height, _]: [usize; 3],
-        address: usize,
-    ) -> Self {
-        Self::of_box(extent, [start_and_pitches(side), [address, width, width * height]])
+    /// Establishes the rules. No length may be 0.
+    pub fn normalise(&mut self) {
+        let (has_lists, converts) = (self.has_lists(), matches!(self.effect, Effect::Convert(_)));
+        let mut kept = 0;
+        for index in 0..self.axes.len() {
+            let mut axis = self.axes[index];
+            axis.is_entries &= has_lists;
+            axis.channel_step *= i8::from(converts);
+            // With a stride of 0 in the destination, each step would only write the same bytes again.
+            if axis.len == 1 || axis.strides[DST] == 0 && !axis.is_entries {
+                continue;
+            }
+            if axis.strides[DST] < 0 && !axis.is_entries {
+                self.advance(&axis, axis.len - 1);
+                axis.strides = axis.strides.map(|stride| -stride);
+                axis.channel_step = -axis.channel_step;
+            }
+            let place = self.axes[..kept]
+                .partition_point(|inner| self.pitch(inner, DST) <= self.pitch(&axis, DST));
+            (place..kept).rev().for_each(|outer| self.axes[outer + 1] = self.axes[outer]);
+            (self.axes[place], kept) = (axis, kept + 1);
+        }
+
+        let mut merged = 0;
+        for index in 0..kept {
+            let (axis, widths) =
+                (self.axes[index], [SRC, DST].map(|side| self.width(side) as isize));
+            match self.axes[..merged].last_mut() {
+                None if axis.is_plain() && axis.strides == widths => self.row_len *= axis.len,
+                Some(inner) if inner.is_continued_by(&axis) => inner.len *= axis.len,
+                _ => (self.axes[merged], merged) = (axis, merged + 1),
+            }
+        }
+        self.axes.truncate(merged);
     }
 
-    fn of_box([width, height, depth]: [usize; 3], [src, dst]: [[usize; 3]; 2]) -> Self {
-        let axis =
-            |len, index: usize| Axis { len, strides: [src[index] as isize, dst[index] as isize] };
-        Self::new([src[0], dst[0]], width, [axis(height, 1), axis(depth, 2)])
+    /// Moves the start by some steps along an axis.
+    #[inline]
+    pub fn advance(&mut self, axis: &Axis, steps: usize) {
+        self.start = add_offset(self.start, axis.strides.map(|stride| stride * steps as isize));
+        self.first_entry += if axis.is_entries { steps } else { 0 };
+        self.first_channel =
+            self.first_channel.wrapping_add_signed(isize::from(axis.channel_step) * steps as isize);
     }
 
-    pub fn start_at(&self, offset: Offset) -> [usize; 2] {
-        add_offset(self.start, offset)
+    #[inline]
+    pub fn has_lists(&self) -> bool {
+        self.lists[SRC].is_some() || self.lists[DST].is_some()
     }
 
-    pub fn moved(&self, offset: Offset) -> Self {
-        Self { start: self.start_at(offset), ..self.clone() }
+    /// Whether the source's list may have an index that is out of range, for which zeros are written.
+    pub fn may_miss_sources(&self) -> bool {
+        self.lists[SRC].as_ref().is_some_and(|list| !list.is_checked())
     }
 
+    pub fn entry_count(&self) -> usize {
+        self.axes.iter().find(|axis| axis.is_entries).map_or(1, |axis| axis.len)
+    }
+
+    /// The part of the operation that is some of its entries.
+    pub fn entries(&self, range: Range<usize>) -> Self {
+        let mut part = self.clone();
+        if let Some(index) = self.axes.iter().position(|axis| axis.is_entries) {
+            part.advance(&self.axes[index], range.start);
+            part.axes[index].len = range.len();
+            part.normalise();
+        }
+        part
+    }
+
+    /// The bytes in an element of each side.
+    #[inline]
+    pub fn element_sizes(&self) -> [usize; 2] {
+        match &self.effect {
+            Effect::Copy => [1; 2],
+            Effect::Fill(element) => [0, element.len()],
+            Effect::Convert(conversion) => conversion.scalars.map(|scalar| scalar.size()),
+        }
+    }
+
+    /// The bytes in a row of one side.
+    #[inline]
+    pub fn width(&self, side: usize) -> usize {
+        self.row_len * self.element_sizes()[side]
+    }
+
+    #[inline]
     pub fn rows(&self) -> usize {
         self.axes.iter().map(|axis| axis.len).product()
     }
 
+    /// The bytes that are moved, in the wider of the two types.
+    #[inline]
     pub fn bytes(&self) -> usize {
-        self.width * self.rows()
+        self.width(SRC).max(self.width(DST)) * self.rows()
     }
 
-    /// The addresses from a side's lowest byte to past its highest.
+    /// How far apart an axis's rows are on one side. For a list it is only a typical distance.
+    #[inline]
+    pub fn pitch(&self, axis: &Axis, side: usize) -> usize {
+        let list = self.lists[side].as_ref().filter(|_| axis.is_entries);
+        axis.strides[side].unsigned_abs() + list.map_or(0, |list| list.spacing)
+    }
+
+    /// The indices of the axes, from a side's innermost to its outermost.
+    pub fn order(&self, side: usize) -> PerAxis<usize> {
+        let mut order: PerAxis<_> = (0..self.axes.len()).collect();
+        order.sort_unstable_by_key(|&axis| (self.pitch(&self.axes[axis], side), axis));
+        order
+    }
+
+    /// Whether walking through the destination also walks forwards through the source.
+    pub fn keeps_order(&self) -> bool {
+        self.axes.first().is_none_or(|first| first.is_entries || first.strides[SRC] > 0)
+            && self.axes.iter().map(|axis| self.pitch(axis, SRC)).is_sorted()
+    }
+
+    /// The addresses from a side's lowest byte to past its highest, before its list has moved them.
+    #[inline]
     pub fn span(&self, side: usize) -> Range<usize> {
-        let mut span = self.start[side]..self.start[side] + self.width;
-        for axis in self.axes.iter() {
-            let reach = axis.strides[side].unsigned_abs() * (axis.len - 1);
-            if axis.strides[side] < 0 { span.start -= reach } else { span.end += reach }
-        }
-        span
+        span_of(self.start[side], self.width(side), &self.axes, side)
     }
 
-    /// The largest power of two that divides the width, and each row's address on these `sides` at
-    /// each of `offsets`.
-    pub fn alignment(&self, sides: &[usize], offsets: &[Offset]) -> usize {
-        let steps = self.axes.iter().map(|axis| &axis.strides).chain(offsets);
-        let bits = sides.iter().fold(self.width, |bits, &side| {
-            steps.clone().fold(bits | self.start[side], |bits, step| bits | step[side] as usize)
-        });
-        1 << bits.trailing_zeros()
+    /// The same with every offset that the side's list may add.
+    #[inline]
+    pub fn reach(&self, side: usize) -> Range<usize> {
+        let span = self.span(side);
+        let [low, high] = self.lists[side].as_ref().map_or([0; 2], |list| list.offset_range());
+        span.start.wrapping_add_signed(low)..span.end.wrapping_add_signed(high)
     }
 
-    /// The indices of the axes, from a side's shortest stride to its longest.
-    pub fn order(&self, side: usize) -> ShortList<usize> {
-        order_by_stride(&self.axes, side)
-    }
-
-    /// The addresses at which each line starts. A line is all the rows along the innermost axis, or
-    /// the only row of a region that has no axes.
-    pub fn lines(&self) -> impl Iterator<Item = [usize; 2]> {
-        let outer = self.axes.get(2..).unwrap_or_default();
-        let second = self.axes.get(1).copied().unwrap_or(Axis::SINGLE);
-        (0..outer.iter().map(|axis| axis.len).product()).flat_map(move |plane| {
-            let offset = offset_of(outer, plane);
-            (0..second.len as isize).map(move |line| {
-                self.start_at([SRC, DST].map(|side| offset[side] + line * second.strides[side]))
-            })
-        })
+    /// The largest power of two that divides a side's width, and the address of each of its rows.
+    #[inline]
+    pub fn alignment(&self, side: usize) -> usize {
+        let listed = self.lists[side].as_ref().map_or(0, |list| list.stride_bits());
+        let first = self.width(side) | self.start[side] | listed;
+        1 << self
+            .axes
+            .iter()
+            .fold(first, |bits, axis| bits | axis.strides[side] as usize)
+            .trailing_zeros()
     }
 }
 
 impl Axis {
-    /// An axis with one index, for code that needs an axis where a region has none.
-    pub const SINGLE: Self = Self { len: 1, strides: [0; 2] };
+    #[inline]
+    pub fn new(len: usize, strides: [isize; 2]) -> Self {
+        Self { len, strides, ..Self::default() }
+    }
+
+    fn is_plain(&self) -> bool {
+        self.channel_step == 0 && !self.is_entries
+    }
 
     fn is_continued_by(&self, outer: &Self) -> bool {
-        self.strides.map(|stride| stride.checked_mul(self.len as isize)) == outer.strides.map(Some)
+        let ends = self.strides.map(|stride| stride.checked_mul(self.len as isize));
+        self.is_plain() && outer.is_plain() && ends == outer.strides.map(Some)
     }
 }
 
 #[inline]
-pub fn add_offset(addresses: [usize; 2], offset: Offset) -> [usize; 2] {
+pub fn add_offset(addresses: [usize; 2], offset: [isize; 2]) -> [usize; 2] {
     [SRC, DST].map(|side| addresses[side].wrapping_add_signed(offset[side]))
 }
 
-/// The indices of `axes`, from a side's shortest stride to its longest.
+/// The addresses that rows of `width` bytes cover along `axes`, if the first is at `start`.
 #[inline]
-pub fn order_by_stride(axes: &[Axis], side: usize) -> ShortList<usize> {
-    let mut order: ShortList<_> = (0..axes.len()).collect();
-    order.sort_unstable_by_key(|&axis| (axes[axis].strides[side].unsigned_abs(), axis));
-    order
+pub fn span_of(start: usize, width: usize, axes: &[Axis], side: usize) -> Range<usize> {
+    axes.iter().fold(start..start + width, |span, axis| {
+        let reach = axis.strides[side] * (axis.len as isize - 1);
+        span.start.wrapping_add_signed(reach.min(0))..span.end.wrapping_add_signed(reach.max(0))
+    })
 }
 
-fn start_and_pitches(side: Operand<'_>) -> [usize; 3] {
-    [
-        side.address().expose_provenance(),
-        side.pitch_bytes().unwrap_or(0),
-        side.slice_pitch_bytes().unwrap_or(0),
-    ]
-}
-
-/// Numbers all combinations of the axes' indices, with the first axis counting fastest, and returns
-/// the offset of number `index`.
-fn offset_of(axes: &[Axis], mut index: usize) -> Offset {
-    let mut offset = [0; 2];
+/// Numbers all combinations of the axes' indices, with the first axis counting fastest. Returns the
+/// offset of number `index`, and its index along the entries.
+pub fn offset_of(axes: &[Axis], mut index: usize) -> ([isize; 2], usize) {
+    let (mut offset, mut entry) = ([0; 2], 0);
     for axis in axes {
-        offset =
-            [SRC, DST].map(|side| offset[side] + (index % axis.len) as isize * axis.strides[side]);
+        let step = index % axis.len;
+        offset = [SRC, DST].map(|side| offset[side] + step as isize * axis.strides[side]);
+        entry = if axis.is_entries { step } else { entry };
         index /= axis.len;
     }
-    offset
+    (offset, entry)
 }
-
-#[cfg(test)]
-mod tests;

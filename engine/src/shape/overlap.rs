@@ -1,114 +1,140 @@
-//! Whether the two sides of a copy share a byte, going by their addresses.
+//! Whether the two sides of an operation share a byte, going by their addresses.
 
 use std::ops::Range;
 
-use super::{Axis, DST, Offset, Region, SRC};
+use smallvec::SmallVec;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Overlap {
-    None,
-    Proven,
-    /// The search gave up.
-    Possible,
-}
+use super::{DST, Effect, IndexSet, List, Operation, SRC, span_of};
 
 /// The search can take exponential time, so it gives up after trying this many indices.
 const MOST_TRIES: usize = 2000;
 
-impl Region {
-    pub fn overlap(&self) -> Overlap {
-        search(self.width, [self.span(SRC), self.span(DST)], self.axes.iter().flat_map(terms))
-    }
+/// An entry that spans more cells than this is not worth comparing with the others.
+const MOST_CELLS_OF_ENTRY: usize = 4;
 
-    /// For a region that is copied at each of `offsets`: whether any of the sources may share a byte
-    /// with any of the destinations. The offsets must be multiples of `strides`.
-    pub fn may_overlap_at(&self, offsets: &[Offset], strides: [isize; 2]) -> bool {
-        // The search assumes that every index from the lowest to the highest is selected, so that the
-        // selection is one more axis. If that cannot rule out overlap, the real offsets are compared.
-        let (mut spans, mut selected) = ([0..0, 0..0], [(0, 0); 2]);
-        for side in [SRC, DST] {
-            let all = || offsets.iter().map(|offset| offset[side]);
-            let (low, high, span) =
-                (all().min().unwrap_or(0), all().max().unwrap_or(0), self.span(side));
-            spans[side] = span.start.wrapping_add_signed(low)..span.end.wrapping_add_signed(high);
-            let stride = strides[side].unsigned_abs();
-            selected[side] = (stride, high.abs_diff(low).checked_div(stride).unwrap_or(0));
+/// The absolute value of an axis's stride, and the axis's highest index.
+type Term = (usize, usize);
+
+impl Operation {
+    /// `false` means that the sides share no byte. `true` can be a false alarm.
+    #[inline]
+    pub fn may_overlap(&self) -> bool {
+        let (src, dst) = (self.reach(SRC), self.reach(DST));
+        if src.end <= dst.start || dst.end <= src.start || matches!(self.effect, Effect::Fill(_)) {
+            return false;
         }
-        search(self.width, spans, self.axes.iter().flat_map(terms).chain(selected)) != Overlap::None
-            && self.intervals_meet(offsets, selected[SRC].0.max(selected[DST].0))
+        // The search takes every index for selected. Only if that leaves a doubt are the real ones compared.
+        let terms = self.terms(SRC).chain(self.terms(DST));
+        may_share_a_byte(self.width(SRC) + self.width(DST), [src, dst], terms)
+            && self.entries_may_meet()
     }
 
-    /// Treats each side of each copy as one interval, and tests whether a source meets a destination.
+    /// Whether the destination may have a byte of these addresses.
+    pub fn may_write(&self, addresses: Range<usize>) -> bool {
+        let widths = addresses.len() + self.width(DST);
+        may_share_a_byte(widths, [addresses, self.reach(DST)], self.terms(DST))
+    }
+
+    fn terms(&self, side: usize) -> impl Iterator<Item = Term> {
+        let listed = self.lists[side].iter().flat_map(|list| {
+            let lowest = list.checked.as_ref().map_or(0, |range| *range.start());
+            list.axes.iter().map(move |(len, stride)| (stride.unsigned_abs(), len - 1 - lowest))
+        });
+        self.axes
+            .iter()
+            .map(move |axis| (axis.strides[side].unsigned_abs(), axis.len - 1))
+            .chain(listed)
+    }
+
+    /// Cuts memory into cells that each have the size of one step along the selected axis, and tests
+    /// whether the source's entries touch a cell that the destination's do.
     ///
-    /// An interval covers only the axes whose strides are at most `selected_stride`. The larger strides
-    /// are all multiples of some period, so comparing addresses modulo that period accounts for them.
-    fn intervals_meet(&self, offsets: &[Offset], selected_stride: usize) -> bool {
-        let side_terms = |side: usize| self.axes.iter().map(move |axis| terms(axis)[side]);
-        let strides = side_terms(SRC).chain(side_terms(DST)).map(|term| term.0);
-        let period = match strides.filter(|stride| *stride > selected_stride).fold(0, gcd) {
-            0 => 1 << usize::BITS,
-            period => period as u128,
+    /// The strides that are larger than a cell are all multiples of some period. So comparing cells
+    /// modulo that period accounts for them.
+    fn entries_may_meet(&self) -> bool {
+        let entries = self.axes.iter().find(|axis| axis.is_entries);
+        let lists = self.lists.each_ref().map(Option::as_deref);
+        let strides = [SRC, DST].map(|side| match lists[side] {
+            Some(list) => list.axes[0].1,
+            None => entries.map_or(0, |axis| axis.strides[side]),
+        });
+        let cell = strides[DST].unsigned_abs();
+        let is_known = self.has_lists() && lists.into_iter().flatten().all(List::is_checked);
+        if !is_known || cell == 0 || strides[SRC].unsigned_abs() != cell {
+            return true;
+        }
+        let others: SmallVec<[_; 4]> =
+            self.axes.iter().filter(|axis| !axis.is_entries).copied().collect();
+        let large = others.iter().flat_map(|axis| axis.strides.map(isize::unsigned_abs));
+        let period = large.filter(|stride| *stride > cell).fold(0, gcd);
+        if period % cell != 0 {
+            return true;
+        }
+
+        // The first cell and the number of cells of each side's entry with index 0.
+        let spans = [SRC, DST].map(|side| {
+            let is_inner = |stride: isize| stride.unsigned_abs() <= cell;
+            let inner: SmallVec<[_; 4]> =
+                others.iter().filter(|axis| is_inner(axis.strides[side])).copied().collect();
+            span_of(self.start[side], self.width(side), &inner, side)
+        });
+        let cells = spans.each_ref().map(|span| {
+            let start = span.start.wrapping_sub(spans[DST].start) as isize;
+            let skipped = start.rem_euclid(cell as isize) as usize;
+            (start.div_euclid(cell as isize), (skipped + span.len()).div_ceil(cell))
+        });
+        if cells.iter().any(|(_, count)| *count > MOST_CELLS_OF_ENTRY) {
+            return true;
+        }
+        let cells_in_period = (period / cell) as isize;
+        let cells_of = |side: usize| {
+            let ((first, count), direction) = (cells[side], strides[side].signum());
+            (0..self.entry_count()).flat_map(move |entry| {
+                // SAFETY: a checked list lies in host memory, and outlives the operation.
+                let index = lists[side]
+                    .map_or(entry, |list| unsafe { list.index(self.first_entry + entry) });
+                (0..count as isize).map(move |part| {
+                    match first + direction * index as isize + part {
+                        cell if cells_in_period == 0 => cell as usize ^ 1 << 63,
+                        cell if (0..cells_in_period).contains(&cell) => cell as usize,
+                        cell => cell.rem_euclid(cells_in_period) as usize,
+                    }
+                })
+            })
         };
-        let mut intervals = Vec::with_capacity(2 * offsets.len());
-        for side in [SRC, DST] {
-            let inner = side_terms(side).filter(|term| term.0 <= selected_stride);
-            let (len, low) = (
-                self.width
-                    + inner.map(|(stride, highest_index)| stride * highest_index).sum::<usize>(),
-                self.span(side).start,
-            );
-            for offset in offsets {
-                let start = low.wrapping_add_signed(offset[side]) as u128 % period;
-                intervals.push((start, start + len as u128, side));
-            }
-        }
-        intervals.sort_unstable();
-        // An interval that passes the end of the period covers the start of the next.
-        let mut ends = [0; 2];
-        for &(_, end, side) in &intervals {
-            ends[side] = ends[side].max(end.saturating_sub(period));
-        }
-        intervals.into_iter().any(|(start, end, side)| {
-            ends[side] = ends[side].max(end);
-            start < ends[DST - side]
-        })
+        let (low, high) = cells_of(DST)
+            .fold((usize::MAX, 0), |(low, high), cell| (low.min(cell), high.max(cell)));
+        let mut written = IndexSet::new(low..=high, self.entry_count() * cells[DST].1);
+        cells_of(DST).for_each(|cell| _ = written.insert(cell));
+        cells_of(SRC).any(|cell| written.contains(cell))
     }
 }
 
-/// For each side, the absolute value of the axis's stride, and the axis's highest index.
-fn terms(axis: &Axis) -> [(usize, usize); 2] {
-    axis.strides.map(|stride| (stride.unsigned_abs(), axis.len - 1))
-}
-
-/// Decides overlap from the sides' spans and the `terms` of both.
+/// Decides overlap from the sum of the sides' widths, their spans, and the terms of both.
 ///
 /// Every source byte is some strides above the source's lowest byte, and every destination byte is
 /// some strides below the destination's highest. So the sides share a byte exactly if multiples of
 /// the strides add up to the distance between those two. Each side can also move within a row, so
-/// the sum may fall short by up to `2 * (width - 1)`.
-fn search(
-    width: usize,
+/// the sum may fall short by the two widths, less two.
+fn may_share_a_byte(
+    widths: usize,
     [src, dst]: [Range<usize>; 2],
-    terms: impl Iterator<Item = (usize, usize)>,
-) -> Overlap {
+    terms: impl Iterator<Item = Term>,
+) -> bool {
     if src.end <= dst.start || dst.end <= src.start {
-        return Overlap::None;
+        return false;
     }
-    let mut sorted: Vec<_> = terms.filter(|term| term.0 > 0).collect();
+    let mut sorted: SmallVec<[_; 8]> = terms.filter(|term| term.0 > 0).collect();
     sorted.sort_unstable();
     sorted.dedup_by(|next, kept| (next.0 == kept.0).then(|| kept.1 += next.1).is_some());
-    let (slack, mut levels) = (2 * (width - 1), Vec::new());
+    let (slack, mut levels) = (widths - 2, SmallVec::<[_; 8]>::new());
     let (mut reach, mut divisor) = (slack, 0);
     for (stride, highest_index) in sorted {
         divisor = gcd(divisor, stride);
         levels.push(Level { stride, highest_index, reach_of_smaller: reach, divisor });
         reach += stride * highest_index;
     }
-    match has_sum(&levels, dst.end - 1 - src.start, slack, &mut { MOST_TRIES }) {
-        Some(true) => Overlap::Proven,
-        Some(false) => Overlap::None,
-        None => Overlap::Possible,
-    }
+    has_sum(&levels, dst.end - 1 - src.start, slack, &mut { MOST_TRIES }) != Some(false)
 }
 
 /// One stride of the search, which tries the largest stride first.

@@ -1,15 +1,17 @@
 //! Checks two views against each other, and puts their copy in normal form.
 
-use std::borrow::Cow;
+use std::marker::PhantomData;
 
-use gpu_memcpy_sys::MemoryKind;
+use gpu_memcpy_sys::{MemoryKind, Side};
 
-use super::{Transfers, View, ViewError};
-use crate::run::cpu;
-use crate::shape::{Axis, DST, ONCE, Offset, Overlap, Region, SRC};
+use super::{Transfers, View, ViewError, ViewErrorKind};
+use crate::conversion::{Conversion, MOST_CHANNELS};
+use crate::cpu;
+use crate::facts::{Claim, Claims, Memory};
+use crate::shape::{Axis, DST, Effect, Operation, SRC};
 
 /// The largest element that a fill takes, in bytes.
-pub const MOST_FILL_BYTES: usize = 256;
+const MOST_FILL_BYTES: usize = 256;
 
 /// A checked copy of each element of one [`View`] to the element with the same indices in another.
 ///
@@ -32,77 +34,53 @@ pub const MOST_FILL_BYTES: usize = 256;
 /// ```
 #[derive(Clone, Debug)]
 pub struct ViewCopy<'a> {
-    /// The copy without its selected axis, if it has one. This is `None` if the copy is empty.
-    pub(crate) region: Option<Region>,
-    pub(crate) kinds: [MemoryKind; 2],
-    pub(super) entries: Entries<'a>,
-}
-
-/// The selected axis, along which the region is copied once for each entry. A copy with no
-/// selection has one entry.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Entries<'a> {
-    pub len: usize,
-    /// The axis's stride on each side, in bytes.
-    strides: [isize; 2],
-    /// A side with no indices takes its entries in order.
-    indices: [Option<&'a [usize]>; 2],
-}
-
-impl Entries<'_> {
-    pub fn offset(&self, entry: usize) -> Offset {
-        [SRC, DST].map(|side| {
-            self.indices[side].map_or(entry, |indices| indices[entry]) as isize * self.strides[side]
-        })
-    }
+    /// This is `None` if the copy writes nothing.
+    pub(crate) operation: Option<Operation>,
+    pub(crate) claims: Claims,
+    /// The operation points to the views' memory and to their indices.
+    views: PhantomData<&'a [usize]>,
 }
 
 impl<'a> ViewCopy<'a> {
     /// A copy from `src` to `dst`. The source may repeat elements, and the two may overlap.
     ///
     /// # Errors
-    /// The shapes or the element sizes differ, the sides select along different axes, or the
-    /// destination is read-only or may repeat an element. It may repeat one if it selects an index
-    /// twice, or if a stride is smaller than the span of the axes with smaller strides, ignoring signs.
+    /// The shapes or the element sizes differ, the sides select along different axes, or indices lie
+    /// within the destination. Or the destination is read-only or may repeat an element. It may repeat
+    /// one if [`select`](View::select) has an index twice, or if a stride is smaller than the span of the
+    /// axes with smaller strides, ignoring signs.
+    #[inline]
     pub fn new(src: View<'a>, dst: View<'a>) -> Result<Self, ViewError> {
-        if src.shape != dst.shape {
-            let (from, to) = (src.shape(), dst.shape());
-            match (0..from.len().min(to.len())).find(|&axis| from[axis] != to[axis]) {
-                Some(axis) if from.len() == to.len() => refuse!(
-                    Shape,
-                    "the source's shape {from:?} and the destination's {to:?} differ in axis {axis}"
-                ),
-                _ => refuse!(
-                    Shape,
-                    "the source's shape {from:?} and the destination's {to:?} differ in their number of axes"
-                ),
-            }
-        }
-        if src.element_size != dst.element_size {
-            refuse!(
-                ElementSize,
-                "the source's elements have {} bytes, but the destination's have {}",
-                src.element_size,
-                dst.element_size
-            );
-        }
-        if let (Some(from), Some(to)) = (src.selection, dst.selection) {
-            if from.axis != to.axis {
-                refuse!(
-                    Selection,
-                    "the source selects along axis {}, but the destination along axis {}",
-                    from.axis,
-                    to.axis
-                );
-            }
-        }
-        dst.check_as_destination()?;
-        Ok(Self::of_checked([&src, &dst]))
+        Self::between(&src, &dst, None)
     }
 
-    /// Checks a fill of `dst` with `element`. A fill has no source, so the result has `dst` as both
-    /// sides, which lets it share the normal form of a copy.
-    pub(crate) fn for_fill(dst: &View<'a>, element: &[u8]) -> Result<Self, ViewError> {
+    /// The same as [`new`](Self::new), but each element is converted on its way.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new). Or a side's elements do not have the size of its scalar or are not
+    /// aligned to it, or the conversion does not have one scale and one bias for each index of its axis.
+    pub fn converting(
+        src: View<'a>,
+        dst: View<'a>,
+        conversion: Conversion,
+    ) -> Result<Self, ViewError> {
+        Self::between(&src, &dst, Some(conversion))
+    }
+
+    pub(crate) fn between(
+        src: &View<'a>,
+        dst: &View<'a>,
+        conversion: Option<Conversion>,
+    ) -> Result<Self, ViewError> {
+        check_shapes(src.shape(), dst.shape(), None)?;
+        let effect = check_elements([src, dst], conversion)?;
+        dst.check_writable()?;
+        dst.check_no_repeats()?;
+        Self::of_checked([src, dst], effect)
+    }
+
+    /// Checks a fill of `dst` with `element`.
+    pub(crate) fn filling(dst: &View<'a>, element: &[u8]) -> Result<Self, ViewError> {
         if element.len() != dst.element_size || element.len() > MOST_FILL_BYTES {
             refuse!(
                 ElementSize,
@@ -111,52 +89,71 @@ impl<'a> ViewCopy<'a> {
                 element.len()
             );
         }
-        dst.check_as_destination().map(|()| Self::of_checked([dst, dst]))
+        dst.check_writable()?;
+        let mut fill = Self::of_checked([dst, dst], Effect::Fill(element.into()))?;
+        if let Some(operation) = &mut fill.operation {
+            operation.may_repeat |= dst.check_no_repeats().is_err();
+        }
+        Ok(fill)
     }
 
-    fn of_checked(views: [&View<'a>; 2]) -> Self {
-        let View { shape, element_size, .. } = views[DST];
-        let kinds = views.map(|view| view.memory.kind());
-        let mut entries = Entries {
-            len: 1,
-            strides: [0; 2],
-            indices: views.map(|view| Some(view.selection?.indices)),
-        };
-        if shape.contains(&0) {
-            return Self { region: None, kinds, entries };
+    /// The source gives the shape. Nothing else of it is used if the effect is a fill.
+    pub(super) fn of_checked(views: [&View<'a>; 2], mut effect: Effect) -> Result<Self, ViewError> {
+        let (shape, element_size) = (views[SRC].shape(), views[DST].element_size);
+        let selections = views.map(|view| view.selection.as_deref());
+        let mut claims = Claims::of(views.map(|view| view.claim));
+        let has_no_entries =
+            |side: usize| selections[side].is_some_and(|selection| selection.list.limit == 0);
+        if shape.contains(&0) || has_no_entries(DST) {
+            return Ok(Self { operation: None, claims, views: PhantomData });
         }
-        // An axis of length 1 may have any stride, so multiplying that one could overflow.
-        let strides = |axis: usize| {
-            views.map(|View { layout, .. }| {
-                if layout.shape()[axis] > 1 {
-                    layout.strides()[axis] * *element_size as isize
-                } else {
-                    0
-                }
-            })
-        };
-        let selected = views.iter().find_map(|view| Some(view.selection?.axis));
-        if let Some(axis) = selected {
-            (entries.len, entries.strides) = (shape[axis], strides(axis));
+        let mut row_len = if effect == Effect::Copy { element_size } else { 1 };
+        if has_no_entries(SRC) {
+            (effect, row_len) = (Effect::Fill([0].into()), element_size);
         }
-        let axes = (0..shape.len()).filter(|&axis| Some(axis) != selected);
-        let start = views.map(|view| {
-            view.memory.address().expose_provenance() + view.layout.offset() * element_size
-        });
-        let region = Region::new(
-            start,
-            *element_size,
-            axes.map(|axis| Axis { len: shape[axis], strides: strides(axis) }),
-        );
-        Self { region: Some(region), kinds, entries }
-    }
+        let channel_axis = if let Effect::Convert(conversion) = &effect {
+            conversion.channel_axis()
+        } else {
+            None
+        };
+        let first_side = if matches!(effect, Effect::Fill(_)) { DST } else { SRC };
 
-    /// The offsets at which the region is copied: one for each selected entry, or else a single zero.
-    pub(crate) fn offsets(&self) -> Cow<'static, [Offset]> {
-        match self.entries.indices {
-            [None, None] => ONCE.into(),
-            _ => (0..self.entries.len).map(|entry| self.entries.offset(entry)).collect(),
+        let mut operation = Operation::row([0; 2], row_len, effect);
+        claims.sides[..first_side].fill(Claim::Known(Memory::Pattern));
+        let selected = selections.into_iter().flatten().next().map(|selection| selection.axis);
+        for axis in (0..shape.len()).rev().filter(|&axis| shape[axis] > 1) {
+            let stride = |side: usize| {
+                View::stride_bytes(&views[side].layout, axis, views[side].element_size)
+            };
+            operation.axes.push(Axis {
+                len: shape[axis],
+                strides: [if first_side == SRC { stride(SRC) } else { 0 }, stride(DST)],
+                channel_step: (Some(axis) == channel_axis).into(),
+                is_entries: Some(axis) == selected,
+            });
         }
+        for side in first_side..=DST {
+            let View { address, layout, element_size, .. } = views[side];
+            operation.start[side] = address.wrapping_add(layout.offset() * element_size);
+            if let Some(selection) = selections[side] {
+                (operation.lists[side], claims.lists[side]) =
+                    (Some(selection.list.clone()), selection.claim);
+            }
+        }
+        operation.may_repeat = operation.lists[DST].as_ref().is_some_and(|list| !list.is_checked());
+        operation.normalise();
+
+        for list in operation.lists.iter().flatten() {
+            if operation.may_write(list.addresses(operation.entry_range())) {
+                refuse!(
+                    Selection,
+                    "the indices at {:#x} lie within the destination, which would overwrite them",
+                    list.address
+                );
+            }
+        }
+        operation.make_even_entries_an_axis();
+        Ok(Self { operation: Some(operation), claims, views: PhantomData })
     }
 
     /// Whether a byte may belong to both sides, going by their addresses.
@@ -164,53 +161,145 @@ impl<'a> ViewCopy<'a> {
     /// `false` means that the sides share no byte. `true` can be a false alarm, but only if a side
     /// has a selection, or if the strides interleave so irregularly that a short search cannot tell.
     pub fn may_overlap(&self) -> bool {
-        self.may_overlap_at(&self.offsets())
-    }
-
-    /// The same as `may_overlap`, for a caller that has the copy's `offsets` already.
-    pub(crate) fn may_overlap_at(&self, offsets: &[Offset]) -> bool {
-        self.region.as_ref().is_some_and(|region| match offsets {
-            [[0, 0]] => region.overlap() != Overlap::None,
-            [offset] => region.moved(*offset).overlap() != Overlap::None,
-            _ => region.may_overlap_at(offsets, self.entries.strides),
-        })
+        self.operation.as_ref().is_some_and(Operation::may_overlap)
     }
 
     /// The same copy as 2D and 3D copies, which convert to any vendor's descriptors.
     ///
     /// The axes are sorted, flipped and merged to keep the transfers few, but their number and order
     /// may change. A descriptor cannot reverse or repeat, so reversing a vector takes one transfer for
-    /// each element. The transfers do not handle overlap, so ask [`may_overlap`](Self::may_overlap) first.
-    pub fn transfers(&self) -> Transfers<'a> {
-        Transfers::of(self)
+    /// each element.
+    ///
+    /// # Errors
+    /// The copy converts, selects by [`Indices`](crate::Indices), or [may overlap](Self::may_overlap).
+    pub fn transfers(&self) -> Result<Transfers<'a>, ViewError> {
+        if let Some(copy) = &self.operation {
+            if matches!(copy.effect, Effect::Convert(_)) {
+                refuse!(Unsupported, "a descriptor cannot convert elements");
+            }
+            if copy.effect != Effect::Copy
+                || copy.lists.iter().flatten().any(|list| !list.is_checked())
+            {
+                refuse!(
+                    Unsupported,
+                    "a descriptor cannot read indices; use `select` in place of `select_by`"
+                );
+            }
+            if copy.may_overlap() {
+                refuse!(
+                    Unsupported,
+                    "the sides may overlap, so descriptors could overwrite what they have yet to read"
+                );
+            }
+        }
+        let kinds = self.claims.sides.map(|claim| match claim {
+            Claim::Declared(kind) => kind,
+            Claim::Known(_) => MemoryKind::Unified,
+        });
+        Ok(Transfers::of(self.operation.as_ref(), kinds))
     }
 
-    /// Does the copy on the CPU, reading every address as host memory, whatever its kind.
+    /// Does the copy on this thread, reading every address as host memory, whatever its kind.
     ///
     /// If the sides [may overlap](Self::may_overlap), the copy goes through a temporary buffer of its
     /// own size, so the result is as if the whole source had been read first.
     ///
     /// # Safety
-    /// Every element of the source must be readable by the CPU, and every element of the
-    /// destination writable; an address given as an integer must have exposed provenance. During
-    /// the call no other thread may write those elements or read the destination's. The bytes
+    /// Every element of the source and every index must be readable by the CPU, and every element of
+    /// the destination writable; an address given as an integer must have exposed provenance. During
+    /// the call no other thread may write any of those or read the destination's. The bytes
     /// written must be valid for the destination's type.
     pub unsafe fn run_on_host(&self) {
-        let Some(region) = &self.region else { return };
-        let offsets = self.offsets();
-        if !self.may_overlap_at(&offsets) {
-            // SAFETY: the caller vouches for the elements, and the sides share none.
-            return unsafe { cpu::copy(region, &offsets) };
-        }
-        let mut buffer = Vec::<u8>::with_capacity(region.bytes() * offsets.len());
-        for (region, offsets) in region.through_each(
-            &offsets,
-            buffer.as_mut_ptr().expose_provenance(),
-            region.bytes(),
-            SRC,
-        ) {
-            // SAFETY: as above, and the buffer has room for every entry.
-            unsafe { cpu::copy(&region, &offsets) };
+        if let Some(operation) = &self.operation {
+            // SAFETY: the caller's promise is the same.
+            unsafe { cpu::run_with_any_overlap(operation) }
         }
     }
+}
+
+/// Fails unless the shapes are equal, apart from the length of one axis along which they are joined.
+#[inline]
+pub(super) fn check_shapes(
+    from: &[usize],
+    to: &[usize],
+    joined_axis: Option<usize>,
+) -> Result<(), ViewError> {
+    if from.len() != to.len() {
+        refuse!(
+            Shape,
+            "the source's shape {from:?} and the destination's {to:?} differ in their number of axes"
+        );
+    }
+    match (0..from.len()).find(|&axis| from[axis] != to[axis] && Some(axis) != joined_axis) {
+        Some(axis) => refuse!(
+            Shape,
+            "the source's shape {from:?} and the destination's {to:?} differ in axis {axis}"
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Checks that the views' elements and selections suit each other.
+#[inline]
+pub(super) fn check_elements(
+    views @ [src, dst]: [&View<'_>; 2],
+    conversion: Option<Conversion>,
+) -> Result<Effect, ViewError> {
+    if let (Some(from), Some(to)) = (&src.selection, &dst.selection) {
+        if from.axis != to.axis {
+            refuse!(
+                Selection,
+                "the source selects along axis {}, but the destination along axis {}",
+                from.axis,
+                to.axis
+            );
+        }
+    }
+    match conversion {
+        Some(conversion) => {
+            check_conversion(views, &conversion).map(|()| Effect::Convert(conversion))
+        }
+        None if src.element_size == dst.element_size => Ok(Effect::Copy),
+        None => refuse!(
+            ElementSize,
+            "the source's elements have {} bytes, but the destination's have {}",
+            src.element_size,
+            dst.element_size
+        ),
+    }
+}
+
+fn check_conversion(views: [&View<'_>; 2], conversion: &Conversion) -> Result<(), ViewError> {
+    for (side, name) in [(SRC, Side::Source), (DST, Side::Destination)] {
+        let (View { address, element_size, layout, .. }, scalar) =
+            (views[side], conversion.scalars[side]);
+        let fault = |kind, message| Err(ViewError::new(kind, message).on(name));
+        if *element_size != scalar.size() {
+            let message = format!(
+                "the elements have {element_size} bytes, but {scalar:?} has {}",
+                scalar.size()
+            );
+            return fault(ViewErrorKind::ElementSize, message);
+        }
+        if address % element_size != 0 && !layout.is_empty() {
+            let message = format!(
+                "the address {address:#x} is not aligned to the {element_size} bytes of {scalar:?}"
+            );
+            return fault(ViewErrorKind::Misaligned, message);
+        }
+    }
+    let (Some(axis), Some(scaling)) = (conversion.channel_axis(), &conversion.scaling) else {
+        return Ok(());
+    };
+    let (len, counts) =
+        (views[SRC].layout.len_of(axis)?, [scaling.scales.len(), scaling.biases.len()]);
+    if counts != [len; 2] || len > MOST_CHANNELS {
+        refuse!(
+            Scales,
+            "axis {axis} has {len} indices and may have {MOST_CHANNELS}, but there are {} scales and {} biases",
+            counts[0],
+            counts[1]
+        );
+    }
+    Ok(())
 }

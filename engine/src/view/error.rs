@@ -23,8 +23,15 @@ pub enum ViewErrorKind {
     ReadOnly,
     /// The destination has an element twice, or its strides do not rule that out.
     Repeated,
-    /// A view has two selections, or the sides select along different axes.
+    /// A view has two selections, the sides select along different axes, or the indices lie within the
+    /// destination.
     Selection,
+    /// An index, or an element that is to be converted, is not aligned to its size.
+    Misaligned,
+    /// The scales of a conversion do not match their axis.
+    Scales,
+    /// Descriptors cannot express the copy.
+    Unsupported,
     /// A size or an offset exceeds `isize::MAX`, or an element lies beyond the address space.
     Overflow,
 }
@@ -37,7 +44,7 @@ pub enum ViewErrorKind {
 pub struct ViewError {
     kind: ViewErrorKind,
     side: Option<Side>,
-    message: String,
+    message: Box<str>,
 }
 
 /// Returns a [`ViewError`] of this kind, with a formatted message.
@@ -48,11 +55,12 @@ macro_rules! refuse {
 }
 
 impl ViewError {
-    pub(super) fn new(kind: ViewErrorKind, message: String) -> Self {
-        Self { kind, side: None, message }
+    #[cold]
+    pub(crate) fn new(kind: ViewErrorKind, message: String) -> Self {
+        Self { kind, side: None, message: message.into() }
     }
 
-    pub(super) fn on(self, side: Side) -> Self {
+    pub(crate) fn on(self, side: Side) -> Self {
         Self { side: Some(side), ..self }
     }
 

@@ -1,7 +1,10 @@
 use std::ops::Range;
 
 use super::ViewError;
-use crate::short_list::{MOST_AXES, ShortList};
+use crate::shape::PerAxis;
+
+/// The most axes that a layout may have.
+const MOST_AXES: usize = 32;
 
 /// Where each element of an array of up to 32 axes lies in a buffer.
 ///
@@ -21,12 +24,22 @@ use crate::short_list::{MOST_AXES, ShortList};
 /// assert_eq!(planes.offset(), 2);
 /// # Ok::<(), gpu_memcpy::ViewError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     // Unless a length is 0, the number of elements and every position are in 0..=isize::MAX.
-    shape: ShortList<usize>,
-    strides: ShortList<isize>,
+    shape: PerAxis<usize>,
+    strides: PerAxis<isize>,
     offset: usize,
+}
+
+/// Copying the lists as slices is several times faster than cloning their items.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (shape, strides) =
+            (PerAxis::from_slice(&self.shape), PerAxis::from_slice(&self.strides));
+        Self { shape, strides, offset: self.offset }
+    }
 }
 
 impl Layout {
@@ -36,14 +49,13 @@ impl Layout {
     /// There are more than 32 axes, or more than `isize::MAX` elements.
     pub fn packed(shape: &[usize]) -> Result<Self, ViewError> {
         check_shape(shape)?;
-        let (mut strides, mut stride): (ShortList<_>, _) =
-            (shape.iter().map(|_| 0).collect(), 1_isize);
+        let (mut strides, mut stride) = (PerAxis::from_elem(0, shape.len()), 1_isize);
         for (axis, len) in shape.iter().enumerate().rev() {
             strides[axis] = stride;
             // This can wrap only if some length is 0, and then the strides are never used.
             stride = stride.wrapping_mul(*len.max(&1) as isize);
         }
-        Ok(Self { shape: shape.iter().copied().collect(), strides, offset: 0 })
+        Ok(Self { shape: PerAxis::from_slice(shape), strides, offset: 0 })
     }
 
     /// A layout with any strides. `offset` is the position of element `[0, 0, …]`. If a stride is
@@ -63,8 +75,8 @@ impl Layout {
             );
         }
         let layout = Self {
-            shape: shape.iter().copied().collect(),
-            strides: strides.iter().copied().collect(),
+            shape: PerAxis::from_slice(shape),
+            strides: PerAxis::from_slice(strides),
             offset,
         };
         let (mut lowest, mut highest) = (offset as i128, offset as i128);
@@ -92,12 +104,66 @@ impl Layout {
         Ok(layout)
     }
 
+    /// The same as [`packed`](Self::packed), with the first element at position `offset`.
+    ///
+    /// # Errors
+    /// As for [`strided`](Self::strided).
+    pub fn packed_at(shape: &[usize], offset: usize) -> Result<Self, ViewError> {
+        Self::strided(shape, Self::packed(shape)?.strides(), offset)
+    }
+
+    /// The same as [`strided`](Self::strided), for libraries whose strides are never negative, such as
+    /// candle and burn.
+    ///
+    /// # Errors
+    /// As for [`strided`](Self::strided), or a stride exceeds `isize::MAX`.
+    pub fn strided_unsigned(
+        shape: &[usize],
+        strides: &[usize],
+        offset: usize,
+    ) -> Result<Self, ViewError> {
+        match strides.iter().map(|&stride| stride.try_into()).collect::<Result<PerAxis<_>, _>>() {
+            Ok(strides) => Self::strided(shape, &strides, offset),
+            Err(_) => refuse!(Overflow, "one of the strides {strides:?} exceeds isize::MAX"),
+        }
+    }
+
+    /// The layout of a DLPack tensor, whose strides may be absent or negative.
+    ///
+    /// An operand starts at the lowest element, so it must start [`offset`](Self::offset) elements
+    /// before the tensor's `data + byte_offset`.
+    ///
+    /// # Errors
+    /// As for [`strided`](Self::strided), or a length is negative.
+    pub fn from_dlpack(shape: &[i64], strides: Option<&[i64]>) -> Result<Self, ViewError> {
+        let Ok(lens) = shape.iter().map(|&len| len.try_into()).collect::<Result<PerAxis<_>, _>>()
+        else {
+            refuse!(Shape, "the shape {shape:?} has a negative length");
+        };
+        let Some(strides) = strides else { return Self::packed(&lens) };
+        Self::from_lowest(
+            &lens,
+            &strides.iter().map(|&stride| stride as isize).collect::<PerAxis<_>>(),
+        )
+    }
+
+    /// A layout whose lowest element is at position 0.
+    pub(super) fn from_lowest(shape: &[usize], strides: &[isize]) -> Result<Self, ViewError> {
+        let offset = shape.iter().zip(strides).fold(0_usize, |offset, (len, stride)| {
+            offset
+                .saturating_add(len.saturating_sub(1).saturating_mul(stride.min(&0).unsigned_abs()))
+        });
+        Self::strided(shape, strides, offset)
+    }
+
     /// The length of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// The distance between neighbours along each axis, in elements.
+    #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides
     }
@@ -108,17 +174,16 @@ impl Layout {
     }
 
     /// The positions from the lowest element to past the highest. It is `0..0` for an empty layout.
+    #[inline]
     pub fn span(&self) -> Range<usize> {
         if self.is_empty() {
             return 0..0;
         }
-        let reaches = || {
-            self.shape.iter().zip(self.strides()).map(|(len, stride)| (*len as isize - 1) * stride)
-        };
-        let (down, up) = (
-            reaches().filter(|reach| *reach < 0).sum(),
-            reaches().filter(|reach| *reach > 0).sum(),
-        );
+        let (down, up) =
+            self.shape.iter().zip(self.strides()).fold((0, 0), |(down, up), (len, stride)| {
+                let reach = (*len as isize - 1) * stride;
+                (down + reach.min(0), up + reach.max(0))
+            });
         self.offset.wrapping_add_signed(down)..self.offset.wrapping_add_signed(up) + 1
     }
 
@@ -195,7 +260,7 @@ impl Layout {
                 self.shape
             );
         };
-        let mut strides: ShortList<_> = (0..added).map(|_| 0).collect();
+        let mut strides: PerAxis<_> = (0..added).map(|_| 0).collect();
         for (axis, (&len, &new_len)) in self.shape.iter().zip(&shape[added..]).enumerate() {
             if len != new_len && len != 1 {
                 refuse!(
@@ -244,6 +309,21 @@ impl Layout {
         Ok(reshaped)
     }
 
+    /// This layout with one axis of `len` steps and stride 0 in place of `axes`. The caller must check
+    /// the number of elements. If this layout is empty, no stride of the result moves either.
+    pub(super) fn replacing(&self, axes: Range<usize>, len: usize) -> Self {
+        let mut replaced = self.clone();
+        if self.is_empty() {
+            replaced.strides.fill(0);
+            replaced.offset = 0;
+        }
+        replaced.shape.drain(axes.start + 1..axes.end);
+        replaced.strides.drain(axes.start + 1..axes.end);
+        (replaced.shape[axes.start], replaced.strides[axes.start]) = (len, 0);
+        replaced
+    }
+
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
@@ -273,6 +353,7 @@ impl Layout {
 }
 
 /// Returns the number of elements, or fails if there are too many elements or axes.
+#[inline]
 pub(super) fn check_shape(shape: &[usize]) -> Result<usize, ViewError> {
     if shape.len() > MOST_AXES {
         refuse!(Axis, "the shape has {} axes, but the most is {MOST_AXES}", shape.len());

@@ -3,17 +3,26 @@
 #[macro_use]
 mod error;
 mod copy;
+mod indices;
+#[cfg(feature = "cudarc-0_19")]
+mod join;
 mod layout;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray_0_17;
+mod selection;
 mod transfers;
 
 use gpu_memcpy_sys::{MemoryKind, Operand, Side};
 
-use crate::short_list::ShortList;
-pub use copy::{MOST_FILL_BYTES, ViewCopy};
+use crate::facts::Claim;
+use crate::shape::PerAxis;
+pub use copy::ViewCopy;
 pub use error::{ViewError, ViewErrorKind};
+pub use indices::{Index, Indices};
+#[cfg(feature = "cudarc-0_19")]
+pub use join::{Join, joined_layout};
 pub use layout::Layout;
+use selection::Selection;
 pub use transfers::Transfers;
 
 /// Some memory, and the [`Layout`] of the elements in it.
@@ -22,18 +31,13 @@ pub use transfers::Transfers;
 /// last axis runs over the bytes of an element.
 #[derive(Clone, Debug)]
 pub struct View<'a> {
-    memory: Operand<'a>,
+    address: usize,
+    claim: Claim,
+    is_writable: bool,
+    /// A selected axis has one step for each index here, and a stride of 0.
     layout: Layout,
     element_size: usize,
-    /// The layout's shape, except that the length of a selected axis is the number of indices.
-    shape: ShortList<usize>,
-    selection: Option<Selection<'a>>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Selection<'a> {
-    axis: usize,
-    indices: &'a [usize],
+    selection: Option<Box<Selection<'a>>>,
 }
 
 impl<'a> View<'a> {
@@ -41,6 +45,7 @@ impl<'a> View<'a> {
     ///
     /// # Errors
     /// As for [`new`](Self::new).
+    #[inline]
     pub fn of<T>(memory: Operand<'a>, layout: Layout) -> Result<Self, ViewError> {
         Self::new(memory, layout, size_of::<T>())
     }
@@ -50,6 +55,7 @@ impl<'a> View<'a> {
     /// # Errors
     /// The operand is an array, is null, or has strides or an origin; an element lies beyond its
     /// end; the element size is 0; or the view has more than `isize::MAX` bytes.
+    #[inline]
     pub fn new(
         memory: Operand<'a>,
         layout: Layout,
@@ -69,40 +75,23 @@ impl<'a> View<'a> {
                 "the operand has a pitch, a slice height or an origin; in a view, the layout says all that"
             );
         }
-        let shape = layout.shape().iter().copied().collect();
-        let view = Self { memory, layout, element_size, shape, selection: None };
-        if view.checked_bytes()? > 0 {
-            view.check_bounds()?;
+        if checked_bytes(layout.shape(), element_size)? > 0 {
+            check_bounds(&memory, &layout, element_size)?;
         }
-        Ok(view)
-    }
-
-    /// Keeps these indices of one axis, in this order, as NumPy's `take` does.
-    ///
-    /// On a source this is a gather, and on a destination a scatter. A copy reads the indices
-    /// before it returns, so a captured graph does not see later changes to them. Only the selected
-    /// entries have to be in mapped memory.
-    ///
-    /// # Errors
-    /// There is no such axis or no such index, the view has a selection already, or the result has
-    /// more than `isize::MAX` bytes.
-    pub fn select(mut self, axis: usize, indices: &'a [usize]) -> Result<Self, ViewError> {
-        if let Some(first) = self.selection {
-            refuse!(
-                Selection,
-                "the view selects along axis {} already, so it cannot select along axis {axis}",
-                first.axis
-            );
-        }
-        self.layout.len_of(axis)?;
-        indices.iter().max().map_or(Ok(()), |&index| self.layout.check_index(axis, index))?;
-        (self.shape[axis], self.selection) = (indices.len(), Some(Selection { axis, indices }));
-        self.checked_bytes().map(|_| self)
+        Ok(Self {
+            address: memory.address().expose_provenance(),
+            claim: Claim::Declared(memory.kind()),
+            is_writable: memory.is_writable(),
+            layout,
+            element_size,
+            selection: None,
+        })
     }
 
     /// The length of each axis. The length of a selected axis is the number of indices.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
-        &self.shape
+        self.layout.shape()
     }
 
     /// The bytes in an element.
@@ -110,94 +99,103 @@ impl<'a> View<'a> {
         self.element_size
     }
 
-    /// Moves the view to `memory`, which must be linear, and checks the bounds again.
+    /// Moves the view to other memory, which must be at least as long as what it was checked against.
     #[cfg(feature = "cudarc-0_19")]
-    pub(crate) fn with_memory(mut self, memory: Operand<'a>) -> Result<Self, ViewError> {
-        self.memory = memory;
-        if !self.layout.is_empty() {
-            self.check_bounds()?;
-        }
-        Ok(self)
+    pub(crate) fn move_to(&mut self, place: (usize, Claim)) {
+        (self.address, self.claim) = place;
     }
 
-    fn checked_bytes(&self) -> Result<usize, ViewError> {
-        match layout::check_shape(&self.shape)?.saturating_mul(self.element_size) {
-            bytes if bytes <= isize::MAX as usize => Ok(bytes),
-            _ => refuse!(
-                Overflow,
-                "{:?} elements of {} bytes exceed isize::MAX bytes",
-                self.shape,
-                self.element_size
-            ),
-        }
+    #[cfg(feature = "cudarc-0_19")]
+    pub(crate) fn place(&self) -> (usize, Claim) {
+        (self.address, self.claim)
     }
 
-    fn check_bounds(&self) -> Result<(), ViewError> {
-        let Self { memory, layout, element_size, .. } = self;
-        if memory.address().is_null() {
-            refuse!(Operand, "the operand is null");
-        }
-        let highest_element = || -> Vec<_> {
-            layout
-                .shape()
-                .iter()
-                .zip(layout.strides())
-                .map(|(len, stride)| if *stride > 0 { len - 1 } else { 0 })
-                .collect()
-        };
-        let end = layout.span().end.saturating_mul(*element_size);
-        if end > isize::MAX as usize || memory.address().addr().checked_add(end).is_none() {
-            refuse!(
-                Overflow,
-                "element {:?}, of {element_size} bytes, lies beyond the address space",
-                highest_element()
-            );
-        }
-        if end > memory.len_bytes() {
-            refuse!(
-                OutOfBounds,
-                "element {:?} ends at byte {end}, but the operand has {}",
-                highest_element(),
-                memory.len_bytes()
+    /// The stride of an axis in bytes. One of length 1 may have any stride, which could overflow.
+    #[inline]
+    fn stride_bytes(layout: &Layout, axis: usize, element_size: usize) -> isize {
+        if layout.shape()[axis] > 1 { layout.strides()[axis] * element_size as isize } else { 0 }
+    }
+
+    fn check_writable(&self) -> Result<(), ViewError> {
+        if !self.is_writable {
+            let message = "the operand is read-only; use host_mut or host_mut_ptr";
+            return Err(
+                ViewError::new(ViewErrorKind::ReadOnly, message.into()).on(Side::Destination)
             );
         }
         Ok(())
     }
 
-    /// Fails if the view is read-only, or if it may name one element twice.
-    fn check_as_destination(&self) -> Result<(), ViewError> {
-        let check = || {
-            if !self.memory.is_writable() {
-                refuse!(ReadOnly, "the operand is read-only; use host_mut or host_mut_ptr");
-            }
-            if self.shape.contains(&0) {
-                return Ok(());
-            }
-            let stride = |axis: usize| self.layout.strides()[axis].unsigned_abs();
-            let mut axes: ShortList<_> =
-                (0..self.shape.len()).filter(|&axis| self.shape[axis] > 1).collect();
-            axes.sort_unstable_by_key(|&axis| (stride(axis), axis));
-            let mut span = 1;
-            for &axis in axes.iter() {
-                if stride(axis) < span {
-                    refuse!(
-                        Repeated,
-                        "axis {axis} has stride {}, within the {span} elements that the smaller strides span, so it may repeat an element",
-                        self.layout.strides()[axis]
-                    );
-                }
-                span += stride(axis) * (self.layout.shape()[axis] - 1);
-            }
-            let Some(Selection { axis, indices }) = self.selection else { return Ok(()) };
-            let mut sorted = indices.to_vec();
-            sorted.sort_unstable();
-            match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
-                Some(pair) => {
-                    refuse!(Repeated, "index {} of axis {axis} is selected twice", pair[0])
-                }
-                None => Ok(()),
-            }
-        };
-        check().map_err(|error: ViewError| error.on(Side::Destination))
+    /// Fails if the view may name one element twice. Indices that are read later are not looked at.
+    fn check_no_repeats(&self) -> Result<(), ViewError> {
+        if self.layout.is_empty() {
+            return Ok(());
+        }
+        match &self.selection {
+            Some(selection) => selection.check_no_repeats(),
+            None => check_strides_differ(&self.layout),
+        }
+        .map_err(|error| error.on(Side::Destination))
     }
+}
+
+#[inline]
+fn checked_bytes(shape: &[usize], element_size: usize) -> Result<usize, ViewError> {
+    match layout::check_shape(shape)?.saturating_mul(element_size) {
+        bytes if bytes <= isize::MAX as usize => Ok(bytes),
+        _ => {
+            refuse!(Overflow, "{shape:?} elements of {element_size} bytes exceed isize::MAX bytes")
+        }
+    }
+}
+
+#[inline]
+fn check_bounds(
+    memory: &Operand<'_>,
+    layout: &Layout,
+    element_size: usize,
+) -> Result<(), ViewError> {
+    if memory.address().is_null() {
+        refuse!(Operand, "the operand is null");
+    }
+    let highest_element = || -> Vec<_> {
+        let axes = layout.shape().iter().zip(layout.strides());
+        axes.map(|(len, stride)| if *stride > 0 { len - 1 } else { 0 }).collect()
+    };
+    let end = layout.span().end.saturating_mul(element_size);
+    if end > isize::MAX as usize || memory.address().addr().checked_add(end).is_none() {
+        refuse!(
+            Overflow,
+            "element {:?}, of {element_size} bytes, lies beyond the address space",
+            highest_element()
+        );
+    }
+    if end > memory.len_bytes() {
+        refuse!(
+            OutOfBounds,
+            "element {:?} ends at byte {end}, but the operand has {}",
+            highest_element(),
+            memory.len_bytes()
+        );
+    }
+    Ok(())
+}
+
+/// Fails if a stride is smaller than the span of the axes with smaller strides, ignoring signs.
+fn check_strides_differ(layout: &Layout) -> Result<(), ViewError> {
+    let (shape, strides) = (layout.shape(), layout.strides());
+    let mut axes: PerAxis<_> = (0..shape.len()).rev().filter(|&axis| shape[axis] > 1).collect();
+    axes.sort_unstable_by_key(|&axis| (strides[axis].unsigned_abs(), axis));
+    let mut span = 1;
+    for axis in axes {
+        if strides[axis].unsigned_abs() < span {
+            refuse!(
+                Repeated,
+                "axis {axis} has stride {}, within the {span} elements that the smaller strides span, so it may repeat an element",
+                strides[axis]
+            );
+        }
+        span += strides[axis].unsigned_abs() * (shape[axis] - 1);
+    }
+    Ok(())
 }

@@ -34,9 +34,9 @@ fn view_of<'a, T>(
     strides: &[isize],
     operand: impl FnOnce(*mut T, usize) -> Operand<'a>,
 ) -> Result<View<'a>, ViewError> {
-    let reversed = shape.iter().zip(strides).filter(|(_, stride)| stride.is_negative());
-    // This cannot overflow, because ndarray keeps any two elements within `isize::MAX` of each other.
-    let offset = reversed.map(|(len, stride)| len.saturating_sub(1) * stride.unsigned_abs()).sum();
-    let layout = Layout::strided(shape, strides, offset)?;
-    View::of::<T>(operand(first.wrapping_sub(offset), layout.span().end * size_of::<T>()), layout)
+    let layout = Layout::from_lowest(shape, strides)?;
+    View::of::<T>(
+        operand(first.wrapping_sub(layout.offset()), layout.span().end * size_of::<T>()),
+        layout,
+    )
 }

@@ -1,26 +1,27 @@
 use std::iter::FusedIterator;
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use gpu_memcpy_sys::{MemoryKind, Transfer};
 
-use super::ViewCopy;
-use super::copy::Entries;
-use crate::shape::Descriptors;
+use crate::shape::{Descriptors, Operation};
 
-/// The 2D and 3D copies that make up a [`ViewCopy`]. Each is made only when it is asked for.
+/// The 2D and 3D copies that make up a [`ViewCopy`](crate::ViewCopy). Each is made only when it is asked for.
 #[derive(Clone, Debug)]
 pub struct Transfers<'a> {
     descriptors: Option<Descriptors>,
     kinds: [MemoryKind; 2],
-    entries: Entries<'a>,
     remaining: Range<usize>,
+    /// The descriptors point to the views' memory and to their selections.
+    views: PhantomData<&'a [usize]>,
 }
 
-impl<'a> Transfers<'a> {
-    pub(super) fn of(copy: &ViewCopy<'a>) -> Self {
-        let descriptors = copy.region.as_ref().map(Descriptors::of);
-        let count = descriptors.as_ref().map_or(0, Descriptors::count) * copy.entries.len;
-        Self { descriptors, kinds: copy.kinds, entries: copy.entries, remaining: 0..count }
+impl Transfers<'_> {
+    /// The operation must be a plain copy, whose lists are checked and borrowed for as long.
+    pub(super) fn of(copy: Option<&Operation>, kinds: [MemoryKind; 2]) -> Self {
+        let descriptors = copy.map(Descriptors::of);
+        let remaining = 0..descriptors.as_ref().map_or(0, Descriptors::count);
+        Self { descriptors, kinds, remaining, views: PhantomData }
     }
 }
 
@@ -28,9 +29,8 @@ impl<'a> Iterator for Transfers<'a> {
     type Item = Transfer<'a>;
 
     fn next(&mut self) -> Option<Transfer<'a>> {
-        let (index, descriptors) = (self.remaining.next()?, self.descriptors.as_ref()?);
-        let count = descriptors.count();
-        Some(descriptors.transfer(index % count, self.entries.offset(index / count), self.kinds))
+        // SAFETY: a checked list is a slice that is borrowed for `'a`.
+        unsafe { self.descriptors.as_ref()?.transfer(self.remaining.next()?, self.kinds) }
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

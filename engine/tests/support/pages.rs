@@ -1,9 +1,9 @@
-//! Scattered pages of a cache, as a batch of transfers. The benchmarks use this too.
+//! Scattered pages of a cache, as a batch of transfers.
 
 use fastrand::Rng;
-use gpu_memcpy_sys::Transfer;
+use gpu_memcpy::Transfer;
 
-use crate::rig::Buffer;
+use super::Buffer;
 
 /// `count` different pages of `page_bytes` each, in random order, from all of `buffers`.
 pub fn scattered(

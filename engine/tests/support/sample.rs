@@ -1,162 +1,370 @@
-//! Random copies of views, and what a plain loop makes of them.
+//! One copy or fill of views, apart from its memory, and what a plain loop makes of it.
 
-#![allow(dead_code, reason = "each user takes its own part")]
+use std::fmt;
+use std::ops::Range;
 
 use fastrand::Rng;
-use gpu_memcpy::{Layout, View, ViewCopy};
-use gpu_memcpy_sys::Operand;
+use gpu_memcpy::{Conversion, Indices, Layout, Operand, Scalar, Transfer, View, ViewCopy};
 
-#[derive(Clone, Debug)]
-pub struct Side {
-    pub layout: Layout,
-    /// The bytes before the operand's start, which can leave it misaligned.
-    pub skipped: usize,
-    pub indices: Option<Vec<usize>>,
-}
+use super::{convert, random_layout, random_shape};
+
+pub const SCALARS: [Scalar; 7] =
+    [Scalar::U8, Scalar::I8, Scalar::U16, Scalar::I16, Scalar::F16, Scalar::BF16, Scalar::F32];
 
 #[derive(Clone, Debug)]
 pub struct Sample {
-    pub element_size: usize,
     pub shape: Vec<usize>,
     pub selected_axis: usize,
     pub sides: [Side; 2],
+    pub effect: Effect,
 }
 
-/// Lengths whose product is near `elements`. Many are as short as channels, or multiples of 16.
-pub fn random_shape(rng: &mut Rng, axes: usize, elements: usize) -> Vec<usize> {
-    let (mut left, is_round) = (elements, rng.u8(..3) == 0);
-    let lens = (0..axes).rev().map(|later| {
-        let len = match rng.u8(..4) {
-            _ if later == 0 => left,
-            0 => rng.usize(1..=4),
-            _ => (left as f64).powf((0.4 + 1.2 * rng.f64()) / (later + 1) as f64) as usize,
-        };
-        let len = if is_round && len > 12 { len.next_multiple_of(16) } else { len.max(1) };
-        left /= len;
-        len
-    });
-    let mut shape: Vec<_> = lens.collect();
-    rng.shuffle(&mut shape);
-    shape
+#[derive(Clone, Debug)]
+pub struct Side {
+    pub element_size: usize,
+    pub layout: Layout,
+    /// The bytes before the operand's start, which can leave it misaligned.
+    pub skipped: usize,
+    pub selection: Option<Selection>,
 }
 
-/// A layout with its axes in any order, some of them flipped. With `has_gaps`, some are padded.
-pub fn random_layout(rng: &mut Rng, shape: &[usize], has_gaps: bool) -> Layout {
-    let mut order: Vec<_> = (0..shape.len()).rev().collect();
-    if rng.u8(..4) > 0 {
-        rng.shuffle(&mut order);
-    }
-    let (mut strides, mut offset, mut stride) = (vec![0; shape.len()], 0, 1);
-    let mut gaps_left = if has_gaps { 2 } else { 0 };
-    for axis in order {
-        if gaps_left > 0 && rng.u8(..3) == 0 {
-            (stride, gaps_left) =
-                (stride + if rng.bool() { stride } else { rng.usize(1..4) }, gaps_left - 1);
+#[derive(Clone)]
+pub enum Selection {
+    Checked(Vec<usize>),
+    /// For `select_by`. Each index has `bytes` bytes, and counts this many axes.
+    By {
+        indices: Vec<i64>,
+        bytes: usize,
+        is_signed: bool,
+        axes: usize,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Copy,
+    Fill(Vec<u8>),
+    /// With an axis there is a scale and a bias for each of its indices, and otherwise one pair or none.
+    Convert {
+        scalars: [Scalar; 2],
+        axis: Option<usize>,
+        scales: Vec<[f32; 2]>,
+    },
+}
+
+impl fmt::Debug for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Checked(indices) => write!(f, "select({:?}…)", &indices[..indices.len().min(4)]),
+            Self::By { indices, bytes, axes, .. } => write!(
+                f,
+                "select_by({:?}… of {bytes} bytes, {axes} axes)",
+                &indices[..indices.len().min(4)]
+            ),
         }
-        strides[axis] = stride as isize;
-        if rng.u8(..5) == 0 {
-            (strides[axis], offset) = (-strides[axis], offset + stride * (shape[axis] - 1));
-        }
-        stride *= shape[axis];
     }
-    Layout::strided(shape, &strides, offset).unwrap()
+}
+
+impl Side {
+    /// The bytes of the indices for `select_by`.
+    pub fn index_bytes(&self) -> Option<Vec<u8>> {
+        let Some(Selection::By { indices, bytes, .. }) = &self.selection else { return None };
+        Some(
+            indices.iter().flat_map(|index| index.to_le_bytes().into_iter().take(*bytes)).collect(),
+        )
+    }
+
+    /// The distance in elements to this index of the view's `axis`, or `None` if there is no such entry.
+    #[inline]
+    fn offset(&self, axis: usize, selected_axis: usize, index: usize) -> Option<isize> {
+        let (shape, strides) = (self.layout.shape(), self.layout.strides());
+        match &self.selection {
+            Some(Selection::Checked(indices)) if axis == selected_axis => {
+                Some(indices[index] as isize * strides[axis])
+            }
+            Some(Selection::By { indices, axes, .. }) if axis == selected_axis => {
+                let mut left = usize::try_from(indices[index]).ok()?;
+                let step = |counted: usize| {
+                    let step = left % shape[counted];
+                    left /= shape[counted];
+                    step as isize * strides[counted]
+                };
+                let offset = (axis..axis + axes).rev().map(step).sum();
+                (left == 0).then_some(offset)
+            }
+            Some(Selection::By { axes, .. }) if axis > selected_axis => {
+                Some(index as isize * strides[axis + axes - 1])
+            }
+            _ => Some(index as isize * strides[axis]),
+        }
+    }
 }
 
 impl Sample {
-    /// Any kind of copy, of about this many bytes.
+    pub fn between(element_size: usize, layouts: [Layout; 2]) -> Self {
+        let shape = layouts[0].shape().into();
+        let sides =
+            layouts.map(|layout| Side { element_size, layout, skipped: 0, selection: None });
+        Self { shape, selected_axis: 0, sides, effect: Effect::Copy }
+    }
+
+    pub fn transpose(side: usize, element_size: usize) -> Self {
+        let packed = Layout::packed(&[side, side]).unwrap();
+        Self::between(element_size, [packed.permute(&[1, 0]).unwrap(), packed])
+    }
+
+    /// Packs `rows` rows of `width` bytes that are `pitch` apart. A `Transfer` can describe this.
+    pub fn rows(width: usize, rows: usize, pitch: usize) -> Self {
+        Self::between(
+            1,
+            [pitch, width].map(|pitch| {
+                Layout::strided_unsigned(&[1, rows, width], &[rows * pitch, pitch, 1], 0).unwrap()
+            }),
+        )
+    }
+
+    /// The copy that goes the other way.
+    pub fn reversed(mut self) -> Self {
+        self.sides.reverse();
+        self
+    }
+
+    /// The same copy, with elements of these types.
+    pub fn converting(
+        mut self,
+        scalars: [Scalar; 2],
+        axis: Option<usize>,
+        scales: Vec<[f32; 2]>,
+    ) -> Self {
+        (0..2).for_each(|side| self.sides[side].element_size = scalars[side].size());
+        Self { effect: Effect::Convert { scalars, axis, scales }, ..self }
+    }
+
+    /// Any kind of copy or fill, of about this many bytes.
     pub fn random(rng: &mut Rng, bytes: usize) -> Self {
-        let element_size = *rng.choice(&[1, 1, 1, 2, 2, 4, 4, 8, 16, 3, 12, 37]).unwrap();
-        let axes = if rng.u8(..20) == 0 { rng.usize(..=32) } else { rng.usize(1..=6) };
-        let shape = match axes {
-            ..=6 => random_shape(rng, axes, bytes / element_size),
-            _ => {
-                (0..axes).map(|axis| if 4 << axis < bytes / element_size { 2 } else { 1 }).collect()
-            }
+        let (kind, scalars) = (rng.u8(..10), [(); 2].map(|()| *rng.choice(&SCALARS).unwrap()));
+        let size = *rng.choice(&[1, 1, 1, 2, 2, 4, 4, 8, 16, 3, 12, 37, 256]).unwrap();
+        let (sizes, elements) = if kind < 2 {
+            (scalars.map(Scalar::size), bytes / 4)
+        } else {
+            ([size; 2], bytes / size)
         };
+        let shape: Vec<_> =
+            match if rng.u8(..20) == 0 { rng.usize(..=31) } else { rng.usize(1..=6) } {
+                axes @ ..=6 => random_shape(rng, axes, elements),
+                axes => (0..axes).map(|axis| if 4 << axis < elements { 2 } else { 1 }).collect(),
+            };
         let (has_selection, selected_axis) =
-            (axes > 0 && rng.u8(..5) == 0, rng.usize(..axes.max(1)));
-        // Each selected entry takes a block of threads, which is slow to emulate.
-        let has_selection = has_selection && shape[selected_axis] <= 1000;
-        let sides = [true, false].map(|is_source| {
+            (!shape.is_empty() && rng.u8(..4) == 0, rng.usize(..shape.len().max(1)));
+        let sides = [0, 1].map(|side| {
             let mut whole = shape.clone();
-            let indices = (has_selection && rng.u8(..3) > 0).then(|| {
-                whole[selected_axis] += rng.usize(..4);
-                let mut indices: Vec<_> = (0..whole[selected_axis]).collect();
-                rng.shuffle(&mut indices);
-                indices.truncate(shape[selected_axis]);
-                if is_source {
-                    indices[0] = indices[indices.len() / 2];
-                }
-                indices
-            });
+            let selection = (has_selection && rng.u8(..3) > 0)
+                .then(|| random_selection(rng, &mut whole, selected_axis, side == 0));
             let stored: Vec<_> = whole
                 .iter()
-                .map(|&len| if is_source && rng.u8(..12) == 0 { 1 } else { len })
+                .map(|&len| if side == 0 && rng.u8(..12) == 0 { 1 } else { len })
                 .collect();
             let has_gaps = rng.u8(..3) == 0;
             let layout = random_layout(rng, &stored, has_gaps).broadcast(&whole).unwrap();
-            Side { layout, skipped: *rng.choice(&[0, 0, 0, 0, element_size, 1]).unwrap(), indices }
+            let skipped =
+                *rng.choice(&[0, 0, 0, 0, sizes[side], if kind < 2 { 0 } else { 1 }]).unwrap();
+            Side { element_size: sizes[side], layout, skipped, selection }
         });
-        Self { element_size, shape, selected_axis, sides }
+        let axis = rng.choice(0..shape.len()).filter(|axis| shape[*axis] <= 32 && rng.bool());
+        let scales = (0..axis.map_or(rng.usize(..2), |axis| shape[axis]))
+            .map(|_| [0.1 + 3.0 * rng.f32(), 50.0 - 100.0 * rng.f32()])
+            .collect();
+        let effect = match kind {
+            0 | 1 => Effect::Convert { scalars, axis, scales },
+            2 => Effect::Fill((0..size).map(|_| rng.u8(..)).collect()),
+            _ => Effect::Copy,
+        };
+        Self { shape, selected_axis, sides, effect }
     }
 
-    pub fn between(element_size: usize, layouts: [Layout; 2]) -> Self {
-        let shape = layouts[0].shape().into();
-        let sides = layouts.map(|layout| Side { layout, skipped: 0, indices: None });
-        Self { element_size, shape, selected_axis: 0, sides }
+    /// A copy that a `Transfer` can describe.
+    pub fn pitched(rng: &mut Rng, bytes: usize) -> Self {
+        let (size, axes) = (1 << rng.u32(..4), rng.usize(1..=3));
+        let mut shape = vec![1; 3 - axes];
+        shape.extend(random_shape(rng, axes, bytes / size));
+        let layouts = [(); 2].map(|()| {
+            let pitch =
+                shape[2] + if rng.bool() { 0 } else { rng.usize(..=(3 * shape[2]).max(16)) };
+            let slice_pitch = pitch * (shape[1] + rng.usize(..2));
+            Layout::strided_unsigned(&shape, &[slice_pitch, pitch, 1], rng.usize(..2)).unwrap()
+        });
+        Self::between(size, layouts)
+    }
+
+    /// The transfer of a sample from `pitched`. Each operand starts with its side's buffer.
+    pub fn transfer<'a>(&self, operands: [Operand<'a>; 2]) -> Transfer<'a> {
+        let [src, dst] = [0, 1].map(|side| {
+            let Side { element_size, layout, .. } = &self.sides[side];
+            let [slice_pitch, pitch] = [0, 1].map(|axis| layout.strides()[axis] as usize);
+            operands[side].pitch(pitch * element_size).slice_height(slice_pitch / pitch)
+        });
+        Transfer::of::<u8>(
+            src,
+            dst,
+            [self.shape[2] * self.sides[0].element_size, self.shape[1], self.shape[0]],
+        )
+        .unwrap()
     }
 
     /// The bytes that a side's buffer needs.
     pub fn len(&self, side: usize) -> usize {
-        self.sides[side].skipped + self.sides[side].layout.span().end * self.element_size
+        let Side { element_size, layout, skipped, .. } = &self.sides[side];
+        skipped + layout.span().end * element_size
     }
 
-    /// `operand` makes the operand that starts so many bytes into the side's buffer.
-    pub fn view<'a>(&'a self, side: usize, operand: impl FnOnce(usize) -> Operand<'a>) -> View<'a> {
-        let Side { layout, skipped, indices } = &self.sides[side];
-        let view = View::new(operand(*skipped), layout.clone(), self.element_size).unwrap();
-        indices.iter().fold(view, |view, indices| view.select(self.selected_axis, indices).unwrap())
-    }
-
-    /// The copy between two buffers in host memory.
-    pub fn on_host(&self, buffers: [*mut u8; 2]) -> ViewCopy<'_> {
-        let [src, dst] = [0, 1].map(|side| {
-            self.view(side, |skipped| {
-                Operand::host_mut_ptr(buffers[side].wrapping_add(skipped), self.len(side) - skipped)
-            })
-        });
-        ViewCopy::new(src, dst).unwrap()
-    }
-
-    /// Visits the first byte of each element, in the source's buffer and in the destination's.
-    pub fn for_each_element(&self, mut visit: impl FnMut([usize; 2])) {
-        fn walk(sample: &Sample, axis: usize, at: [isize; 2], visit: &mut impl FnMut([usize; 2])) {
-            let Some(&len) = sample.shape.get(axis) else {
-                return visit([0, 1].map(|side| {
-                    sample.sides[side].skipped + at[side] as usize * sample.element_size
-                }));
-            };
-            for index in 0..len {
-                let next = [0, 1].map(|side| {
-                    let Side { layout, indices, .. } = &sample.sides[side];
-                    let index = indices
-                        .as_ref()
-                        .filter(|_| axis == sample.selected_axis)
-                        .map_or(index, |indices| indices[index]);
-                    at[side] + index as isize * layout.strides()[axis]
-                });
-                walk(sample, axis + 1, next, visit);
+    /// `memory` starts behind the skipped bytes. `indices` is used if the side selects by any.
+    pub fn view<'a>(
+        &'a self,
+        side: usize,
+        memory: Operand<'a>,
+        indices: Option<Operand<'a>>,
+    ) -> View<'a> {
+        let (Side { element_size, layout, selection, .. }, axis) =
+            (&self.sides[side], self.selected_axis);
+        let view = View::new(memory, layout.clone(), *element_size).unwrap();
+        match selection {
+            None => view,
+            Some(Selection::Checked(indices)) => view.select(axis, indices).unwrap(),
+            Some(Selection::By { bytes, is_signed, axes, .. }) => {
+                let of = [
+                    [Indices::of::<u32>, Indices::of::<i32>],
+                    [Indices::of::<u64>, Indices::of::<i64>],
+                ][bytes / 8][usize::from(*is_signed)];
+                view.select_by(axis..axis + axes, of(indices.unwrap(), self.shape[axis]).unwrap())
+                    .unwrap()
             }
         }
-        walk(self, 0, [0, 1].map(|side| self.sides[side].layout.offset() as isize), &mut visit);
     }
 
-    /// `target` after the copy from `source`.
-    pub fn expected(&self, source: &[u8], mut target: Vec<u8>) -> Vec<u8> {
-        let size = self.element_size;
-        self.for_each_element(|[from, to]| {
-            target[to..][..size].copy_from_slice(&source[from..][..size])
-        });
-        target
+    pub fn copy<'a>(&self, [src, dst]: [View<'a>; 2]) -> ViewCopy<'a> {
+        let Effect::Convert { scalars, axis, scales } = &self.effect else {
+            return ViewCopy::new(src, dst).unwrap();
+        };
+        let plain = Conversion::new(scalars[0], scalars[1]);
+        let [factors, biases] =
+            [0, 1].map(|part| scales.iter().map(|pair| pair[part]).collect::<Vec<_>>());
+        let conversion = match (axis, &scales[..]) {
+            (Some(axis), _) => plain.scaled_along(*axis, &factors, &biases),
+            (None, [[scale, bias]]) => plain.scaled(*scale, *bias),
+            (None, _) => plain,
+        };
+        ViewCopy::converting(src, dst, conversion).unwrap()
     }
+
+    /// Visits each element that is written. It gives its first byte in the source's buffer if it has a source,
+    /// that in the destination's, and its channel.
+    pub fn for_each_element(&self, visit: impl FnMut(Option<usize>, usize, usize)) {
+        self.for_each_in(&self.shape.iter().map(|len| 0..*len).collect::<Vec<_>>(), visit);
+    }
+
+    /// The same for these indices of each axis.
+    pub fn for_each_in(
+        &self,
+        ranges: &[Range<usize>],
+        mut visit: impl FnMut(Option<usize>, usize, usize),
+    ) {
+        let [from, to] = [0, 1].map(|side| self.sides[side].layout.offset() as isize);
+        self.walk(ranges, (Some(from), to, 0), &mut visit);
+    }
+
+    fn walk(
+        &self,
+        ranges: &[Range<usize>],
+        (from, to, channel): (Option<isize>, isize, usize),
+        visit: &mut impl FnMut(Option<usize>, usize, usize),
+    ) {
+        let byte = |side: usize, at: isize| {
+            self.sides[side].skipped + at as usize * self.sides[side].element_size
+        };
+        let Some((range, inner)) = ranges.split_first() else {
+            return visit(from.map(|from| byte(0, from)), byte(1, to), channel);
+        };
+        let (axis, channel_axis) = (
+            self.shape.len() - ranges.len(),
+            if let Effect::Convert { axis, .. } = self.effect { axis } else { None },
+        );
+        for index in range.clone() {
+            let [src, Some(dst)] =
+                [0, 1].map(|side| self.sides[side].offset(axis, self.selected_axis, index))
+            else {
+                continue;
+            };
+            let (from, channel) = (
+                from.zip(src).map(|(from, src)| from + src),
+                if channel_axis == Some(axis) { index } else { channel },
+            );
+            match inner.is_empty() {
+                true => visit(from.map(|from| byte(0, from)), byte(1, to + dst), channel),
+                false => self.walk(inner, (from, to + dst, channel), visit),
+            }
+        }
+    }
+
+    /// Does the copy from one buffer's bytes to the other's.
+    pub fn apply(&self, source: &[u8], target: &mut [u8]) {
+        self.for_each_element(|from, to, channel| {
+            self.write_element(
+                source,
+                from,
+                channel,
+                &mut target[to..][..self.sides[1].element_size],
+            )
+        });
+    }
+
+    #[inline]
+    pub fn write_element(&self, source: &[u8], from: Option<usize>, channel: usize, to: &mut [u8]) {
+        match (&self.effect, from.map(|from| from..from + self.sides[0].element_size)) {
+            (Effect::Fill(element), _) => to.copy_from_slice(element),
+            (_, None) => to.fill(0),
+            (Effect::Copy, Some(from)) if to.len() == 1 => to[0] = source[from.start],
+            (Effect::Copy, Some(from)) => to.copy_from_slice(&source[from]),
+            (Effect::Convert { scalars, scales, .. }, Some(from)) => to.copy_from_slice(
+                &convert(*scalars, scales.get(channel), &source[from])[..to.len()],
+            ),
+        }
+    }
+}
+
+/// Chooses the indices for one axis, and changes `whole` to the shape that they select from.
+fn random_selection(
+    rng: &mut Rng,
+    whole: &mut Vec<usize>,
+    axis: usize,
+    may_repeat: bool,
+) -> Selection {
+    let count = whole[axis];
+    let inner = if rng.u8(..3) == 0 { rng.usize(1..20) } else { 1 };
+    whole[axis] = match rng.u8(..4) {
+        0 if may_repeat => rng.usize(1..=count),
+        1 => 3 * count,
+        _ => count + rng.usize(..4),
+    }
+    .next_multiple_of(inner);
+    let mut indices: Vec<_> =
+        (0..whole[axis].max(count)).map(|index| index % whole[axis]).collect();
+    rng.shuffle(&mut indices);
+    indices.truncate(count);
+    if inner == 1 && rng.bool() {
+        return Selection::Checked(indices);
+    }
+    let (bytes, limit) = (4 << rng.u32(..2), whole[axis] as i64);
+    if inner > 1 {
+        whole.splice(axis..=axis, [whole[axis] / inner, inner]);
+    }
+    let outside: &[i64] = if bytes == 4 {
+        &[-1, limit, i32::MAX.into(), i32::MIN.into()]
+    } else {
+        &[-1, limit, 1 << 32, i64::MAX, i64::MIN]
+    };
+    let indices = indices
+        .into_iter()
+        .map(|index| if rng.u8(..8) == 0 { *rng.choice(outside).unwrap() } else { index as i64 })
+        .collect();
+    Selection::By { indices, bytes, is_signed: rng.bool(), axes: 1 + usize::from(inner > 1) }
 }

@@ -15,27 +15,25 @@ pub fn check(matrix: &mut Matrix) {
             |_| {
                 expect(&cargo_on_hip(version, "run --example copy", "")?, &["HIP found one"])?;
                 let output = cargo_on_hip(version, "test --test hip", "--ignored --nocapture")?;
-                let views = cargo_on_hip(version, "test -p gpu-memcpy --test hip", "--ignored")?;
                 let count = |phrase| {
                     let before = output.split_once(phrase).ok_or(phrase)?.0;
                     before.rsplit([' ', '\n']).next().ok_or(phrase)
                 };
                 Ok(format!(
-                    "the example, {} with {} random copies and {} random descriptors, and {} of views",
+                    "the example, and {} with {} random copies and {} random descriptors",
                     shell::tests_passed(&output)?,
                     count(" copies were right")?,
-                    count(" descriptors were accepted")?,
-                    shell::tests_passed(&views)?
+                    count(" descriptors were accepted")?
                 ))
             },
         );
     }
 }
 
-/// Uses `cargo xtask hip` as Cargo's runner, the way that another crate would.
-fn cargo_on_hip(version: &str, subcommand: &str, arguments: &str) -> Result<String> {
-    let runner =
-        format!("target.'cfg(unix)'.runner = [{:?}, 'hip', '{version}']", env::current_exe()?);
+/// Uses `cargo xtask hip` as Cargo's runner, the way that another crate would. `hip` is a version and any flags.
+pub fn cargo_on_hip(hip: &str, subcommand: &str, arguments: &str) -> Result<String> {
+    let words: String = hip.split(' ').map(|word| format!(", '{word}'")).collect();
+    let runner = format!("target.'cfg(unix)'.runner = [{:?}, 'hip'{words}]", env::current_exe()?);
     let mut command = shell::cargo(subcommand);
     capture(command.args(["--config", &runner, "--"]).args(arguments.split_whitespace()))
 }

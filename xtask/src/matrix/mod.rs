@@ -1,8 +1,9 @@
-//! `cargo xtask matrix`: backs each claim of `docs/abi.md`, and prints one table.
+//! `cargo xtask matrix`: backs each claim of `docs/abi.md` and `docs/hip.md`, and prints one table.
 
 mod emulated;
 mod headers;
 mod hip_copies;
+mod hip_engine;
 mod libraries;
 mod rust;
 
@@ -77,6 +78,7 @@ pub fn run(flags: &[&str]) -> Result {
     rust::check(&mut matrix);
     libraries::check(&mut matrix);
     hip_copies::check(&mut matrix);
+    hip_engine::check(&mut matrix);
     emulated::check(&mut matrix);
     matrix.finish()
 }

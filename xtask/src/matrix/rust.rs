@@ -68,6 +68,15 @@ pub fn check(matrix: &mut Matrix) {
         }
         Ok("0.8 and 0.9".into())
     });
+    matrix.row("the safe calls' misuses fail with the right errors", LINUX, [], |[]| {
+        // rustdoc checks the codes only if it takes itself for a nightly one.
+        let mut command = shell::cargo(
+            "test --locked -p gpu-memcpy --all-features --doc must_not_compile --target-dir",
+        );
+        shell::tests_passed(&capture(
+            command.arg(shell::target("error-codes")).env("RUSTC_BOOTSTRAP", "1"),
+        )?)
+    });
     matrix.row("a 32-bit target", "wasm32-unknown-unknown", [rust], |[rust]| {
         let mut command = other_cargo(
             rust,

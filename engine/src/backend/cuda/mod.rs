@@ -1,0 +1,295 @@
+//! The back end for NVIDIA's driver.
+//!
+//! The trait's callers vouch for handles and memory. All else that these calls need is a place for each answer.
+#![expect(clippy::undocumented_unsafe_blocks, reason = "the comment above holds for every call")]
+
+mod addresses;
+mod open;
+
+use std::ffi::{CStr, c_void};
+use std::ops::Range;
+use std::ptr::{self, null_mut};
+use std::sync::Arc;
+
+use gpu_memcpy_sys::cuda::*;
+use gpu_memcpy_sys::{MemoryKind, Transfer};
+
+use super::{Address, Backend, Handle, HostFunction, Owner, Status, answer, check};
+use crate::facts::Machine;
+use crate::kernels::{self, Launch};
+
+const PTX: &str = concat!(include_str!("../../kernels/all.ptx"), "\0");
+
+struct Cuda {
+    driver: Driver,
+    context: Handle,
+    device: CUdevice,
+    machine: Machine,
+    knows_green_contexts: bool,
+    /// Without this, a kernel may use managed memory only if that is attached to its stream, which no
+    /// query tells.
+    shares_managed_memory: bool,
+    has_batch_call: [bool; 2],
+}
+
+impl Cuda {
+    /// A green context shares everything with its primary context, and so counts as that one.
+    unsafe fn context_of(&self, stream: CUstream) -> Status<Handle> {
+        let ask = |context: &mut CUcontext| match self.knows_green_contexts {
+            true => unsafe { self.driver.cuStreamGetCtx_v2(stream, context, &mut null_mut()) },
+            false => unsafe { self.driver.cuStreamGetCtx(stream, context) },
+        };
+        answer(null_mut(), ask).map(Handle::of)
+    }
+}
+
+impl Backend for Cuda {
+    fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    fn identity(&self) -> Option<(usize, u64)> {
+        // A later context may get an ended one's address, but never its ID. Drivers before CUDA 12 have none.
+        let id =
+            answer(0, |id| unsafe { self.driver.cuCtxGetId(self.context.pointer(), id) }).ok()?;
+        Some((self.driver.symbol(c"cuCtxGetId")?.as_ptr().addr(), id))
+    }
+
+    unsafe fn owner_of(&self, stream: Handle) -> Status<Owner> {
+        let of_thread =
+            answer(null_mut(), |context| unsafe { self.driver.cuCtxGetCurrent(context) })?;
+        // A default stream is that of the thread's context, or else ours.
+        let is_default = stream.0 <= CU_STREAM_PER_THREAD.addr();
+        if is_default && (of_thread.is_null() || Handle::of(of_thread) == self.context) {
+            return Ok(Owner::Own { is_current: !of_thread.is_null() });
+        }
+        let of_stream = unsafe { self.context_of(stream.pointer()) }?;
+        if of_stream == self.context {
+            return Ok(Owner::Own {
+                is_current: is_default || Handle::of(of_thread) == self.context,
+            });
+        }
+        check(unsafe { self.driver.cuCtxPushCurrent_v2(of_stream.pointer()) })?;
+        let other = Self::current(&self.driver);
+        self.leave(of_stream);
+        Ok(Owner::Other(Arc::new(other?)))
+    }
+
+    fn enter(&self) -> Status<Handle> {
+        check(unsafe { self.driver.cuCtxPushCurrent_v2(self.context.pointer()) })
+            .map(|()| self.context)
+    }
+
+    fn leave(&self, _: Handle) {
+        let _ = unsafe { self.driver.cuCtxPopCurrent_v2(&mut null_mut()) };
+    }
+
+    fn exchange_capture_mode(&self, mode: u32) -> Status<u32> {
+        answer(mode.into(), |mode| unsafe { self.driver.cuThreadExchangeStreamCaptureMode(mode) })
+            .map(u32::from)
+    }
+
+    unsafe fn is_capturing(&self, stream: Handle) -> Status<bool> {
+        let none = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        answer(none, |status| unsafe { self.driver.cuStreamIsCapturing(stream.pointer(), status) })
+            .map(|status| status != none)
+    }
+
+    unsafe fn is_idle(&self, stream: Handle) -> bool {
+        check(unsafe { self.driver.cuStreamQuery(stream.pointer()) }).is_ok()
+    }
+
+    unsafe fn wait_for_stream(&self, stream: Handle) -> Status {
+        check(unsafe { self.driver.cuStreamSynchronize(stream.pointer()) })
+    }
+
+    fn describe(&self, address: usize) -> Status<Address> {
+        self.describe_address(address)
+    }
+
+    fn kind_of(&self, address: usize) -> Status<Option<MemoryKind>> {
+        self.memory_kind(address)
+    }
+
+    fn is_graph_memory(&self, addresses: Range<usize>) -> bool {
+        self.accepts_copy_node(addresses)
+    }
+
+    unsafe fn copy(&self, transfer: &Transfer<'_>, stream: Handle) -> Status {
+        check(unsafe { self.driver.cuMemcpy3DAsync_v2(&(*transfer).into(), stream.pointer()) })
+    }
+
+    fn can_copy_pages(&self, stream: Handle) -> bool {
+        self.has_batch_call.contains(&true) && stream.0 > CU_STREAM_LEGACY.addr()
+    }
+
+    unsafe fn copy_pages(
+        &self,
+        [src, dst]: [&mut [u64]; 2],
+        bytes: usize,
+        stream: Handle,
+    ) -> Status {
+        let mut attributes = CUmemcpyAttributes {
+            srcAccessOrder: CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+            // From CUDA 13.1, this flag is reported to be what selects the copy engine.
+            flags: CUmemcpyFlags::CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE.0,
+            ..Default::default()
+        };
+        let (mut sizes, count, stream) = (vec![bytes; src.len()], src.len(), stream.pointer());
+        let (dst, src, sizes) = (dst.as_mut_ptr(), src.as_mut_ptr(), sizes.as_mut_ptr());
+        // One set of attributes holds from the first copy on.
+        let (attributes, first) = (&mut attributes, &mut 0);
+        check(match self.has_batch_call {
+            [true, _] => unsafe {
+                self.driver
+                    .cuMemcpyBatchAsync_v2(dst, src, sizes, count, attributes, first, 1, stream)
+            },
+            _ => unsafe {
+                self.driver.cuMemcpyBatchAsync(
+                    dst, src, sizes, count, attributes, first, 1, &mut 0, stream,
+                )
+            },
+        })
+    }
+
+    fn load_kernels(&self, names: &[&CStr]) -> Status<Vec<Handle>> {
+        let module = answer(null_mut(), |module| unsafe {
+            self.driver.cuModuleLoadData(module, PTX.as_ptr().cast())
+        })?;
+        let find = |name: &&CStr| {
+            answer(null_mut(), |kernel| unsafe {
+                self.driver.cuModuleGetFunction(kernel, module, name.as_ptr())
+            })
+        };
+        let found: Vec<_> = names
+            .iter()
+            .map(find)
+            .collect::<Status<_>>()
+            .inspect_err(|_| _ = unsafe { self.driver.cuModuleUnload(module) })?;
+        // A load in flight takes room in the L1 cache. Without this hint, a kernel that follows a matrix
+        // product inherits its small cache, and moves half as much. It is still right, so a failure is ignored.
+        for kernel in kernels::PACED {
+            let shared_percent =
+                CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+            let _ = unsafe { self.driver.cuFuncSetAttribute(found[kernel], shared_percent, 0) };
+        }
+        Ok(found.into_iter().map(Handle::of).collect())
+    }
+
+    unsafe fn launch(&self, kernel: Handle, launch: &Launch<'_>, stream: Handle) -> Status {
+        let Launch { blocks, block_threads, shared_bytes, parameter, .. } = *launch;
+        let (kernel, stream, parameter) =
+            (kernel.pointer(), stream.pointer(), &mut parameter.as_ptr().cast_mut().cast());
+        check(unsafe {
+            self.driver.cuLaunchKernel(
+                kernel,
+                blocks,
+                1,
+                1,
+                block_threads,
+                1,
+                1,
+                shared_bytes,
+                stream,
+                parameter,
+                null_mut(),
+            )
+        })
+    }
+
+    unsafe fn call_in_stream(
+        &self,
+        function: HostFunction,
+        data: *mut c_void,
+        stream: Handle,
+    ) -> Status {
+        check(unsafe { self.driver.cuLaunchHostFunc(stream.pointer(), Some(function), data) })
+    }
+
+    unsafe fn give_to_graph(
+        &self,
+        destroy: HostFunction,
+        data: *mut c_void,
+        stream: Handle,
+    ) -> Status {
+        let graph = answer(null_mut(), |graph| unsafe {
+            self.driver.cuStreamGetCaptureInfo_v2(
+                stream.pointer(),
+                &mut 0.into(),
+                null_mut(),
+                graph,
+                null_mut(),
+                null_mut(),
+            )
+        })?;
+        let object = answer(null_mut(), |object| unsafe {
+            self.driver.cuUserObjectCreate(object, data, Some(destroy), 1, 1)
+        })?;
+        check(unsafe { self.driver.cuGraphRetainUserObject(graph, object, 1, 1) })
+            .inspect_err(|_| _ = unsafe { self.driver.cuUserObjectRelease(object, 1) })
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Status<[usize; 2]> {
+        let host =
+            answer(null_mut(), |host| unsafe { self.driver.cuMemAllocHost_v2(host, bytes) })?;
+        let device = answer(0, |device| unsafe {
+            self.driver.cuMemHostGetDevicePointer_v2(device, host, 0)
+        })
+        .inspect_err(|_| unsafe { self.free_pinned(host.expose_provenance()) })?;
+        Ok([host.expose_provenance(), device as usize])
+    }
+
+    unsafe fn free_pinned(&self, address: usize) {
+        let _ = unsafe { self.driver.cuMemFreeHost(ptr::with_exposed_provenance_mut(address)) };
+    }
+
+    unsafe fn allocate(&self, bytes: usize, stream: Option<Handle>) -> Status<usize> {
+        let allocate = |address: &mut u64| match stream {
+            Some(stream) => unsafe {
+                self.driver.cuMemAllocAsync(address, bytes, stream.pointer())
+            },
+            None => unsafe { self.driver.cuMemAlloc_v2(address, bytes) },
+        };
+        answer(0, allocate).map(|address| address as usize)
+    }
+
+    unsafe fn free_in_stream(&self, address: usize, stream: Handle) -> Status {
+        check(unsafe { self.driver.cuMemFreeAsync(address as u64, stream.pointer()) })
+    }
+
+    unsafe fn free(&self, address: usize, _: bool) -> Status {
+        check(unsafe { self.driver.cuMemFree_v2(address as u64) })
+    }
+
+    fn create_event(&self) -> Status<Handle> {
+        let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING.0;
+        answer(null_mut(), |event| unsafe { self.driver.cuEventCreate(event, flags) })
+            .map(Handle::of)
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) {
+        let _ = unsafe { self.driver.cuEventDestroy_v2(event.pointer()) };
+    }
+
+    unsafe fn record(&self, event: Handle, stream: Handle) -> Status {
+        check(unsafe { self.driver.cuEventRecord(event.pointer(), stream.pointer()) })
+    }
+
+    unsafe fn has_passed(&self, event: Handle) -> bool {
+        check(unsafe { self.driver.cuEventQuery(event.pointer()) }).is_ok()
+    }
+
+    unsafe fn wait_for_event(&self, event: Handle) -> Status {
+        check(unsafe { self.driver.cuEventSynchronize(event.pointer()) })
+    }
+
+    unsafe fn make_stream_wait(&self, event: Handle, stream: Handle) -> Status {
+        check(unsafe { self.driver.cuStreamWaitEvent(stream.pointer(), event.pointer(), 0) })
+    }
+}
+
+#[test]
+fn the_ptx_is_old_enough_for_cuda_11_8() {
+    assert!(PTX.contains(".version 7.8\n.target sm_50\n"));
+    assert!(!PTX.contains(".local"), "the parameters must be read in place");
+}

@@ -1,0 +1,101 @@
+//! Finds out what the driver and the current context can do.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use gpu_memcpy_sys::cuda::{CUdevice_attribute as Property, CUresult, CUstream, Driver};
+
+use super::Cuda;
+use crate::backend::{Api, Backend, Handle, Open, PCIE_BYTES_PER_NS, Status, answer};
+use crate::error::{Code, InitError};
+use crate::facts::Machine;
+
+/// What a copier cannot do without. All of these are in CUDA 11.8.
+const REQUIRED: [&str; 19] = [
+    "cuCtxGetDevice",
+    "cuCtxPushCurrent_v2",
+    "cuCtxPopCurrent_v2",
+    "cuStreamGetCtx",
+    "cuStreamIsCapturing",
+    "cuStreamWaitEvent",
+    "cuThreadExchangeStreamCaptureMode",
+    "cuPointerGetAttributes",
+    "cuMemGetAddressRange_v2",
+    "cuMemHostGetDevicePointer_v2",
+    "cuModuleLoadData",
+    "cuModuleGetFunction",
+    "cuLaunchKernel",
+    "cuLaunchHostFunc",
+    "cuEventCreate",
+    "cuEventRecord",
+    "cuEventQuery",
+    "cuEventSynchronize",
+    "cuEventDestroy_v2",
+];
+
+/// What NVLink moves between a Grace CPU and its GPU, which is the link that has the host's atomics.
+const NVLINK_BYTES_PER_NS: f64 = 400.0;
+
+/// NVIDIA does not promise to be done with pageable memory when an asynchronous copy returns. But if no
+/// GPU can reach such memory, the CPU must move it, and a test on the GPU confirms that it does so at
+/// once. The engine relies on that below this size, where making sure would cost a tenth of the time.
+const IMMEDIATE_PAGEABLE_BYTES: usize = 512 << 10;
+
+impl Api for Driver {
+    type Stream = CUstream;
+    type Status = CUresult;
+}
+
+impl Open for Driver {
+    fn open(&self) -> Result<Arc<dyn Backend>, InitError<Code>> {
+        if let Some(name) = REQUIRED.into_iter().find(|name| !self.has(name)) {
+            return Err(InitError::MissingFunction(name));
+        }
+        Ok(Arc::new(Cuda::current(self).map_err(InitError::NoContext)?))
+    }
+
+    fn handle(stream: CUstream) -> Handle {
+        Handle::of(stream)
+    }
+}
+
+impl Cuda {
+    pub(super) fn current(driver: &Driver) -> Status<Self> {
+        let device = answer(0, |device| unsafe { driver.cuCtxGetDevice(device) })?;
+        let property = |property, device| {
+            answer(0, |value| unsafe { driver.cuDeviceGetAttribute(value, property, device) })
+        };
+        let has = |wanted| property(wanted, device).is_ok_and(|value| value != 0);
+        // A stream may be another GPU's, so all of them are asked.
+        let reaches_pageable = |device| {
+            property(Property::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != Ok(0)
+        };
+        let count = answer(0, |count| unsafe { driver.cuDeviceGetCount(count) });
+        let is_immediate = count.is_ok_and(|count| !(0..count).any(reaches_pageable));
+        let machine = Machine {
+            multiprocessors: property(Property::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device)
+                .unwrap_or(1)
+                .max(1) as usize,
+            link_bytes_per_ns: if has(Property::CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) {
+                NVLINK_BYTES_PER_NS
+            } else {
+                PCIE_BYTES_PER_NS
+            },
+            immediate_pageable_bytes: if is_immediate { IMMEDIATE_PAGEABLE_BYTES } else { 0 },
+            splits_odd_pitches: false,
+            has_weak_graph_copies: false,
+        };
+        let mut cuda = Self {
+            driver: driver.clone(),
+            context: Handle(0),
+            device,
+            machine,
+            knows_green_contexts: driver.has("cuStreamGetCtx_v2"),
+            shares_managed_memory: has(Property::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS),
+            has_batch_call: ["cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync"]
+                .map(|name| driver.has(name)),
+        };
+        cuda.context = unsafe { cuda.context_of(null_mut()) }?;
+        Ok(cuda)
+    }
+}

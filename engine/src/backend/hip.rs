@@ -1,0 +1,367 @@
+//! The back end for AMD's HIP.
+//!
+//! The trait's callers vouch for handles and memory. All else that these calls need is a place for each answer.
+#![expect(clippy::undocumented_unsafe_blocks, reason = "the comment above holds for every call")]
+
+use std::ffi::{CStr, c_void};
+use std::ops::Range;
+use std::ptr::{null_mut, with_exposed_provenance_mut as pointer};
+use std::sync::Arc;
+
+use gpu_memcpy_sys::hip::{hipDeviceAttribute_t as Property, *};
+use gpu_memcpy_sys::{MemoryKind, Transfer};
+
+use super::{
+    Address, Api, Backend, Handle, HostFunction, Mapping, Open, Owner, PCIE_BYTES_PER_NS, Status,
+    answer, check,
+};
+use crate::error::{Code, InitError};
+use crate::facts::{Machine, Memory};
+use crate::kernels::Launch;
+
+/// HIP reads the bundle's fields in place, so it must be aligned.
+#[repr(align(16))]
+struct Aligned<T: ?Sized>(T);
+
+/// The kernels for each of AMD's targets. HIP picks the GPU's own.
+static BUNDLE: &Aligned<[u8]> = &Aligned(*include_bytes!("../kernels/amd.bundle"));
+
+/// HIP 6.0 crashes when it is asked about pageable memory, and 6.1 cannot capture all copies.
+const LEAST_VERSION: i32 = 60_300_000;
+
+impl Api for Runtime {
+    type Stream = hipStream_t;
+    type Status = hipError_t;
+}
+
+impl Open for Runtime {
+    fn open(&self) -> Result<Arc<dyn Backend>, InitError<Code>> {
+        let version = answer(0, |version| unsafe { self.hipRuntimeGetVersion(version) })
+            .map_err(InitError::NoContext)?;
+        if version < LEAST_VERSION {
+            return Err(InitError::OldHip {
+                major: version / 10_000_000,
+                minor: version / 100_000 % 100,
+            });
+        }
+        let device = answer(0, |device| unsafe { self.hipGetDevice(device) });
+        Ok(Arc::new(
+            device.and_then(|device| Hip::new(self, device)).map_err(InitError::NoContext)?,
+        ))
+    }
+
+    fn handle(stream: hipStream_t) -> Handle {
+        Handle::of(stream)
+    }
+}
+
+struct Hip {
+    hip: Runtime,
+    device: i32,
+    machine: Machine,
+}
+
+impl Hip {
+    fn new(hip: &Runtime, device: i32) -> Status<Self> {
+        let count = Property::hipDeviceAttributeMultiprocessorCount;
+        let machine = Machine {
+            multiprocessors: answer(0, |value| unsafe {
+                hip.hipDeviceGetAttribute(value, count, device)
+            })?
+            .max(1) as usize,
+            link_bytes_per_ns: PCIE_BYTES_PER_NS,
+            // HIP 7.2 reads the source of a pitched upload after its call has returned.
+            immediate_pageable_bytes: 0,
+            splits_odd_pitches: true,
+            has_weak_graph_copies: true,
+        };
+        Ok(Self { hip: hip.clone(), device, machine })
+    }
+
+    /// HIP keeps each failure for the thread's next `hipGetLastError`. One that was only the answer to a
+    /// question must not show up there.
+    fn forgetting_failure<T>(&self, result: Status<T>) -> Option<T> {
+        result.inspect_err(|_| _ = unsafe { self.hip.hipGetLastError() }).ok()
+    }
+
+    fn attributes(&self, address: usize) -> Status<Option<hipPointerAttribute_t>> {
+        let known = answer(hipPointerAttribute_t::default(), |answer| unsafe {
+            self.hip.hipPointerGetAttributes(answer, pointer(address))
+        })?;
+        Ok((known.type_ != hipMemoryType::hipMemoryTypeUnregistered).then_some(known))
+    }
+
+    /// The allocation, or the mapping of virtual memory, that holds an address.
+    fn range_of(&self, address: usize) -> Status<Range<usize>> {
+        let (mut start, mut len) = (null_mut::<c_void>(), 0);
+        check(unsafe { self.hip.hipMemGetAddressRange(&mut start, &mut len, pointer(address)) })?;
+        // That call gives no start for registered memory, and the attributes give only 32 bits of a size.
+        if start.is_null() {
+            let question = hipPointer_attribute::HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR;
+            check(unsafe {
+                self.hip.hipPointerGetAttribute((&raw mut start).cast(), question, pointer(address))
+            })?;
+        }
+        Ok(start.addr()..start.addr().saturating_add(len))
+    }
+
+    /// How this GPU may use virtual memory: 0 not at all, 1 to read, 3 to write too. It is `None` for other memory.
+    fn access_to(&self, address: usize) -> Option<u64> {
+        let gpu =
+            hipMemLocation { type_: hipMemLocationType::hipMemLocationTypeDevice, id: self.device };
+        self.forgetting_failure(answer(0, |access| unsafe {
+            self.hip.hipMemGetAccess(access, &gpu, pointer(address))
+        }))
+    }
+}
+
+impl Backend for Hip {
+    fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    fn identity(&self) -> Option<(usize, u64)> {
+        Some((self.hip.symbol(c"hipGetDevice")?.as_ptr().addr(), self.device as u64))
+    }
+
+    unsafe fn owner_of(&self, stream: Handle) -> Status<Owner> {
+        let current = answer(0, |device| unsafe { self.hip.hipGetDevice(device) })?;
+        let device = match stream.0 <= hipStreamPerThread.addr() {
+            true => current,
+            false => answer(0, |device| unsafe {
+                self.hip.hipStreamGetDevice(stream.pointer(), device)
+            })?,
+        };
+        if device == self.device {
+            return Ok(Owner::Own { is_current: current == device });
+        }
+        Ok(Owner::Other(Arc::new(Self::new(&self.hip, device)?)))
+    }
+
+    fn enter(&self) -> Status<Handle> {
+        let before = answer(0, |device| unsafe { self.hip.hipGetDevice(device) })?;
+        check(unsafe { self.hip.hipSetDevice(self.device) }).map(|()| Handle(before as usize))
+    }
+
+    fn leave(&self, entered: Handle) {
+        let _ = unsafe { self.hip.hipSetDevice(entered.0 as i32) };
+    }
+
+    fn exchange_capture_mode(&self, mode: u32) -> Status<u32> {
+        answer(mode.into(), |mode| unsafe { self.hip.hipThreadExchangeStreamCaptureMode(mode) })
+            .map(u32::from)
+    }
+
+    unsafe fn is_capturing(&self, stream: Handle) -> Status<bool> {
+        let none = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
+        answer(none, |status| unsafe { self.hip.hipStreamIsCapturing(stream.pointer(), status) })
+            .map(|status| status != none)
+    }
+
+    unsafe fn is_idle(&self, stream: Handle) -> bool {
+        self.forgetting_failure(check(unsafe { self.hip.hipStreamQuery(stream.pointer()) }))
+            .is_some()
+    }
+
+    unsafe fn wait_for_stream(&self, stream: Handle) -> Status {
+        check(unsafe { self.hip.hipStreamSynchronize(stream.pointer()) })
+    }
+
+    fn describe(&self, address: usize) -> Status<Address> {
+        let Some(known) = self.attributes(address)? else { return Ok(Address::Unknown) };
+        let Range { start, end } = self.range_of(address)?;
+        let (mut access, mut to_device) = (None, 0);
+        let memory = if known.isManaged != 0 {
+            Memory::Managed
+        } else if known.type_ == hipMemoryType::hipMemoryTypeHost {
+            to_device = known.devicePointer.addr().wrapping_sub(address) as isize;
+            let is_cached = known.allocationFlags & hipHostMallocWriteCombined == 0;
+            match known.devicePointer.is_null() {
+                true => Memory::Far { is_managed: false },
+                false if is_cached && known.hostPointer.addr() == address => Memory::Pinned,
+                false => Memory::PinnedForGpu,
+            }
+        } else if known.device == self.device {
+            access = self.access_to(address);
+            Memory::Device
+        } else {
+            // HIP cannot be asked whether peer access is on.
+            Memory::Far { is_managed: false }
+        };
+        if access == Some(0) {
+            return Ok(Address::Unmapped);
+        }
+        // HIP does not tell where a reservation ends, so virtual memory may go on into any adjoining mapping.
+        let allocation_end = if access.is_some() { usize::MAX } else { end };
+        Ok(Address::Mapped(Mapping {
+            start,
+            end,
+            allocation_end,
+            memory,
+            to_device,
+            is_writable: access != Some(1),
+        }))
+    }
+
+    fn kind_of(&self, address: usize) -> Status<Option<MemoryKind>> {
+        let is_host =
+            self.attributes(address)?.map(|known| known.type_ == hipMemoryType::hipMemoryTypeHost);
+        Ok(is_host.map(|is_host| if is_host { MemoryKind::Host } else { MemoryKind::Device }))
+    }
+
+    fn is_graph_memory(&self, _: Range<usize>) -> bool {
+        false
+    }
+
+    unsafe fn copy(&self, transfer: &Transfer<'_>, stream: Handle) -> Status {
+        let (src, dst, stream) = (transfer.src(), transfer.dst(), stream.pointer());
+        let is_linear = src.kind() != MemoryKind::Array && dst.kind() != MemoryKind::Array;
+        // A graph would replay without `hipDrvMemcpy3DAsync`, so only the runtime's style of call will do.
+        check(match (transfer.extent_in_bytes(), hipMemcpy3DParms::try_from(*transfer)) {
+            ([bytes, 1, 1], _) if is_linear => unsafe {
+                self.hip.hipMemcpyAsync(
+                    dst.address(),
+                    src.address(),
+                    bytes,
+                    hipMemcpyKind::hipMemcpyDefault,
+                    stream,
+                )
+            },
+            (_, Ok(parameters)) => unsafe { self.hip.hipMemcpy3DAsync(&parameters, stream) },
+            (_, Err(_)) => hipError_t::hipErrorInvalidValue,
+        })
+    }
+
+    fn load_kernels(&self, names: &[&CStr]) -> Status<Vec<Handle>> {
+        let loaded = answer(null_mut(), |module| unsafe {
+            self.hip.hipModuleLoadData(module, BUNDLE.0.as_ptr().cast())
+        });
+        let found = loaded.and_then(|module| {
+            let find = |name: &&CStr| {
+                answer(null_mut(), |kernel| unsafe {
+                    self.hip.hipModuleGetFunction(kernel, module, name.as_ptr())
+                })
+            };
+            let found = names.iter().map(|name| find(name).map(Handle::of)).collect::<Status<_>>();
+            found.inspect_err(|_| _ = unsafe { self.hip.hipModuleUnload(module) })
+        });
+        self.forgetting_failure(found.as_ref().map_err(|code| *code));
+        found
+    }
+
+    unsafe fn launch(&self, kernel: Handle, launch: &Launch<'_>, stream: Handle) -> Status {
+        let Launch { blocks, block_threads, shared_bytes, parameter, .. } = *launch;
+        let (kernel, stream, parameter) =
+            (kernel.pointer(), stream.pointer(), &mut parameter.as_ptr().cast_mut().cast());
+        check(unsafe {
+            self.hip.hipModuleLaunchKernel(
+                kernel,
+                blocks,
+                1,
+                1,
+                block_threads,
+                1,
+                1,
+                shared_bytes,
+                stream,
+                parameter,
+                null_mut(),
+            )
+        })
+    }
+
+    unsafe fn call_in_stream(
+        &self,
+        function: HostFunction,
+        data: *mut c_void,
+        stream: Handle,
+    ) -> Status {
+        check(unsafe { self.hip.hipLaunchHostFunc(stream.pointer(), Some(function), data) })
+    }
+
+    unsafe fn give_to_graph(
+        &self,
+        destroy: HostFunction,
+        data: *mut c_void,
+        stream: Handle,
+    ) -> Status {
+        let graph = answer(null_mut(), |graph| unsafe {
+            self.hip.hipStreamGetCaptureInfo_v2(
+                stream.pointer(),
+                &mut 0.into(),
+                &mut 0,
+                graph,
+                &mut std::ptr::null(),
+                &mut 0,
+            )
+        })?;
+        let object = answer(null_mut(), |object| unsafe {
+            self.hip.hipUserObjectCreate(object, data, Some(destroy), 1, 1)
+        })?;
+        check(unsafe { self.hip.hipGraphRetainUserObject(graph, object, 1, 1) })
+            .inspect_err(|_| _ = unsafe { self.hip.hipUserObjectRelease(object, 1) })
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Status<[usize; 2]> {
+        let host = answer(null_mut(), |host| unsafe {
+            self.hip.hipHostMalloc(host, bytes, hipHostMallocDefault)
+        })?;
+        let device = answer(null_mut(), |device| unsafe {
+            self.hip.hipHostGetDevicePointer(device, host, 0)
+        })
+        .inspect_err(|_| unsafe { self.free_pinned(host.expose_provenance()) })?;
+        Ok([host, device].map(<*mut c_void>::expose_provenance))
+    }
+
+    unsafe fn free_pinned(&self, address: usize) {
+        let _ = unsafe { self.hip.hipHostFree(pointer(address)) };
+    }
+
+    unsafe fn allocate(&self, bytes: usize, stream: Option<Handle>) -> Status<usize> {
+        let allocate = |address: &mut *mut c_void| match stream {
+            Some(stream) => unsafe { self.hip.hipMallocAsync(address, bytes, stream.pointer()) },
+            None => unsafe { self.hip.hipMalloc(address, bytes) },
+        };
+        answer(null_mut(), allocate).map(<*mut c_void>::expose_provenance)
+    }
+
+    unsafe fn free_in_stream(&self, address: usize, stream: Handle) -> Status {
+        check(unsafe { self.hip.hipFreeAsync(pointer(address), stream.pointer()) })
+    }
+
+    unsafe fn free(&self, address: usize, is_pooled: bool) -> Status {
+        // `hipFree` waits for every stream, whatever the memory.
+        let stream = Handle::of(hipStreamPerThread);
+        if is_pooled && unsafe { self.is_capturing(stream) } == Ok(false) {
+            return unsafe { self.free_in_stream(address, stream) };
+        }
+        check(unsafe { self.hip.hipFree(pointer(address)) })
+    }
+
+    fn create_event(&self) -> Status<Handle> {
+        answer(null_mut(), |event| unsafe {
+            self.hip.hipEventCreateWithFlags(event, hipEventDisableTiming)
+        })
+        .map(Handle::of)
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) {
+        let _ = unsafe { self.hip.hipEventDestroy(event.pointer()) };
+    }
+
+    unsafe fn record(&self, event: Handle, stream: Handle) -> Status {
+        check(unsafe { self.hip.hipEventRecord(event.pointer(), stream.pointer()) })
+    }
+
+    unsafe fn has_passed(&self, event: Handle) -> bool {
+        self.forgetting_failure(check(unsafe { self.hip.hipEventQuery(event.pointer()) })).is_some()
+    }
+
+    unsafe fn wait_for_event(&self, event: Handle) -> Status {
+        check(unsafe { self.hip.hipEventSynchronize(event.pointer()) })
+    }
+
+    unsafe fn make_stream_wait(&self, event: Handle, stream: Handle) -> Status {
+        check(unsafe { self.hip.hipStreamWaitEvent(stream.pointer(), event.pointer(), 0) })
+    }
+}

@@ -1,0 +1,91 @@
+//! Records a buffer's event without losing the work that it stood for before.
+//!
+//! cudarc's guards record an event when they drop, but they have three faults, so their events are
+//! taken out and recorded here instead:
+//!
+//! - They record the event even if the stream never waited for it, which loses the earlier work.
+//! - They record nothing while the context holds an unreported error.
+//! - They skip a pinned buffer's event if the context has only one stream.
+
+use std::sync::Mutex;
+
+use cudarc::driver::sys::{CUevent, CUevent_wait_flags};
+use cudarc::driver::{CudaStream, DriverError, SyncOnDrop, result};
+
+use super::tracking::identity_of;
+use crate::lock::lock;
+
+/// Some events that were recorded here, each with its stream, at a place that its address gives. The
+/// lock also keeps two threads from waiting for one event and then overwriting each other's record.
+static LAST_RECORDS: Mutex<[[usize; 2]; REMEMBERED_EVENTS]> =
+    Mutex::new([[0; 2]; REMEMBERED_EVENTS]);
+const REMEMBERED_EVENTS: usize = 1021;
+
+/// Who else may have recorded a buffer's event, without the copy's stream having waited for that.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Nobody,
+    /// A call that another thread makes at the same time.
+    OtherThreads,
+    /// Any reader. One on the buffer's own stream is the likeliest, if this is the copy's stream.
+    Readers {
+        is_own_stream: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct BufferEvent {
+    event: CUevent,
+    sharing: Sharing,
+}
+
+impl BufferEvent {
+    /// Takes the event out of a guard, so that dropping the guard does not record it.
+    #[inline]
+    pub fn take(mut guard: SyncOnDrop<'_>, sharing: Sharing) -> Option<Self> {
+        match &mut guard {
+            SyncOnDrop::Record(target) => {
+                Some(Self { event: target.take()?.0.cu_event(), sharing })
+            }
+            SyncOnDrop::Sync(_) => None,
+        }
+    }
+}
+
+/// Makes each event stand for the stream's work so far too.
+///
+/// # Safety
+/// The events must be live. They and the stream must be of the current context.
+pub unsafe fn record(
+    events: impl IntoIterator<Item = BufferEvent>,
+    stream: &CudaStream,
+) -> Result<(), DriverError> {
+    let (this, mut helper, mut last_records) = (identity_of(stream), None, lock(&LAST_RECORDS));
+    for BufferEvent { event, sharing } in events {
+        let last = &mut last_records[event.addr() % REMEMBERED_EVENTS];
+        // SAFETY: the caller vouches for the handles.
+        unsafe {
+            // If the stream itself waited for another one's reading, that would hold up its later work.
+            let has_other_reader = match sharing {
+                Sharing::Readers { is_own_stream } if last[0] != event.addr() => !is_own_stream,
+                Sharing::Readers { .. } => last[1] != this,
+                Sharing::Nobody | Sharing::OtherThreads => false,
+            } && result::event::query(event).is_err();
+            if has_other_reader && helper.is_none() {
+                helper = Some(stream.fork()?);
+            }
+            let recorder =
+                helper.as_deref().filter(|_| has_other_reader).unwrap_or(stream).cu_stream();
+            if sharing != Sharing::Nobody {
+                result::stream::wait_event(
+                    recorder,
+                    event,
+                    CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT,
+                )?;
+            }
+            result::event::record(event, recorder)?;
+            *last = [event.addr(), if has_other_reader { usize::MAX } else { this }];
+        }
+    }
+    Ok(())
+}

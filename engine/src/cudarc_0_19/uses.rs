@@ -1,0 +1,251 @@
+//! Makes sure that nothing else uses a call's memory until its copies end.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use cudarc::driver::sys::{self, CUstreamCaptureStatus};
+use cudarc::driver::{CudaStream, DriverError, result};
+use gpu_memcpy_sys::cuda::{CUresult, CUstream};
+use gpu_memcpy_sys::{MemoryKind, Side};
+use smallvec::SmallVec;
+
+use super::buffer::{Home, Owned};
+use super::events::{self, BufferEvent};
+use super::tracking::Tracking;
+use super::{Copier, Error};
+use crate::CopyError;
+use crate::facts::{Claim, Memory};
+use crate::lock::lock;
+
+/// The memory of one call. Its buffers must stay borrowed for as long as this exists.
+pub struct Uses<'a> {
+    copier: &'a Copier,
+    stream: &'a CudaStream,
+    is_capturing: bool,
+    /// The first side that is host memory, and whether any side is borrowed host memory.
+    host_side: Option<Side>,
+    borrows_host: bool,
+    device_events: SmallVec<[BufferEvent; 3]>,
+    pinned_events: Vec<BufferEvent>,
+    others: Vec<OtherContext>,
+}
+
+/// An event can be recorded only in its own context. So the buffers of another one are used on their own
+/// stream, which the call's stream waits for, and which then waits for the call's.
+struct OtherContext {
+    stream: Arc<CudaStream>,
+    tracking: Arc<Tracking>,
+    events: Vec<BufferEvent>,
+}
+
+impl<'a> Uses<'a> {
+    /// Makes the context current, and fails unless the stream may be used.
+    #[inline]
+    pub fn new(copier: &'a Copier, stream: &'a CudaStream) -> Result<Self, Error> {
+        let context = copier.context();
+        if !Arc::ptr_eq(stream.context(), context) {
+            return Err(Error::StreamOfOtherContext);
+        }
+        context.bind_to_thread()?;
+        let is_capturing = is_capturing(stream)?;
+        if is_capturing && context.is_event_tracking() {
+            return Err(Error::CaptureWhileTracking);
+        }
+        copier.tracking.needs_events(stream)?;
+        let (device_events, pinned_events, others) = Default::default();
+        Ok(Self {
+            copier,
+            stream,
+            is_capturing,
+            host_side: None,
+            borrows_host: false,
+            device_events,
+            pinned_events,
+            others,
+        })
+    }
+
+    pub fn add_borrowed(&mut self, side: Side) -> Result<(), Error> {
+        self.borrows_host = true;
+        self.add_host(side)
+    }
+
+    fn add_host(&mut self, side: Side) -> Result<(), Error> {
+        self.host_side.get_or_insert(side);
+        if self.is_capturing { Err(Error::HostUnderCapture(side)) } else { Ok(()) }
+    }
+
+    /// Has the call wait for earlier uses of one of cudarc's buffers. Returns its address, and what it is.
+    #[inline]
+    pub fn add(&mut self, mut buffer: Owned<'_>, side: Side) -> Result<(usize, Claim), Error> {
+        let context = self.copier.context();
+        let (own_stream, kind) = match buffer.home() {
+            Home::Device(stream) if Arc::ptr_eq(stream.context(), context) => {
+                let (address, event) = buffer.access(self.stream);
+                self.device_events.extend(event);
+                return Ok((address, Claim::Known(Memory::Device)));
+            }
+            Home::Device(stream) => (stream.clone(), MemoryKind::Device),
+            Home::Pinned(owner) => {
+                self.add_host(side)?;
+                if owner == context {
+                    let (address, event) = buffer.access(self.stream);
+                    self.pinned_events.extend(event);
+                    return Ok((address, Claim::Declared(MemoryKind::Host)));
+                }
+                (owner.default_stream(), MemoryKind::Host)
+            }
+        };
+        let is_ordered = kind == MemoryKind::Host || own_stream.context().is_event_tracking();
+        if !is_ordered {
+            return Ok((buffer.access(&own_stream).0, Claim::Declared(kind)));
+        }
+        if self.is_capturing {
+            return Err(Error::CaptureWhileTracking);
+        }
+        let other = self.other_context(own_stream)?;
+        let (address, event) = buffer.access(&other.stream);
+        other.events.extend(event);
+        Ok((address, Claim::Declared(kind)))
+    }
+
+    fn other_context(&mut self, stream: Arc<CudaStream>) -> Result<&mut OtherContext, Error> {
+        let is_its = |tracking: &Tracking| Arc::ptr_eq(tracking.context(), stream.context());
+        if let Some(index) =
+            self.others.iter().position(|other| is_its(&other.tracking) && other.stream == stream)
+        {
+            return Ok(&mut self.others[index]);
+        }
+        if stream.capture_status()? != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+            return Err(Error::CaptureWhileTracking);
+        }
+        let mut met = lock(&self.copier.other_contexts);
+        let tracking = met.iter().find(|tracking| is_its(tracking)).cloned().unwrap_or_else(|| {
+            met.retain(|tracking| !tracking.is_abandoned());
+            met.push(Tracking::of(stream.context()).into());
+            met[met.len() - 1].clone()
+        });
+        drop(met);
+        // Without events, cudarc frees a buffer on the default stream of whichever context is current.
+        if stream.context() != self.copier.context() {
+            tracking.use_events(&stream).and(self.copier.tracking.use_events(self.stream))?;
+        }
+        tracking.needs_events(&stream)?;
+        self.others.push(OtherContext { stream, tracking, events: Vec::new() });
+        Ok(self.others.last_mut().expect("it was just added"))
+    }
+
+    /// Calls `enqueue`, and makes later users of the memory wait for its work, even if it fails.
+    #[inline]
+    pub fn in_order(
+        self,
+        enqueue: impl FnOnce(CUstream) -> Result<(), CopyError>,
+    ) -> Result<(), Error> {
+        let Self { copier, stream, .. } = self;
+        for other in &self.others {
+            stream.join(&other.stream)?;
+        }
+        // Another context may be current by now. This also returns the error of a wait for a buffer, which
+        // cudarc has only stored.
+        copier.context().bind_to_thread()?;
+        if self.borrows_host {
+            let private = copier.private_streams.take_after(stream)?;
+            let pending = Pending(&private.stream);
+            let enqueued = enqueue(private.stream.cu_stream().cast());
+            let waited = pending.wait();
+            copier.private_streams.give_back(private);
+            return enqueued.map_err(Error::from).and(waited);
+        }
+
+        let pending = Pending(stream);
+        let enqueued = enqueue(stream.cu_stream().cast()).map_err(Error::from);
+        // Another thread may have begun a capture, or a buffer's event may have drawn the stream into one.
+        // Waiting for the stream then spoils that capture, so that no graph keeps the buffers.
+        let is_captured = !self.is_capturing && is_capturing(stream) != Ok(false);
+        if is_captured && (self.host_side.is_some() || copier.context().is_event_tracking()) {
+            let _ = pending.wait();
+            return Err(self
+                .host_side
+                .map_or(Error::CaptureWhileTracking, Error::HostUnderCapture));
+        }
+        // Where no event can be recorded, waiting for the copy is the only way to protect the memory.
+        if self.record_events().is_err() {
+            return enqueued.and(pending.wait());
+        }
+        std::mem::forget(pending);
+        enqueued
+    }
+
+    #[inline]
+    fn record_events(&self) -> Result<(), DriverError> {
+        let Self { copier, stream, .. } = *self;
+        // Another thread may have made the context's first stream since the call began.
+        let device_events =
+            if copier.tracking.needs_events(stream)? { &self.device_events[..] } else { &[] };
+        if !(device_events.is_empty() && self.pinned_events.is_empty()) {
+            // SAFETY: the buffers are still borrowed, and their context is current.
+            unsafe {
+                events::record(device_events.iter().chain(&self.pinned_events).copied(), stream)
+            }?;
+        }
+        if self.others.is_empty() {
+            return Ok(());
+        }
+        let copied = stream.record_event(None)?;
+        self.others.iter().try_for_each(|other| {
+            other.stream.wait(&copied)?;
+            other.tracking.needs_events(&other.stream)?;
+            // SAFETY: as above, since the wait has made that context current.
+            unsafe { events::record(other.events.iter().copied(), &other.stream) }
+        })
+    }
+}
+
+/// The stream's context must be current.
+#[inline]
+fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
+    // SAFETY: the stream is live.
+    let status = unsafe { result::stream::is_capturing(stream.cu_stream()) }?;
+    Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+}
+
+/// A stream on which a copy may be running. Only a panic drops this, and the drop waits for the stream, so
+/// that unwinding cannot end a borrow while the copy uses the memory.
+struct Pending<'a>(&'a CudaStream);
+
+impl Pending<'_> {
+    fn wait(self) -> Result<(), Error> {
+        wait_for(std::mem::ManuallyDrop::new(self).0).map_err(Error::Wait)
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        let _ = wait_for(self.0);
+    }
+}
+
+/// While a capture is under way, a wait can fail although the copy is still running, so it is tried again
+/// until that capture ends. Any other failure means that the GPU runs no more work.
+fn wait_for(stream: &CudaStream) -> Result<(), CUresult> {
+    let capture_errors = CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED.0
+        ..=CUresult::CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD.0;
+    loop {
+        // SAFETY: the context and the stream are live. cudarc's own calls would give up at a stored error.
+        let status = unsafe {
+            let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+            let _ = (
+                result::ctx::set_current(stream.context().cu_ctx()),
+                sys::cuThreadExchangeStreamCaptureMode(&mut mode),
+            );
+            let status = sys::cuStreamSynchronize(stream.cu_stream());
+            let _ = sys::cuThreadExchangeStreamCaptureMode(&mut mode);
+            CUresult(status as u32)
+        };
+        if !capture_errors.contains(&status.0) {
+            return status.result();
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+}

@@ -1,0 +1,133 @@
+//! What is known about an operation's memory and about the machine, as plain data.
+
+use gpu_memcpy_sys::MemoryKind;
+
+/// What the caller says about some memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Claim {
+    /// It is only a claim, so the vendor's library is asked.
+    Declared(MemoryKind),
+    /// Its type proves what it is, and that all of it is mapped.
+    Known(Memory),
+}
+
+impl Claim {
+    pub fn is_known(self) -> bool {
+        matches!(self, Self::Known(_))
+    }
+}
+
+/// The claims for the two sides of an operation, and for their lists.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Claims {
+    pub sides: [Claim; 2],
+    pub lists: [Claim; 2],
+}
+
+impl Claims {
+    /// The claims of an operation whose lists, if it has any, are host slices.
+    pub fn of(sides: [Claim; 2]) -> Self {
+        Self { sides, lists: [Claim::Known(Memory::Heap); 2] }
+    }
+}
+
+/// A kind of memory, by who can reach it and when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// A kernel can reach it at full speed. It may be another GPU's, if peer access is on.
+    Device,
+    /// The same, but the driver moves it between the host and the device on demand.
+    Managed,
+    /// Only the driver's copies can reach it.
+    Far { is_managed: bool },
+    /// A kernel can reach it over the link, and the CPU can too, both in stream order.
+    Pinned,
+    /// Pinned memory that the CPU reads very slowly, or has no address for.
+    PinnedForGpu,
+    /// The caller's ordinary memory. It must be done with when the call returns.
+    Pageable,
+    /// The copier's own pinned memory.
+    Slot,
+    /// Ordinary memory that no stream's earlier work uses.
+    Heap,
+    /// The source of a fill.
+    Pattern,
+}
+
+impl Memory {
+    /// Whether it lies across the link from the GPU.
+    pub fn is_host(self) -> bool {
+        self.is_pinned() || self.is_unpinned()
+    }
+
+    pub fn is_pinned(self) -> bool {
+        matches!(self, Self::Pinned | Self::PinnedForGpu | Self::Slot)
+    }
+
+    pub fn is_unpinned(self) -> bool {
+        matches!(self, Self::Pageable | Self::Heap)
+    }
+
+    pub fn is_far(self) -> bool {
+        matches!(self, Self::Far { .. })
+    }
+
+    pub fn is_for_kernels(self) -> bool {
+        !self.is_unpinned() && !self.is_far()
+    }
+
+    pub fn is_for_cpu(self) -> bool {
+        self.is_unpinned() || matches!(self, Self::Pinned | Self::Slot | Self::Pattern)
+    }
+
+    /// What a descriptor calls it.
+    pub fn kind(self) -> MemoryKind {
+        match self {
+            Self::Device => MemoryKind::Device,
+            _ if self.is_for_cpu() => MemoryKind::Host,
+            _ => MemoryKind::Unified,
+        }
+    }
+}
+
+/// What the sides of an operation, and their lists, turned out to be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sides {
+    pub memory: [Memory; 2],
+    /// What to add to each side's addresses for a kernel. It can be other than 0 for registered memory.
+    pub to_device: [isize; 2],
+    pub lists: [Memory; 2],
+    /// Whether the source is mapped between the entries that its list selects too.
+    pub is_source_whole: bool,
+}
+
+impl Sides {
+    pub fn of(memory: [Memory; 2]) -> Self {
+        Self { memory, to_device: [0; 2], lists: [Memory::Heap; 2], is_source_whole: true }
+    }
+
+    /// These sides, with a buffer in place of one.
+    pub fn with(mut self, side: usize, buffer: Memory, to_device: isize) -> Self {
+        (self.memory[side], self.to_device[side]) = (buffer, to_device);
+        self
+    }
+
+    /// The side that lies across the link, or the destination if both do.
+    pub fn host_side(&self) -> Option<usize> {
+        self.memory.iter().rposition(|memory| memory.is_host())
+    }
+}
+
+/// What a back end says about its GPU and its library.
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    pub multiprocessors: usize,
+    pub link_bytes_per_ns: f64,
+    /// The driver is done with the pageable memory of a copy below this size when its call returns.
+    pub immediate_pageable_bytes: usize,
+    /// Whether a host copy takes one transfer for each row, unless its pitches are multiples of 4.
+    pub splits_odd_pitches: bool,
+    /// Whether a graph's copy may crash on memory that another GPU has allocated, unless it crosses to or from
+    /// this one's.
+    pub has_weak_graph_copies: bool,
+}

@@ -1,0 +1,61 @@
+//! The kernels' source, and what turns operations into their parameters. Nothing here calls a vendor.
+//!
+//! Each `#[repr(C)]` struct in these files has a twin of the same name in a `.cu` file.
+
+mod order;
+mod plain_rows;
+mod records;
+mod rows;
+mod table;
+mod tiles;
+
+use std::ffi::CStr;
+
+pub use order::in_rough_order;
+pub use plain_rows::plain_launch;
+pub use records::{ListPlace, push_indices};
+pub use rows::{MOST_JOB_BYTES, word_bytes};
+pub use table::{Family, MOST_INLINE_LIST_BYTES, Table};
+pub use tiles::{Tiles, suits_tiles};
+
+/// The kernels' names. A `Launch` gives its kernel by an index into this list.
+pub const NAMES: [&CStr; 10] = [
+    c"rows",
+    c"rows_batch",
+    c"tiles",
+    c"tiles_batch",
+    c"plain_rows_1",
+    c"plain_rows_2",
+    c"plain_rows_4",
+    c"plain_rows_8",
+    c"plain_rows_16",
+    c"plain_rows_chunks",
+];
+
+const ROWS: usize = 0;
+const ROWS_BATCH: usize = 1;
+const TILES: usize = 2;
+const TILES_BATCH: usize = 3;
+const FIRST_PLAIN_ROWS: usize = 4;
+
+/// The kernels that can be paced to the link. They use no shared memory.
+pub const PACED: [usize; 2] = [ROWS, ROWS_BATCH];
+
+/// One launch of a kernel, with its only parameter.
+pub struct Launch<'a> {
+    pub kernel: usize,
+    pub blocks: u32,
+    pub block_threads: u32,
+    pub shared_bytes: u32,
+    pub parameter: &'a [u64],
+}
+
+#[allow(missing_docs)]
+pub static KNOBS: [std::sync::atomic::AtomicUsize; 32] =
+    [const { std::sync::atomic::AtomicUsize::new(0) }; 32];
+pub fn knob(index: usize, default: usize) -> usize {
+    match KNOBS[index].load(std::sync::atomic::Ordering::Relaxed) {
+        0 => default,
+        value => value,
+    }
+}

@@ -1,0 +1,45 @@
+// The kernels of `rows.cu`, for one plain copy on the device. A small copy's time is mostly that of
+// fetching instructions, so each unit has a short kernel of its own.
+
+const u32 PLAIN_THREADS = 256;
+
+struct PlainRows {
+    RowsJob job;
+    Span span;
+    RowAxis axes[6];
+};
+
+INLINE RowAxis axis_of(const PlainRows &rows, u32, u32 axis) { return rows.axes[axis]; }
+
+template <typename Word> INLINE void copy_words(const PlainRows &rows) {
+    const u32 WORDS = sizeof(Word) == 1 ? STEPS : 16 / sizeof(Word);
+    const RowsJob &job = rows.job;
+    u32 thread = block_in_grid() * PLAIN_THREADS + thread_in_block();
+    if (thread >= job.threads) return;
+    Place place = locate(rows, 0, job, thread);
+    u64 src = place.src_row + place.column * sizeof(Word), dst = place.dst_row + place.column * sizeof(Word);
+    u32 remaining = job.cut_length - place.on_cut_axis;
+    Word words[WORDS];
+#pragma unroll
+    for (u32 k = 0; k < WORDS; k++)
+        if (k == 0 || k * job.step < remaining) words[k] = global<Word>(src + k * job.src_step);
+#pragma unroll
+    for (u32 k = 0; k < WORDS; k++)
+        if (k == 0 || k * job.step < remaining) global<Word>(dst + k * job.dst_step) = words[k];
+}
+
+KERNEL(PLAIN_THREADS, 8) plain_rows_1(PlainRows rows) { copy_words<u8>(rows); }
+KERNEL(PLAIN_THREADS, 8) plain_rows_2(PlainRows rows) { copy_words<u16>(rows); }
+KERNEL(PLAIN_THREADS, 8) plain_rows_4(PlainRows rows) { copy_words<u32>(rows); }
+KERNEL(PLAIN_THREADS, 8) plain_rows_8(PlainRows rows) { copy_words<u64>(rows); }
+KERNEL(PLAIN_THREADS, 8) plain_rows_16(PlainRows rows) { copy_words<Chunk>(rows); }
+
+KERNEL(PLAIN_THREADS, 8) plain_rows_chunks(PlainRows rows) {
+    u32 thread = block_in_grid() * PLAIN_THREADS + thread_in_block();
+    if (thread >= rows.job.threads) return;
+    Place place = locate(rows, 0, rows.job, thread);
+    int start = chunk_start(place.dst_row, place.column);
+    if (start >= (int)rows.job.width) return;
+    store_in_row(place.dst_row, rows.job.width, start,
+                 load_chunk(rows.job, rows.span, place.src_row, place.src_row, start));
+}

@@ -1,0 +1,123 @@
+// A table describes the work of one launch. It has one job for each operation, and each job is a few
+// records of whole 8-byte words. A short table is the kernel's parameter, and a long one lies in memory.
+
+struct TableHead {
+    u64 address;
+    u32 job_count, directory;
+    u32 tasks, workers;
+    Divisor tasks_in_round;
+    u16 block_threads, waits_for_stores;
+    u32 hint_shift;
+};
+
+template <u32 WORDS> struct Table {
+    static const bool IS_BATCH = WORDS > 123;
+    TableHead head;
+    u64 words[WORDS];
+};
+
+// These take 1,024 and 4,096 bytes. The smaller one holds one job, and is cheaper to launch and to read.
+typedef Table<123> SingleTable;
+typedef Table<507> BatchTable;
+
+template <typename T> constexpr u32 WORDS_OF = sizeof(T) / 8;
+
+// The record that starts at word `at`.
+template <typename T, typename Table> INLINE T read(const Table &table, u32 at) {
+    struct Words {
+        u64 words[WORDS_OF<T>];
+    } record;
+    if (Table::IS_BATCH && table.head.address) {
+#pragma unroll
+        for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = load_constant(table.head.address + 8ull * at + 8 * i);
+    } else {
+#pragma unroll
+        for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = table.words[at + i];
+    }
+    return reinterpret<T>(record);
+}
+
+struct DirectoryEntry {
+    u32 first_task, job;
+};
+
+// If the table lies in memory, the parameter says for each stretch of tasks among which jobs they are.
+struct Hint {
+    u32 first, end;
+};
+
+// A task's job, and its number within that job.
+struct Task {
+    u32 job, index;
+};
+
+template <typename Table> INLINE Task find_task(const Table &table, u32 task) {
+    if (!Table::IS_BATCH) return {0, task};
+    u32 round = divide(task, table.head.tasks_in_round);
+    task -= round * table.head.tasks_in_round.value;
+    Hint jobs = {0, table.head.job_count};
+    if (table.head.address) jobs = reinterpret<Hint>(table.words[task >> table.head.hint_shift]);
+#pragma unroll 1
+    while (jobs.end - jobs.first > 1) {
+        u32 middle = (jobs.first + jobs.end) / 2;
+        if (read<DirectoryEntry>(table, table.head.directory + middle).first_task <= task) jobs.first = middle;
+        else jobs.end = middle;
+    }
+    DirectoryEntry entry = read<DirectoryEntry>(table, table.head.directory + jobs.first);
+    u32 in_round = read<DirectoryEntry>(table, table.head.directory + jobs.first + 1).first_task - entry.first_task;
+    return {entry.job, round * in_round + task - entry.first_task};
+}
+
+struct List {
+    u64 address, limit;
+    i64 outer_stride;
+    u16 index_bytes, inner_axes;
+    u32 indices;
+};
+
+struct ListAxis {
+    u64 len, magic, shift;
+    i64 stride;
+};
+
+// Reads the index of each entry, and returns a bit for each one that is out of range.
+template <u32 N, typename Table>
+INLINE u32 read_indices(const Table &table, u32 at, const List &list, const u32 (&entries)[N], u64 (&indices)[N]) {
+    if (!list.address) {
+#pragma unroll
+        for (u32 k = 0; k < N; k++) {
+            u64 word = read<u64>(table, at + list.indices + (list.index_bytes == 4 ? entries[k] / 2 : entries[k]));
+            indices[k] = list.index_bytes == 4 ? (u32)(word >> entries[k] % 2 * 32) : word;
+        }
+    } else if (list.index_bytes == 4) {
+#pragma unroll
+        for (u32 k = 0; k < N; k++) indices[k] = global<u32>(list.address + 4ull * entries[k]);
+    } else {
+#pragma unroll
+        for (u32 k = 0; k < N; k++) indices[k] = global<u64>(list.address + 8ull * entries[k]);
+    }
+    // Each index is read once, so it is the same in this check and in its use, whoever else writes it.
+    u32 missing = 0;
+#pragma unroll
+    for (u32 k = 0; k < N; k++) missing |= (indices[k] >= list.limit) << k;
+    return missing;
+}
+
+// Adds one entry's offset to an address, and returns whether there is such an entry. The list is `from_job`
+// words into its job, and there is none if that is 0.
+template <typename Table>
+INLINE bool move_to_entry(const Table &table, u32 job, u32 from_job, u32 entry, u64 &address) {
+    if (!from_job) return true;
+    List list = read<List>(table, job + from_job);
+    u64 index[1];
+    if (read_indices(table, job + from_job, list, {entry}, index)) return false;
+#pragma unroll 1
+    for (u32 inner = 0; inner < list.inner_axes; inner++) {
+        ListAxis axis = read<ListAxis>(table, job + from_job + WORDS_OF<List> + inner * WORDS_OF<ListAxis>);
+        u64 next = (high_product(index[0], axis.magic) + index[0]) >> (u32)axis.shift;
+        address += (index[0] - next * axis.len) * axis.stride;
+        index[0] = next;
+    }
+    address += index[0] * list.outer_stride;
+    return true;
+}

@@ -1,0 +1,343 @@
+//! Collects jobs that share a launch, and sizes that launch. `table.cu` has the kernels' side.
+
+use std::ops::Range;
+
+use super::records::{Divisor, ListPlace, Record, record};
+use super::rows::{self, GROUP_THREADS, STEPS, Unit};
+use super::tiles::{self, Tiles};
+use super::{Launch, ROWS, ROWS_BATCH, TILES, TILES_BATCH, knob};
+use crate::facts::Machine;
+use crate::shape::{DST, Operation};
+
+/// The words in the parameter of a kernel for one job, and in that of a kernel for a batch. No driver
+/// has to take more than the second.
+const SINGLE_WORDS: usize = 128;
+const BATCH_WORDS: usize = 512;
+const HEAD_WORDS: usize = size_of::<TableHead>() / 8;
+
+/// With this many bytes of indices, the largest job still fits into a parameter.
+pub const MOST_INLINE_LIST_BYTES: usize = 2048;
+
+const DEVICE_BLOCK_THREADS: usize = 128;
+
+const PICKING_BLOCK_THREADS: usize = 512;
+
+/// Such large blocks each get a multiprocessor of their own, and leave all others to other streams.
+/// A thread that reads the host always has its loads on the link, so there fewer threads fill it. A batch's
+/// kernel has no room for more than those.
+const WRITING_BLOCK_THREADS: usize = 1024;
+const READING_BLOCK_THREADS: usize = 768;
+
+/// What one such block moves over the link if its words have 16 bytes.
+const BLOCK_BYTES_PER_NS: f64 = 14.0;
+
+/// Jobs that write between each other's rows take turns, in rounds of about this size. The cache then
+/// joins their writes into whole sectors.
+const ROUND_BYTES: usize = 2 << 20;
+
+/// HIP refuses a grid of 2³² threads.
+pub const MOST_BLOCKS: usize = 1 << 22;
+
+record! {
+    struct TableHead {
+        /// Where the table's words are, or 0 if they follow this head.
+        address: usize,
+        job_count: u32,
+        /// The word at which each job has its `DirectoryEntry`. One more entry marks the end.
+        directory: u32,
+        /// A task is the work of one group of threads for rows, and a tile for a block. A launch has
+        /// `workers` such groups or blocks.
+        tasks: u32,
+        workers: u32,
+        tasks_in_round: Divisor,
+        block_threads: u16,
+        waits_for_stores: u16,
+        /// Each `Hint` is for 2 to the power of this many tasks of a round.
+        hint_shift: u32,
+    }
+}
+
+record! {
+    struct DirectoryEntry { first_task: u32, job: u32 }
+}
+
+record! {
+    /// The jobs that have some tasks. It saves most of the search, whose reads of memory are slow.
+    struct Hint { first: u32, end: u32 }
+}
+
+/// The jobs of a table are all of one family.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Rows,
+    Tiles,
+    /// These reach the host on this side.
+    HostRows(usize),
+    HostTiles,
+}
+
+impl Family {
+    pub fn reaches_host(self) -> bool {
+        matches!(self, Self::HostRows(_) | Self::HostTiles)
+    }
+}
+
+pub struct Table {
+    pub family: Family,
+    most_host_blocks: usize,
+    words: Vec<u64>,
+    /// Each job's first word, and the number of its tasks.
+    jobs: Vec<(usize, usize)>,
+    work: usize,
+    /// The bytes of the jobs that leave gaps in their destinations.
+    interleaved_bytes: usize,
+    /// How many times more blocks the slowest job needs to fill the link than one of the widest words.
+    slowness: usize,
+    picks_from_rows: bool,
+    has_small_pages: bool,
+    shared_bytes: usize,
+}
+
+impl Table {
+    /// A kernel that reaches the host gets at most `most_host_blocks`.
+    pub fn new(family: Family, most_host_blocks: usize) -> Self {
+        let (words, jobs) = (Vec::with_capacity(SINGLE_WORDS), Vec::new());
+        Self {
+            family,
+            most_host_blocks,
+            words,
+            jobs,
+            work: 0,
+            interleaved_bytes: 0,
+            slowness: 1,
+            picks_from_rows: false,
+            has_small_pages: false,
+            shared_bytes: 0,
+        }
+    }
+
+    /// Whether the table should be launched now, to keep its counts within 31 bits and its memory small.
+    pub fn is_full(&self) -> bool {
+        self.work >= 1 << 28 || self.words.len() >= 1 << 15
+    }
+
+    /// # Safety
+    /// The CPU must be free to read a list that goes into the table.
+    pub unsafe fn add_rows(
+        &mut self,
+        operation: &Operation,
+        places: [ListPlace; 2],
+        shares_launch: bool,
+    ) {
+        let is_alone = !shares_launch && self.family == Family::Rows;
+        let (unit, start) = (Unit::fastest(operation, is_alone), self.words.len());
+        let most_steps =
+            if matches!(unit, Unit::Word8 | Unit::Word16 | Unit::Chunk | Unit::FilledChunk) {
+                STEPS / 2
+            } else {
+                STEPS
+            };
+        let steps = if is_alone { unit.steps_alone(operation, most_steps) } else { most_steps };
+        // SAFETY: the caller's promise is the same.
+        let tasks = unsafe { rows::push_job(&mut self.words, operation, unit, steps, places) };
+        self.add(start, tasks);
+        self.picks_from_rows |= rows::picks_from_long_rows(operation);
+        if !operation.axes.is_empty() && operation.span(DST).len() > operation.bytes() {
+            self.interleaved_bytes += operation.bytes();
+        }
+        if let Family::HostRows(side) = self.family {
+            self.has_small_pages |=
+                operation.has_lists() && operation.bytes() < operation.entry_count() * (16 << 10);
+            // A thread has only one chunk in flight. Narrow rows take a request each, so there the
+            // multiprocessors are the limit, and not the link.
+            let for_unit = if matches!(unit, Unit::Chunk | Unit::FilledChunk) {
+                4
+            } else {
+                (8 / rows::word_bytes(operation, side)).max(1)
+            };
+            self.slowness =
+                self.slowness.max(for_unit * if operation.width(side) < 32 { 2 } else { 1 });
+        }
+    }
+
+    /// # Safety
+    /// As for `add_rows`. The tiles must be those of the operation.
+    pub unsafe fn add_tiles(
+        &mut self,
+        operation: &Operation,
+        tiles: &Tiles,
+        places: [ListPlace; 2],
+    ) {
+        let start = self.words.len();
+        // SAFETY: the caller's promise is the same.
+        unsafe { tiles.push_job(&mut self.words, operation, places) };
+        self.add(start, tiles.count());
+        self.shared_bytes = self.shared_bytes.max(tiles.shared_bytes);
+    }
+
+    fn add(&mut self, start: usize, work: usize) {
+        self.jobs.push((start, work));
+        self.work += work;
+    }
+
+    pub fn all_jobs(&self) -> Range<usize> {
+        0..self.jobs.len()
+    }
+
+    /// The jobs, in groups that each fit into the parameter of one launch.
+    pub fn groups(&self) -> impl Iterator<Item = Range<usize>> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            let fits = |end: &usize| {
+                self.words_of(start..*end).len() + (end - start) < BATCH_WORDS - HEAD_WORDS
+            };
+            let end = (start + 1..=self.jobs.len()).take_while(fits).last()?;
+            Some(std::mem::replace(&mut start, end)..end)
+        })
+    }
+
+    /// About how many launches the groups take.
+    pub fn launches(&self) -> usize {
+        (self.words.len() + self.jobs.len() + 1).div_ceil(BATCH_WORDS - HEAD_WORDS)
+    }
+
+    fn words_of(&self, jobs: Range<usize>) -> &[u64] {
+        let start_of = |job: usize| self.jobs.get(job).map_or(self.words.len(), |job| job.0);
+        &self.words[start_of(jobs.start)..start_of(jobs.end)]
+    }
+
+    /// Plans one launch of these jobs.
+    pub fn prepare(&self, jobs: Range<usize>, machine: &Machine) -> Prepared {
+        let (words, jobs) = (self.words_of(jobs.clone()), &self.jobs[jobs]);
+        let is_single = jobs.len() == 1
+            && HEAD_WORDS + words.len() <= SINGLE_WORDS
+            && self.family != Family::HostTiles;
+        // Each job has at least a few tasks in a round, so that rounding up wastes little.
+        let fewest_tasks = jobs.iter().map(|job| job.1).min().unwrap_or(0);
+        let rounds = if jobs.len() > 1 {
+            (self.interleaved_bytes / ROUND_BYTES).min(fewest_tasks / 8).max(1)
+        } else {
+            1
+        };
+
+        let mut parameter =
+            Vec::with_capacity(BATCH_WORDS.max(HEAD_WORDS + words.len() + jobs.len() + 1));
+        parameter.extend(TableHead::default().words());
+        parameter.extend(words);
+        let mut tasks_in_round = 0;
+        for &(start, work) in jobs {
+            parameter.extend(
+                DirectoryEntry {
+                    first_task: tasks_in_round as u32,
+                    job: (start - jobs[0].0) as u32,
+                }
+                .words(),
+            );
+            tasks_in_round += work.div_ceil(rounds);
+        }
+        parameter.extend(DirectoryEntry { first_task: tasks_in_round as u32, job: 0 }.words());
+
+        let tasks = tasks_in_round * rounds;
+        let (block_threads, most_blocks) = match self.family {
+            Family::Rows => (
+                if self.picks_from_rows && is_single {
+                    PICKING_BLOCK_THREADS
+                } else {
+                    DEVICE_BLOCK_THREADS
+                },
+                MOST_BLOCKS,
+            ),
+            Family::HostRows(side) => {
+                let blocks = (machine.link_bytes_per_ns / BLOCK_BYTES_PER_NS).ceil() as usize
+                    * self.slowness
+                    + usize::from(self.has_small_pages && side == DST && knob(14, 1) == 1);
+                let threads = if side == DST && is_single {
+                    if self.has_small_pages {
+                        knob(15, WRITING_BLOCK_THREADS)
+                    } else {
+                        WRITING_BLOCK_THREADS
+                    }
+                } else {
+                    READING_BLOCK_THREADS
+                };
+                (threads, blocks.min(self.most_host_blocks))
+            }
+            Family::Tiles => (tiles::THREADS, MOST_BLOCKS),
+            Family::HostTiles => (tiles::THREADS, tiles::HOST_BLOCKS.min(self.most_host_blocks)),
+        };
+        let is_tiles = matches!(self.family, Family::Tiles | Family::HostTiles);
+        let workers_in_block = if is_tiles { 1 } else { block_threads / GROUP_THREADS };
+        let blocks = tasks.div_ceil(workers_in_block).min(most_blocks);
+        let head = TableHead {
+            address: 0,
+            job_count: jobs.len() as u32,
+            directory: words.len() as u32,
+            tasks: tasks as u32,
+            workers: (blocks * workers_in_block) as u32,
+            tasks_in_round: Divisor::new(tasks_in_round),
+            block_threads: block_threads as u16,
+            hint_shift: tasks_in_round
+                .div_ceil(BATCH_WORDS - HEAD_WORDS)
+                .next_power_of_two()
+                .ilog2(),
+            waits_for_stores: (self.family == Family::HostRows(DST)
+                && !(self.has_small_pages && knob(17, 1) == 2))
+                .into(),
+        };
+        let kernel = [[ROWS_BATCH, ROWS], [TILES_BATCH, TILES]][usize::from(is_tiles)]
+            [usize::from(is_single)];
+        Prepared { head, parameter, kernel, is_single, blocks, shared_bytes: self.shared_bytes }
+    }
+}
+
+/// A launch, before it is known where its table lies.
+pub struct Prepared {
+    head: TableHead,
+    /// Room for the head, and then the table's words.
+    parameter: Vec<u64>,
+    kernel: usize,
+    is_single: bool,
+    blocks: usize,
+    shared_bytes: usize,
+}
+
+impl Prepared {
+    pub fn words(&self) -> &[u64] {
+        &self.parameter[HEAD_WORDS..]
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        let TableHead { directory, hint_shift, .. } = self.head;
+        // The lower half of an entry is its first task.
+        let (entries, mut job) = (&self.words()[directory as usize..], 0);
+        let mut job_of = |task: u32| {
+            job += entries[job + 1..].iter().take_while(|entry| **entry as u32 <= task).count();
+            job as u32
+        };
+        let tasks = entries[entries.len() - 1] as u32;
+        let firsts = (0..tasks).step_by(1 << hint_shift);
+        firsts
+            .map(|task| Hint {
+                first: job_of(task),
+                end: job_of(tasks.min(task + (1 << hint_shift)) - 1) + 1,
+            })
+            .collect()
+    }
+
+    /// The launch, with a copy of `words` at `address`. With 0, they must fit into the parameter.
+    pub fn launch(&mut self, address: usize) -> Launch<'_> {
+        if address != 0 {
+            let hints = self.hints();
+            self.parameter.splice(HEAD_WORDS.., hints.iter().map(|hint| hint.words()[0]));
+        }
+        self.parameter.resize(if self.is_single { SINGLE_WORDS } else { BATCH_WORDS }, 0);
+        self.parameter[..HEAD_WORDS].copy_from_slice(TableHead { address, ..self.head }.words());
+        Launch {
+            kernel: self.kernel,
+            blocks: self.blocks as u32,
+            block_threads: self.head.block_threads.into(),
+            shared_bytes: self.shared_bytes as u32,
+            parameter: &self.parameter,
+        }
+    }
+}

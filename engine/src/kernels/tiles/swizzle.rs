@@ -1,0 +1,61 @@
+//! Shared memory has 32 banks, and the reads that a warp makes from one bank wait for each other. A
+//! swizzle spreads them out: it XORs some high bits of each offset into the bits that choose the bank.
+
+use super::segments::{CHANNEL_SHIFT, PICKS, Segments, WORDS_AT_ONCE};
+
+/// Its mask is 0, so it changes no offset.
+const NONE: [u32; 2] = [2, 0];
+
+/// Each is a shift and a mask. Every shift is at least 2, so the words of a chunk stay in one chunk.
+const SWIZZLES: [[u32; 2]; 13] = [
+    NONE,
+    [7, 0x7C],
+    [6, 0x7C],
+    [5, 0x7C],
+    [8, 0x7C],
+    [4, 0x7C],
+    [3, 0x7C],
+    [2, 0x7C],
+    [9, 0x7C],
+    [5, 0x04],
+    [5, 0x0C],
+    [5, 0x1C],
+    [5, 0x3C],
+];
+
+/// Tries each swizzle on the first read of the first warp, and assumes that all other reads are alike.
+pub fn with_fewest_conflicts(segments: &Segments, origin: usize, element_size: usize) -> [u32; 2] {
+    let Segments { starts, positions, words, .. } = segments;
+    let (step, in_segment, segment_step) =
+        if *words > 0 { (PICKS, *words, WORDS_AT_ONCE) } else { (1, positions.total, 1) };
+    let (mut segment, mut place) = (0, 0);
+    let offsets: [u32; 32] = std::array::from_fn(|_| {
+        let offset = positions.shared_offset(place * step) + starts.shared_offset(segment);
+        (segment, place) = if place + 1 == in_segment {
+            (segment + segment_step, 0)
+        } else {
+            (segment, place + 1)
+        };
+        (origin as u32).wrapping_add_signed(offset) % (1 << CHANNEL_SHIFT)
+    });
+    let reads_of_busiest_bank = |[shift, mask]: [u32; 2]| {
+        let (mut words, mut counts) = ([u32::MAX; 32], [0_u8; 32]);
+        for word in offsets.map(|offset| (offset ^ offset >> shift & mask) / 4) {
+            let bank = word as usize % 32;
+            // Threads that read the same word do not wait for each other.
+            counts[bank] += u8::from(words[bank] != word);
+            words[bank] = word;
+        }
+        counts.into_iter().max().unwrap_or(0)
+    };
+    let mut best = (u8::MAX, NONE);
+    for swizzle in SWIZZLES {
+        best =
+            std::cmp::min_by_key(best, (reads_of_busiest_bank(swizzle), swizzle), |tried| tried.0);
+        // With elements of one byte, the instructions for a swizzle cost more than waiting for one read.
+        if best.0 == 1 || best == (2, NONE) && element_size == 1 && swizzle == NONE {
+            break;
+        }
+    }
+    best.1
+}

@@ -1,0 +1,162 @@
+//! Turns transfers and copies of views into requests. Like copies that follow each other become one.
+
+use std::borrow::Cow;
+
+use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
+
+use super::{Call, Request};
+use crate::error::Failure;
+use crate::facts::{Claim, Claims};
+use crate::route::Reason;
+use crate::shape::{DST, Operation, SRC};
+use crate::view::ViewCopy;
+
+/// Fewer copies are quicker as jobs of their own, which need no list.
+const LEAST_JOINED: usize = 4;
+
+/// The first request is short, so that the GPU starts early. Later ones grow, since on a busy GPU each
+/// launch waits. They grow slowly enough that the GPU still has work while the next one is planned.
+const FIRST_JOINED: usize = 2048;
+const MOST_JOINED: usize = 1 << 16;
+
+#[expect(clippy::large_enum_variant, reason = "a box would cost each transfer an allocation")]
+pub enum Form<'a> {
+    Empty,
+    Array(&'a Transfer<'a>),
+    Linear(Cow<'a, Operation>, Claims),
+}
+
+/// What a batch consists of.
+pub trait Item {
+    const IS_VIEW: bool;
+
+    fn form(&self) -> Form<'_>;
+
+    fn as_transfer(&self) -> Option<&Transfer<'_>> {
+        None
+    }
+
+    /// The start of this copy's operation, if that is all in which it differs from the one of `first`.
+    fn start_if_like(&self, first: &Self) -> Option<[usize; 2]>;
+}
+
+impl Item for Transfer<'_> {
+    const IS_VIEW: bool = false;
+
+    #[inline]
+    fn as_transfer(&self) -> Option<&Transfer<'_>> {
+        Some(self)
+    }
+
+    #[inline]
+    fn form(&self) -> Form<'_> {
+        match [self.src().kind(), self.dst().kind()] {
+            _ if self.is_empty() => Form::Empty,
+            [MemoryKind::Array, _] | [_, MemoryKind::Array] => Form::Array(self),
+            kinds => Form::Linear(
+                Cow::Owned(Operation::of_transfer(self)),
+                Claims::of(kinds.map(Claim::Declared)),
+            ),
+        }
+    }
+
+    #[inline]
+    fn start_if_like(&self, first: &Self) -> Option<[usize; 2]> {
+        let [width, height, depth] = self.extent_in_bytes();
+        // A stride that is never used does not make two transfers unlike.
+        let start = |side: Operand<'_>, first: Operand<'_>| {
+            let is_like = side.kind() == first.kind()
+                && (height == 1 && depth == 1 || side.pitch_bytes() == first.pitch_bytes())
+                && (depth == 1 || side.slice_height_rows() == first.slice_height_rows());
+            is_like.then(|| side.address().expose_provenance())
+        };
+        let start = [start(self.src(), first.src())?, start(self.dst(), first.dst())?];
+        ((width, height, depth) == first.extent_in_bytes().into()).then_some(start)
+    }
+}
+
+impl Item for ViewCopy<'_> {
+    const IS_VIEW: bool = true;
+
+    #[inline]
+    fn form(&self) -> Form<'_> {
+        self.operation
+            .as_ref()
+            .map_or(Form::Empty, |operation| Form::Linear(Cow::Borrowed(operation), self.claims))
+    }
+
+    #[inline]
+    fn start_if_like(&self, first: &Self) -> Option<[usize; 2]> {
+        let (this, other) = (self.operation.as_ref()?, first.operation.as_ref()?);
+        let is_like = this.row_len == other.row_len
+            && this.axes == other.axes
+            && !this.has_lists()
+            && (self.claims, this.first_channel, &this.effect)
+                == (first.claims, other.first_channel, &other.effect);
+        is_like.then_some(this.start)
+    }
+}
+
+impl Call<'_> {
+    #[inline]
+    pub(super) fn submit_all<I: Item>(&mut self, copies: &[I]) -> Result<(), Failure> {
+        if matches!(copies, [only] if only.as_transfer().is_some_and(|transfer| self.try_small_transfer(transfer)))
+        {
+            return Ok(());
+        }
+        while let rest @ [first, ..] = &copies[self.done..] {
+            match first.form() {
+                Form::Empty => self.count_done(Reason::Empty),
+                Form::Array(transfer) => self.submit_array(transfer)?,
+                Form::Linear(operation, claims) => {
+                    let most = (self.done / 3).clamp(FIRST_JOINED, MOST_JOINED).min(rest.len());
+                    let alone = Request {
+                        operation: &operation,
+                        claims,
+                        copies: 1,
+                        may_overlap: false,
+                        is_view: I::IS_VIEW,
+                    };
+                    match (most >= LEAST_JOINED).then(|| join(&operation, &rest[..most])).flatten()
+                    {
+                        Some(joined) => self.submit(Request {
+                            operation: &joined,
+                            copies: joined.entry_count(),
+                            ..alone
+                        }),
+                        None => {
+                            self.submit(Request { may_overlap: operation.may_overlap(), ..alone })
+                        }
+                    }?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One operation for the leading copies that are like the first, if there are enough of them. A copy
+/// whose own sides may overlap ends them.
+fn join<I: Item>(first: &Operation, copies: &[I]) -> Option<Operation> {
+    let start_of = |copy: &I| copy.start_if_like(&copies[0]);
+    copies[..LEAST_JOINED].iter().rev().try_for_each(|copy| start_of(copy).map(drop))?;
+
+    let (spans, mut moved) = ([SRC, DST].map(|side| first.span(side)), None::<Operation>);
+    let mut may_overlap_at = |start: [usize; 2]| {
+        let [src, dst] = [SRC, DST].map(|side| {
+            spans[side].start.wrapping_add(start[side].wrapping_sub(first.start[side]))
+        });
+        let distance = |start: [usize; 2]| start[SRC].wrapping_sub(start[DST]);
+        let is_known = moved.as_ref().is_some_and(|moved| distance(moved.start) == distance(start));
+        src < dst + spans[DST].len()
+            && dst < src + spans[SRC].len()
+            && !is_known
+            && moved.insert(Operation { start, ..first.clone() }).may_overlap()
+    };
+    let (src, dst): (Vec<_>, Vec<_>) = copies
+        .iter()
+        .map_while(|copy| start_of(copy).filter(|start| !may_overlap_at(*start)))
+        .map(<(usize, usize)>::from)
+        .unzip();
+    (src.len() >= LEAST_JOINED).then(|| first.clone().repeated_at([src, dst]))
+}

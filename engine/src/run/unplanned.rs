@@ -1,0 +1,71 @@
+//! The two kinds of transfer that the vendor's copy gets as they are. Only the vendor knows an array's
+//! layout. And for a small copy to or from the host, every plan would come to that same call, but finding
+//! the facts would make it a quarter slower.
+
+use gpu_memcpy_sys::{MemoryKind, Transfer};
+
+use super::Call;
+use crate::error::{Cause, Failure};
+use crate::route::Reason;
+use crate::shape::{DST, SRC};
+
+/// What counts as small. The driver is slow for rows of pageable memory that are not whole 16-byte words.
+const MOST_BYTES: usize = 256 << 10;
+const MOST_ROWS: usize = 256;
+const MOST_RAGGED_ROWS: usize = 16;
+
+impl Call<'_> {
+    pub(super) fn submit_array(&mut self, transfer: &Transfer<'_>) -> Result<(), Failure> {
+        if transfer.may_overlap() {
+            return Err(Failure::new(Cause::OverlapInArray, None));
+        }
+        if self.routes.is_none() {
+            for (side, operand) in [(SRC, transfer.src()), (DST, transfer.dst())] {
+                let may_be_pageable = !self.stream.is_capturing
+                    && matches!(operand.kind(), MemoryKind::Host | MemoryKind::Unified);
+                if may_be_pageable
+                    && !matches!(self.stream.backend.kind_of(operand.address().addr()), Ok(Some(_)))
+                {
+                    self.prepare_pageable_side(transfer, side)?;
+                }
+            }
+            self.copy_unplanned(transfer)?;
+        }
+        self.count_done(Reason::Array);
+        Ok(())
+    }
+
+    /// Returns whether the transfer is enqueued. If the driver refuses it, planning it finds the cause.
+    #[inline]
+    pub(super) fn try_small_transfer(&mut self, transfer: &Transfer<'_>) -> bool {
+        let (backend, sides, [width, height, depth]) =
+            (self.stream.backend, [transfer.src(), transfer.dst()], transfer.extent_in_bytes());
+        let host_side = match sides.map(|side| side.kind()) {
+            [MemoryKind::Host, MemoryKind::Device] => SRC,
+            [MemoryKind::Device, MemoryKind::Host] => DST,
+            _ => return false,
+        };
+        let is_small = (1..=MOST_BYTES.min(backend.machine().immediate_pageable_bytes))
+            .contains(&(width * height * depth))
+            && height * depth <= if width % 16 == 0 { MOST_ROWS } else { MOST_RAGGED_ROWS };
+        if !is_small || self.routes.is_some() || self.stream.is_capturing {
+            return false;
+        }
+        let is_ready = match [host_side, DST - host_side]
+            .map(|side| backend.kind_of(sides[side].address().addr()))
+        {
+            [Ok(Some(MemoryKind::Host)), Ok(Some(MemoryKind::Device))] => true,
+            [Ok(None), Ok(Some(MemoryKind::Device))] => {
+                self.prepare_pageable_side(transfer, host_side).is_ok()
+            }
+            _ => false,
+        };
+        is_ready && self.copy_unplanned(transfer).is_ok()
+    }
+
+    fn copy_unplanned(&self, transfer: &Transfer<'_>) -> Result<(), Failure> {
+        // SAFETY: the call's maker vouches for the transfer and the stream.
+        unsafe { self.stream.backend.copy(transfer, self.stream.handle) }
+            .map_err(Failure::during("the vendor's copy"))
+    }
+}

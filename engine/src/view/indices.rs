@@ -1,0 +1,51 @@
+use gpu_memcpy_sys::Operand;
+
+use super::{Layout, View, ViewError};
+
+/// A type of index: `u32`, `i32`, `u64` or `i64`. No other crate can implement this.
+#[expect(private_bounds, reason = "the private trait seals this one")]
+pub trait Index: Copy + Integer {}
+
+trait Integer {
+    /// The bits of every negative index, read as an unsigned number, are at least this.
+    const LIMIT: usize;
+}
+
+macro_rules! index {
+    ($($type:ty),*) => {$(
+        impl Index for $type {}
+        impl Integer for $type {
+            const LIMIT: usize = (<$type>::MAX as usize).saturating_add(1);
+        }
+    )*};
+}
+
+index!(u32, i32, u64, i64);
+
+/// Packed indices in any memory, for [`View::select_by`].
+#[derive(Clone, Copy, Debug)]
+pub struct Indices<'a> {
+    pub(super) memory: Operand<'a>,
+    pub(super) count: usize,
+    pub(super) index_bytes: usize,
+    pub(super) limit: usize,
+}
+
+impl<'a> Indices<'a> {
+    /// The first `count` indices of type `I` in `memory`.
+    ///
+    /// # Errors
+    /// The operand is an array, is null, has strides or an origin, is too short, or is not aligned.
+    pub fn of<I: Index>(memory: Operand<'a>, count: usize) -> Result<Self, ViewError> {
+        let index_bytes = size_of::<I>();
+        View::new(memory, Layout::packed(&[count])?, index_bytes)?;
+        if count > 0 && memory.address().addr() % index_bytes != 0 {
+            refuse!(
+                Misaligned,
+                "the indices at {:?} are not aligned to {index_bytes} bytes",
+                memory.address()
+            );
+        }
+        Ok(Self { memory, count, index_bytes, limit: I::LIMIT })
+    }
+}

@@ -1,0 +1,178 @@
+//! Batches of transfers and of views.
+
+use fastrand::Rng;
+use gpu_memcpy::{CopyErrorKind, Layout, Transfer, View, ViewCopy};
+
+use crate::fake::{self, Quirks};
+use crate::platforms::{by_speed, fake_rig};
+use crate::support::Memory::{self, *};
+use crate::support::{Copier, Request, Rig, Sample, pages, random_bytes};
+
+tests!([fake, nvidia, hip]: pages_of_every_size_arrive, an_error_gives_the_index_and_earlier_copies_are_done, a_sample_of_joins_interleaves);
+tests!([nvidia]: large_pages_arrive_with_any_batch_call);
+
+const HOST_COPIES: [[Memory; 2]; 4] =
+    [[Pinned, Device], [Device, Pinned], [Pageable, Device], [Device, Pageable]];
+
+/// Copies `count` scattered pages between two pools through `copy`, and compares every byte.
+#[track_caller]
+pub fn check_pages(
+    rig: &Rig,
+    [from, to]: [Memory; 2],
+    [page_bytes, count]: [usize; 2],
+    copy: impl FnOnce(&[Transfer<'_>]),
+) {
+    let (len, mut rng) = (page_bytes * (count + 3), Rng::with_seed(count as u64));
+    let (source, mut expected) = (random_bytes(page_bytes as u64, len), vec![0xFF; len]);
+    let pools @ [src, dst] = [rig.holding(from, &source), rig.holding(to, &expected)];
+    let [sources, targets] =
+        pools.map(|pool| pages::scattered(&mut rng, &[pool], page_bytes, count));
+    copy(&pages::transfers(&sources, &targets));
+    for (from, to) in sources.iter().zip(&targets) {
+        expected[to.address - dst.address..][..page_bytes]
+            .copy_from_slice(&source[from.address - src.address..][..page_bytes]);
+    }
+    assert!(rig.read(dst) == expected, "{count} pages of {page_bytes} bytes, {from:?} to {to:?}");
+    pools.into_iter().for_each(|pool| rig.free(pool));
+}
+
+fn pages_of_every_size_arrive(rig: &Rig) {
+    let frugal =
+        rig.copier_with(|options| (options.staging_bytes, options.max_host_blocks) = (0, 1));
+    for copier in [rig.copier(), frugal] {
+        for (memories, page_bytes) in HOST_COPIES.into_iter().flat_map(|pair| {
+            [1, 6, 1001, 4096, 5000, 128 << 10, (1 << 20) + 4].map(|bytes| (pair, bytes))
+        }) {
+            let count = (by_speed(rig, 6 << 20, 24 << 20) / page_bytes).min(5000);
+            check_pages(rig, memories, [page_bytes, count], |batch| {
+                assert_eq!(copier.route_batch(rig, batch).len(), count);
+                copier.copy_batch(rig, batch).unwrap();
+            });
+        }
+    }
+}
+
+/// There are more of the pages than one batch call takes.
+fn check_large_pages(rig: &Rig, copier: &Copier) {
+    HOST_COPIES[..2].iter().for_each(|memories| {
+        check_pages(rig, *memories, [256 << 10, 260], |batch| {
+            copier.copy_batch(rig, batch).unwrap()
+        })
+    });
+}
+
+fn large_pages_arrive_with_any_batch_call(rig: &Rig) {
+    for hidden in
+        [&[][..], &["cuMemcpyBatchAsync_v2"], &["cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync"]]
+    {
+        check_large_pages(rig, &rig.without(hidden).copier());
+    }
+}
+
+#[test]
+fn large_pages_take_the_newest_batch_call_and_survive_its_failure() {
+    let rig = &fake_rig(Quirks { shares_host_addresses: true, ..Quirks::default() });
+    let counts = |copier: Copier| {
+        let calls = fake::calls_of(|| check_large_pages(rig, &copier));
+        ["cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync", "cuMemcpy3DAsync_v2", "cuLaunchKernel"]
+            .map(|function| fake::count(&calls, function))
+    };
+    assert_eq!(counts(rig.copier()), [4, 0, 0, 0]);
+    assert_eq!(counts(rig.without(&["cuMemcpyBatchAsync_v2"]).copier()), [0, 4, 0, 0]);
+    fake::machine(|machine| machine.failing_functions.push("cuMemcpyBatchAsync_v2"));
+    assert_eq!(counts(rig.copier()), [4, 0, 520, 0]);
+}
+
+fn an_error_gives_the_index_and_earlier_copies_are_done(rig: &Rig) {
+    let (copier, short) = (rig.copier(), rig.allocate(Device, 4096));
+    for from in [Device, Pinned, Pageable] {
+        for are_like in [true, false] {
+            let samples = (0..100)
+                .map(|index| Sample::rows(4, 2000 + if are_like { 0 } else { index }, 8))
+                .collect();
+            let request =
+                Request { samples, ..Request::pitched(Sample::rows(1, 1, 1), [from, Device]) };
+            let placed = request.place(rig);
+            let mut batch: Vec<_> = (0..100).map(|index| placed.transfer(index)).collect();
+            batch[70] = Transfer::of::<u8>(
+                batch[70].src(),
+                short.part(0, 1 << 20).operand(),
+                batch[70].extent_in_bytes(),
+            )
+            .unwrap();
+            let error = copier.copy_batch(rig, &batch).unwrap_err();
+            assert_eq!((error.kind, error.index), (CopyErrorKind::Memory, Some(70)));
+            assert!(
+                error.message.starts_with("copy 70 of the batch: the destination leaves")
+                    && rig.read(placed.buffers[1]) == placed.expected(70)
+            );
+            let routes = copier.route_batch(rig, &batch);
+            assert_eq!(routes.iter().position(|route| route == "Refused(Memory)"), Some(70));
+        }
+    }
+}
+
+/// Joins on the last axis, of like parts and of unlike ones.
+fn a_sample_of_joins_interleaves(rig: &Rig) {
+    let (copier, rows) = (rig.copier(), by_speed(rig, 3000, 60_000));
+    for (widths, to) in [vec![3; 40], (3..43).collect(), vec![64; 5], vec![1, 2]]
+        .into_iter()
+        .flat_map(|widths| [Device, Pinned, Pageable].map(|to| (widths.clone(), to)))
+    {
+        let total: usize = widths.iter().sum();
+        let (sources, dst): (Vec<_>, _) = (
+            widths
+                .iter()
+                .zip(0..)
+                .map(|(width, seed)| random_bytes(seed, 2 * rows * width))
+                .collect(),
+            rig.allocate(to, 2 * rows * total),
+        );
+        let buffers: Vec<_> = sources.iter().map(|source| rig.holding(Device, source)).collect();
+        let copy = |index: usize| {
+            let start: usize = widths[..index].iter().sum();
+            let src = View::of::<u16>(
+                buffers[index].operand(),
+                Layout::packed(&[rows, widths[index]]).unwrap(),
+            );
+            let dst = View::of::<u16>(
+                dst.operand(),
+                Layout::packed(&[rows, total])
+                    .unwrap()
+                    .slice(1, start..start + widths[index], 1)
+                    .unwrap(),
+            );
+            ViewCopy::new(src.unwrap(), dst.unwrap()).unwrap()
+        };
+        copier.copy_views(rig, &(0..widths.len()).map(copy).collect::<Vec<_>>()).unwrap();
+        let expected = (0..rows).flat_map(|row| {
+            sources
+                .iter()
+                .zip(&widths)
+                .flat_map(move |(source, width)| &source[2 * row * width..][..2 * width])
+        });
+        assert!(rig.read(dst).iter().eq(expected), "{widths:?} to {to:?}");
+        buffers.into_iter().chain([dst]).for_each(|buffer| rig.free(buffer));
+    }
+}
+
+#[test]
+fn unlike_shapes_share_a_launch_for_each_family_of_kernels() {
+    let rig = &fake_rig(Quirks { cannot_reach_pageable: true, ..Quirks::default() });
+    let samples = (0..1000)
+        .map(|index| {
+            if index % 50 == 0 {
+                Sample::transpose(100 + index / 50, 2)
+            } else {
+                Sample::rows(1 + index, 3, 1024)
+            }
+        })
+        .collect();
+    let (copier, request) =
+        (rig.copier(), Request { samples, ..Request::of(Sample::rows(1, 1, 1), [Device; 2]) });
+    let placed = request.place(rig);
+    assert!(
+        fake::count(&fake::calls_of(|| placed.enqueue(&copier).unwrap()), "cuLaunchKernel") <= 3
+    );
+    placed.assert_done();
+}

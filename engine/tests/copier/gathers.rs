@@ -1,0 +1,210 @@
+//! Gathers and scatters.
+
+use fastrand::Rng;
+use gpu_memcpy::{Indices, Layout, View, ViewCopy};
+
+use crate::fake::{self, Quirks};
+use crate::platforms::{Gate, fake_rig};
+use crate::support::Memory::*;
+use crate::support::{Buffer, Request, Rig, Sample, Selection, random_bytes};
+
+tests!([fake, nvidia, hip]: a_graph_writes_tokens_to_the_slots_of_each_replay, ten_million_indices_gather_from_a_small_table);
+tests!([fake, nvidia, hip]: pages_move_within_one_pool, a_sample_of_hostile_indices_stays_inside_the_view, a_repeated_index_writes_one_of_its_sources);
+tests!([fake, nvidia, hip]: indices_are_read_in_stream_order);
+
+fn view<T>(buffer: Buffer, shape: &[usize]) -> View<'static> {
+    View::of::<T>(buffer.operand(), Layout::packed(shape).unwrap()).unwrap()
+}
+
+fn a_graph_writes_tokens_to_the_slots_of_each_replay(rig: &Rig) {
+    let (copier, source, mut expected) =
+        (rig.copier(), random_bytes(1, 7 * 8 * 256), random_bytes(2, 256 * 8 * 16 * 256));
+    let (tokens, cache, slots) =
+        (rig.holding(Device, &source), rig.holding(Device, &expected), rig.allocate(Device, 7 * 8));
+    let by_slot = Layout::packed(&[256, 8, 16, 128]).unwrap().permute(&[0, 2, 1, 3]).unwrap();
+    let dst = View::of::<u16>(cache.operand(), by_slot)
+        .unwrap()
+        .select_by(0..2, Indices::of::<i64>(slots.operand(), 7).unwrap())
+        .unwrap();
+    let graph = rig.capture(|| {
+        copier
+            .copy_view(rig, &ViewCopy::new(view::<u16>(tokens, &[7, 8, 128]), dst).unwrap())
+            .unwrap()
+    });
+    assert_eq!(graph.nodes, 1);
+    for chosen in [[0_i64, 17, -1, 4095, 300, -1, 16], [-1, 1, 2, 2048, -1, 15, 4000]] {
+        rig.write(slots, &chosen.map(i64::to_le_bytes).concat());
+        graph.replay();
+        for (token, slot) in chosen
+            .into_iter()
+            .enumerate()
+            .filter_map(|(token, slot)| Some((token, usize::try_from(slot).ok()?)))
+        {
+            for head in 0..8 {
+                expected[((slot / 16 * 8 + head) * 16 + slot % 16) * 256..][..256]
+                    .copy_from_slice(&source[(token * 8 + head) * 256..][..256]);
+            }
+        }
+        assert!(rig.read(cache) == expected);
+    }
+}
+
+fn ten_million_indices_gather_from_a_small_table(rig: &Rig) {
+    let (copier, mut rng, count) = (rig.copier(), Rng::with_seed(1), 10_000_000);
+    let (table, indices): (_, Vec<_>) =
+        (random_bytes(1, 4000), (0..count).map(|_| rng.u32(..1000)).collect());
+    let (bytes, expected): (Vec<_>, Vec<_>) = (
+        indices.iter().flat_map(|index| index.to_le_bytes()).collect(),
+        indices.iter().flat_map(|&index| &table[4 * index as usize..][..4]).copied().collect(),
+    );
+    for memory in [Device, Pageable] {
+        let (list, dst) = (rig.holding(memory, &bytes), rig.allocate(Device, 4 * count));
+        let src = view::<i32>(rig.holding(Device, &table), &[1000])
+            .select_by(0..1, Indices::of::<u32>(list.operand(), count).unwrap())
+            .unwrap();
+        copier.copy_view(rig, &ViewCopy::new(src, view::<i32>(dst, &[count])).unwrap()).unwrap();
+        assert!(rig.read(dst) == expected);
+        [list, dst].into_iter().for_each(|buffer| rig.free(buffer));
+    }
+}
+
+fn pages_move_within_one_pool(rig: &Rig) {
+    let (copier, before) = (rig.copier(), random_bytes(1, 8 * 4096));
+    let buffer = rig.holding(Device, &before);
+    let pages = |pages| view::<u8>(buffer, &[8, 4096]).select(0, pages).unwrap();
+    assert!(ViewCopy::new(pages(&[0, 5]), pages(&[6, 0])).unwrap().may_overlap());
+    let copy = ViewCopy::new(pages(&[0, 5]), pages(&[6, 1])).unwrap();
+    assert_eq!(
+        (copy.may_overlap(), copier.route_view(rig, &copy).unwrap().as_str()),
+        (false, "Kernel")
+    );
+    copier.copy_view(rig, &copy).unwrap();
+    assert!(
+        rig.read(buffer)
+            == [0, 5, 2, 3, 4, 5, 0, 7].map(|page| &before[page * 4096..][..4096]).concat()
+    );
+}
+
+/// The buffers are no larger than the views, so the emulator and the sanitizer see any access beyond them.
+fn a_sample_of_hostile_indices_stays_inside_the_view(rig: &Rig) {
+    let copier = rig.copier();
+    for (side, bytes, is_signed) in (0..8).map(|bits| (bits & 1, 4 << (bits >> 1 & 1), bits >= 4)) {
+        // These take words, chunks and tiles. Each entry is a matrix, and an index counts two axes.
+        for (entry, element_size, is_transposed) in
+            [([1, 1], 4, false), ([3, 7], 1, false), ([1, 150_001], 1, false), ([100, 90], 2, true)]
+        {
+            let mut indices = vec![
+                0,
+                5,
+                -1,
+                6,
+                7,
+                -6,
+                3,
+                i32::MAX.into(),
+                i32::MIN.into(),
+                1 << 16,
+                1 << 24,
+                -2,
+                -3,
+                100,
+                1 << 30,
+            ];
+            indices.extend(
+                [1 << 32, (1 << 32) + 1, i64::MAX, i64::MIN, i64::MIN + 2, 1 << 61, (1 << 62) + 4]
+                    .iter()
+                    .filter(|_| bytes == 8),
+            );
+            let mut layouts =
+                [(); 2].map(|()| Layout::packed(&[indices.len(), entry[0], entry[1]]).unwrap());
+            let shape = layouts[0].shape().to_vec();
+            layouts[side] = match is_transposed {
+                true => Layout::packed(&[3, 2, entry[1], entry[0]])
+                    .unwrap()
+                    .permute(&[1, 0, 3, 2])
+                    .unwrap(),
+                false => Layout::packed(&[2, 3, entry[0], entry[1]]).unwrap(),
+            };
+            let mut sample = Sample { shape, ..Sample::between(element_size, layouts) };
+            sample.sides[side].selection =
+                Some(Selection::By { indices, bytes, is_signed, axes: 2 });
+            Request::of(sample, [Device; 2]).check(rig, &copier).unwrap();
+        }
+    }
+}
+
+fn a_repeated_index_writes_one_of_its_sources(rig: &Rig) {
+    for memory in [Device, Pinned, Pageable] {
+        let source: Vec<_> = (1..=64).flat_map(|entry| [entry; 5000]).collect();
+        let (src, dst, list) = (
+            rig.holding(memory, &source),
+            rig.holding(memory, &[0; 15_000]),
+            rig.holding(memory, &[1, 0, 0, 0].repeat(64)),
+        );
+        let scatter = view::<u8>(dst, &[3, 5000])
+            .select_by(0..1, Indices::of::<u32>(list.operand(), 64).unwrap())
+            .unwrap();
+        rig.copier()
+            .copy_view(rig, &ViewCopy::new(view::<u8>(src, &[64, 5000]), scatter).unwrap())
+            .unwrap();
+        assert!(rig.read(dst).into_iter().enumerate().all(|(at, byte)| if at / 5000 == 1 {
+            (1..=64).contains(&byte)
+        } else {
+            byte == 0
+        }));
+    }
+}
+
+fn gather(count: usize, width: usize) -> Sample {
+    let mut sample = Sample::between(width, [(); 2].map(|()| Layout::packed(&[count]).unwrap()));
+    sample.sides[0].selection = Some(Selection::By {
+        indices: (0..count as i64).rev().collect(),
+        bytes: 8,
+        is_signed: true,
+        axes: 1,
+    });
+    sample
+}
+
+fn indices_are_read_in_stream_order(rig: &Rig) {
+    let copier = rig.copier();
+    for memories in [
+        [Device, Device],
+        [Pinned, Device],
+        [Pageable, Device],
+        [Pinned, Pinned],
+        [Device, Pageable],
+    ] {
+        for (index_memory, count) in
+            [(Device, 100), (Pinned, 100), (Pinned, 20_000), (OtherDevice, 100)]
+        {
+            let request = Request { index_memory, ..Request::of(gather(count, 8), memories) };
+            let placed = request.place(rig);
+            let (list, fresh) =
+                (placed.index_buffer, rig.holding(Device, &rig.read(placed.index_buffer)));
+            let zeros = rig.holding(Device, &vec![0; list.len]);
+            rig.write(list, &vec![0; list.len]);
+            let _gate = Gate::close_briefly(rig);
+            rig.flat_copy(fresh.address, list.address, list.len);
+            placed.enqueue(&copier).unwrap();
+            rig.flat_copy(zeros.address, list.address, list.len);
+            placed.assert_done();
+        }
+    }
+}
+
+#[test]
+fn any_number_of_indices_takes_one_launch() {
+    let rig = &fake_rig(Quirks { cannot_reach_pageable: true, ..Quirks::default() });
+    let (copier, mut checked) = (rig.copier(), gather(300_000, 4));
+    checked.sides[0].selection = Some(Selection::Checked((0..300_000).rev().collect()));
+    for sample in [gather(300_000, 4), checked] {
+        let request = Request::of(sample, [Device; 2]);
+        let placed = request.place(rig);
+        assert_eq!(
+            fake::count(&fake::calls_of(|| placed.enqueue(&copier).unwrap()), "cuLaunchKernel"),
+            1
+        );
+        placed.assert_done();
+    }
+}

@@ -1,0 +1,71 @@
+//! Sides that overlap give the same result as if the whole source had been read first, or an error.
+
+use gpu_memcpy::{CopyErrorKind, Layout, Operand, Transfer};
+
+use crate::fake::Quirks;
+use crate::platforms::fake_rig;
+use crate::support::Memory::{self, *};
+use crate::support::{Request, Rig, Sample};
+
+tests!([fake, nvidia, hip]: a_shift_is_right_in_any_memory, a_shift_within_one_array_is_refused);
+
+/// Moves an image down by one row.
+fn shift(memory: Memory) -> Request {
+    let layouts = [0, 1024]
+        .map(|offset| Layout::strided(&[1, 300, 1000], &[301 * 1024, 1024, 1], offset).unwrap());
+    Request { is_in_place: true, ..Request::pitched(Sample::between(1, layouts), [memory; 2]) }
+}
+
+fn a_shift_is_right_in_any_memory(rig: &Rig) {
+    for copier in [rig.copier(), rig.copier_with(|options| options.kernels = false)] {
+        for memory in [Device, Managed, Pinned, WriteCombined, Pageable, OtherDevice] {
+            for (count, is_captured) in [(1, false), (5, false), (1, true)] {
+                let request = Request {
+                    samples: vec![shift(memory).samples.remove(0); count],
+                    is_captured,
+                    ..shift(memory)
+                };
+                request.check(rig, &copier).unwrap();
+            }
+        }
+    }
+}
+
+fn a_shift_within_one_array_is_refused(rig: &Rig) {
+    // The handle is never used.
+    let array = Operand::array(64 as _);
+    let error = rig
+        .copier()
+        .copy(rig, &Transfer::of::<u32>(array, array.at([0, 1, 0]), [8, 8, 1]).unwrap())
+        .unwrap_err();
+    assert_eq!(error.kind, CopyErrorKind::Overlap, "{error:?}");
+}
+
+#[test]
+fn without_memory_pools_a_plain_allocation_serves() {
+    let rig = &fake_rig(Quirks { lacks_pools: true, ..Quirks::default() });
+    let (copier, request) = (rig.copier(), shift(Device));
+    request.check(rig, &copier).unwrap();
+
+    let (placed, mut result) = (request.place(rig), Ok(()));
+    assert_eq!(rig.capture(|| result = placed.enqueue(&copier)).nodes, 0);
+    assert_eq!(result.unwrap_err().kind, CopyErrorKind::OutOfMemory);
+}
+
+#[test]
+fn on_a_full_gpu_the_device_gets_an_error_and_the_host_needs_none_of_it() {
+    let rig = &fake_rig(Quirks::default());
+    let (copier, request) = (rig.copier(), shift(Device));
+    let placed = request.place(rig);
+    crate::fake::machine(|machine| machine.quirks.is_full = true);
+    let error = placed.enqueue(&copier).unwrap_err();
+    assert_eq!((error.kind, error.status), (CopyErrorKind::OutOfMemory, Some(2)));
+    assert!(
+        error.message.contains("temporary buffer of 300000 bytes")
+            && rig.read(placed.buffers[1]) == placed.expected(0),
+        "{error:?}"
+    );
+    for memory in [Pinned, Pageable] {
+        shift(memory).check(rig, &copier).unwrap();
+    }
+}

@@ -1,0 +1,168 @@
+//! Seeded requests from the whole product of operation, memory, context, capture, layout and size.
+
+use fastrand::Rng;
+use gpu_memcpy::{Layout, Options, Scalar};
+
+use crate::fake::{self, Quirks};
+use crate::platforms::{by_speed, fake_rig};
+use crate::support::Memory::{Device, OtherDevice, OtherPinned, Pageable};
+use crate::support::{Effect, Request, Rig, Sample, Selection};
+
+tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right);
+tests!([nvidia, hip]: a_sample_of_requests_is_right, a_sample_of_each_kernel_is_right);
+
+/// `SEED` chooses other requests.
+fn rng(default_seed: u64) -> Rng {
+    Rng::with_seed(
+        std::env::var("SEED").map_or(0, |seed| 1000 * seed.parse::<u64>().unwrap()) + default_seed,
+    )
+}
+
+/// Most requests have up to 256 KiB, and the others up to `1 << most_bits` bytes.
+fn check_requests(rig: &Rig, mut rng: Rng, count: usize, most_bits: u32) {
+    let options: [fn(&mut Options); 4] = [
+        |_| (),
+        |options| {
+            (options.threads, options.staging_bytes, options.max_host_blocks) = (1, 1 << 20, 3)
+        },
+        |options| options.kernels = false,
+        |options| options.staging_bytes = 0,
+    ];
+    let (copiers, mut refused) = (options.map(|configure| rig.copier_with(configure)), 0);
+    for _ in 0..count {
+        let (copier, bits) = (
+            *rng.choice(&[0, 0, 0, 0, 0, 1, 2, 3]).unwrap(),
+            if rng.u8(..4) == 0 { rng.u32(18..=most_bits) } else { rng.u32(..=18) },
+        );
+        // With no kernels, the driver may take a call for each element.
+        let request = Request::random(&mut rng, 1 << if copier == 2 { bits.min(14) } else { bits });
+        // With no kernels, such a graph has copies on which HIP 7.2 crashes.
+        if rig.is_hip()
+            && copier == 2
+            && request.is_captured
+            && request.memories.iter().any(|memory| matches!(memory, OtherDevice | OtherPinned))
+        {
+            continue;
+        }
+        refused += usize::from(request.check(rig, &copiers[copier]).is_err());
+    }
+    assert!(refused <= count / 50, "{refused} were refused");
+}
+
+fn requests_are_right_with_any_options(rig: &Rig) {
+    check_requests(rig, rng(1), by_speed(rig, 1000, 2500), by_speed(rig, 21, 23));
+}
+
+/// A lone copy is tiled only if it is large, but one of a batch from 16 KiB. Few tiles overlap, or have a
+/// table of positions, so this draws many.
+fn tiles_are_right(rig: &Rig) {
+    let (copier, mut rng) = (rig.copier(), rng(6));
+    let tiled = |rng: &mut Rng| loop {
+        let bytes = rng.usize(20_000..80_000);
+        let sample = Sample::random(rng, bytes);
+        if sample.sides[1].element_size <= 4 && !matches!(sample.effect, Effect::Fill(_)) {
+            return sample;
+        }
+    };
+    let layout =
+        |strides: [isize; 5], offset| Layout::strided(&[9, 40, 4, 7, 3], &strides, offset).unwrap();
+    let overlapping = Sample::between(
+        1,
+        [layout([-3360, -84, -21, 3, -1], 30_221), layout([3, 27, 1080, -4320, -1], 25_922)],
+    );
+    for _ in 0..by_speed(rig, 60, 300) {
+        let samples = (0..16).map(|_| tiled(&mut rng)).chain([overlapping.clone()]).collect();
+        Request { samples, ..Request::of(overlapping.clone(), [Device; 2]) }
+            .check(rig, &copier)
+            .unwrap();
+    }
+}
+
+/// This is short enough for a sanitizer, or for an interpreter.
+fn a_sample_of_requests_is_right(rig: &Rig) {
+    check_requests(rig, rng(2), by_speed(rig, 60, 300), by_speed(rig, 18, 21));
+}
+
+/// The interpreter says which kernels it has run, and `cargo xtask matrix` checks that it is all of them.
+fn a_sample_of_each_kernel_is_right(rig: &Rig) {
+    let words = [1, 2, 4, 8, 16].map(|width| vec![Sample::rows(width, 300, 3 * width)]);
+    let converted = Sample::transpose(30, 1).converting(
+        [Scalar::U8, Scalar::F16],
+        Some(0),
+        (0..30).map(|row| [row as f32, 0.5]).collect(),
+    );
+    let others = [
+        vec![Sample::rows(1 << 20 | 1, 2, 1 << 21)],
+        vec![Sample::transpose(1031, 1)],
+        vec![converted.clone()],
+        vec![
+            Sample::transpose(130, 2),
+            Sample::transpose(77, 4),
+            Sample::rows(1000, 9, 1001),
+            converted,
+        ],
+    ];
+    let copier = rig.copier();
+    for samples in words.into_iter().chain(others) {
+        Request { samples, ..Request::of(Sample::rows(1, 1, 1), [Device; 2]) }
+            .check(rig, &copier)
+            .unwrap();
+    }
+}
+
+#[test]
+fn requests_are_right_on_other_machines() {
+    let usual = Quirks::default();
+    for (seed, quirks) in [
+        (3, Quirks { cannot_reach_pageable: true, shares_host_addresses: true, ..usual }),
+        (4, Quirks { has_peer_access: true, lacks_shared_managed_memory: true, ..usual }),
+    ] {
+        check_requests(&fake_rig(quirks), rng(seed), 500, 21);
+    }
+}
+
+/// A request that takes a call for each row or element is a cliff.
+#[test]
+fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
+    let rig = &fake_rig(Quirks {
+        cannot_reach_pageable: true,
+        shares_host_addresses: true,
+        ..Quirks::default()
+    });
+    let (copier, mut rng) = (rig.copier(), rng(5));
+    for _ in 0..1000 {
+        let bytes = 1 << rng.u32(10..=21);
+        let request = Request::random(&mut rng, bytes);
+        let (placed, mut calls) = (request.place(rig), Vec::new());
+        let mut enqueue = || calls = fake::calls_of(|| _ = placed.enqueue(&copier));
+        match request.is_captured {
+            true => drop(rig.capture(enqueue)),
+            false => enqueue(),
+        }
+        let mebibytes = (placed.buffers[0].len + placed.buffers[1].len) >> 20;
+        let has_indices = request
+            .samples
+            .iter()
+            .flat_map(|sample| &sample.sides)
+            .any(|side| matches!(side.selection, Some(Selection::By { .. })));
+        // These are the kinds that the manual lists. Only the driver reaches another GPU, and the CPU must
+        // fetch indices that it cannot read in place.
+        let is_far = request.memories.contains(&OtherDevice)
+            || has_indices && request.index_memory == OtherDevice;
+        let for_each_copy =
+            if is_far || has_indices && request.memories.contains(&Pageable) { 4.0 } else { 0.125 };
+        let is_scattered = |sample: &Sample| {
+            sample.sides[1].layout.span().len() > sample.shape.iter().product()
+                || sample.sides[1].selection.is_some()
+        };
+        let most = 60 + mebibytes + (for_each_copy * request.samples.len() as f64) as usize;
+        let is_exempt =
+            request.memories[1] == OtherDevice && request.samples.iter().any(is_scattered);
+        assert!(
+            calls.len() <= most || is_exempt,
+            "{} calls, by {}: {request:?}",
+            calls.len(),
+            placed.route(&copier)
+        );
+    }
+}

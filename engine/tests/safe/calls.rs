@@ -1,0 +1,208 @@
+//! What each safe call does, and its errors.
+
+use gpu_memcpy::cudarc_0_19::{Error, Source, Target};
+use gpu_memcpy::{CopyErrorKind, ViewErrorKind};
+use half::f16;
+use ndarray::ArrayD;
+
+use crate::*;
+
+tests!(
+    random_ndarray_views_make_the_round_trip,
+    selections_touch_only_their_elements,
+    sources_are_joined_and_batched
+);
+tests!(a_copy_stays_within_one_buffer, elements_are_converted_by_their_types, mistakes_are_errors);
+
+fn random_ndarray_views_make_the_round_trip(machine: &Machine) {
+    let (copier, mut rng) = (machine.copier(), fastrand::Rng::with_seed(1));
+    let stream = copier.context().default_stream();
+    for seed in 0..300 {
+        let array = arrays::numbered(&mut rng, if seed % 20 == 0 { 1 << 20 } else { 30_000 });
+        let source = arrays::scrambled(array.view(), seed);
+        let on_device = copier.contiguous(&stream, source.view()).unwrap();
+        assert!(stream.clone_dtoh(&on_device).unwrap().iter().eq(&source), "seed {seed}");
+
+        let [mut actual, mut expected] = [(); 2].map(|()| ArrayD::zeros(array.shape()));
+        copier
+            .copy(
+                &stream,
+                Source::new(&on_device, packed(source.shape())),
+                arrays::scrambled(actual.view_mut(), seed),
+            )
+            .unwrap();
+        arrays::scrambled(expected.view_mut(), seed).assign(&source);
+        assert!(actual == expected, "seed {seed}");
+    }
+}
+
+fn selections_touch_only_their_elements(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let mut buffer = stream.clone_htod(&[1_u16, 2, 3, 4, 5, 6, 0, 0, 0, 0, 0, 0]).unwrap();
+    let (low, mut high) = buffer.split_at_mut(6);
+    let source = Source::new(&low, packed(&[3, 2])).select(0, &[2, 0]);
+    copier
+        .copy(&stream, source, Target::new(&mut high, packed(&[3, 2])).select(0, &[0, 2]))
+        .unwrap();
+    assert_eq!(
+        copier
+            .to_vec(&stream, Source::new(&buffer.slice(6..), packed(&[6]).flip(0).unwrap()))
+            .unwrap(),
+        [2, 1, 0, 0, 6, 5]
+    );
+
+    let indices = stream.clone_htod(&[5_i64, -1, 0, 6]).unwrap();
+    assert_eq!(
+        copier
+            .to_vec(&stream, Source::new(&buffer, packed(&[6, 2])).select_by(0..1, &indices))
+            .unwrap(),
+        [1, 2, 0, 0, 1, 2, 0, 0]
+    );
+    copier
+        .fill(&stream, Target::new(&mut buffer, packed(&[2, 3])).select_by(0..2, &indices), 9)
+        .unwrap();
+    assert_eq!(stream.clone_dtoh(&buffer).unwrap()[..7], [9, 2, 3, 4, 5, 9, 5]);
+
+    let mut flags = stream.clone_htod(&[true, false, false]).unwrap();
+    // A fill may repeat an element.
+    copier
+        .fill(&stream, Target::new(&mut flags, Layout::strided(&[5], &[0], 1).unwrap()), true)
+        .unwrap();
+    assert_eq!(
+        copier.to_vec(&stream, Source::new(&flags, packed(&[3]).flip(0).unwrap())).unwrap(),
+        [false, true, true]
+    );
+}
+
+fn sources_are_joined_and_batched(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let (device, host, locked) = (
+        stream.clone_htod(&[1_u32, 2, 3, 4]).unwrap(),
+        [5_u32, 6],
+        pinned(copier.context(), &[7, 8]),
+    );
+    let sources = || {
+        [
+            Source::new(&device, packed(&[2, 2])),
+            Source::new(&host, packed(&[2, 0])),
+            Source::new(&host, packed(&[2, 1])),
+            Source::new(&locked, packed(&[2, 1])),
+        ]
+    };
+    assert_eq!(
+        stream.clone_dtoh(&copier.concat(&stream, 1, sources()).unwrap()).unwrap(),
+        [1, 2, 5, 7, 3, 4, 6, 8]
+    );
+    let mut wide = [0; 10];
+    copier
+        .concat_into(
+            &stream,
+            1,
+            sources(),
+            Target::new(&mut wide, packed(&[2, 5])).select(1, &[4, 3, 0, 1]),
+        )
+        .unwrap();
+    assert_eq!(wide, [5, 7, 0, 2, 1, 6, 8, 0, 4, 3]);
+
+    let mut targets = [(); 2].map(|()| stream.alloc_zeros::<u32>(4).unwrap());
+    let pairs =
+        [Source::new(&device, packed(&[4]).flip(0).unwrap()), Source::new(&locked, packed(&[2]))]
+            .into_iter()
+            .zip(targets.iter_mut().zip([4, 2]));
+    copier
+        .copy_batch(
+            &stream,
+            pairs.map(|(source, (buffer, len))| (source, Target::new(buffer, packed(&[len])))),
+        )
+        .unwrap();
+    assert_eq!(
+        targets.map(|buffer| stream.clone_dtoh(&buffer).unwrap()),
+        [[4, 3, 2, 1], [7, 8, 0, 0]]
+    );
+
+    let Err(Error::Copy(error)) = copier.concat(&stream, 0, sources()) else {
+        panic!("the shapes differ")
+    };
+    assert_eq!((error.kind(), error.index()), (CopyErrorKind::View, Some(1)));
+    assert!(matches!(
+        copier.concat_into(&stream, 1, sources(), Target::new(&mut wide, packed(&[2, 5]))),
+        Err(Error::View(_))
+    ));
+    assert!(matches!(copier.concat(&stream, 0, Vec::<Source<u8>>::new()), Err(Error::View(_))));
+    assert!(matches!(copier.concat(&stream, 2, sources()), Err(Error::Copy(_))));
+}
+
+fn a_copy_stays_within_one_buffer(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let (mut pool, mut on_host) =
+        (stream.clone_htod(&[0_u8, 1, 2, 3, 4, 5, 6, 7]).unwrap(), matrix());
+    copier
+        .copy(
+            &stream,
+            Source::in_target(packed(&[8])).select(0, &[0, 5]),
+            Target::new(&mut pool, packed(&[8])).select(0, &[6, 1]),
+        )
+        .unwrap();
+    assert_eq!(stream.clone_dtoh(&pool).unwrap(), [0, 5, 2, 3, 4, 5, 0, 7]);
+    copier.copy(&stream, Source::in_target(columns()), Target::new(&mut on_host, rows())).unwrap();
+    assert!(on_host == transposed());
+
+    let kind =
+        |error| if let Error::View(error) = error { error.kind() } else { panic!("{error}") };
+    let beyond = copier.copy(
+        &stream,
+        Source::in_target(Layout::packed_at(&[2], 7).unwrap()),
+        Target::new(&mut pool, packed(&[2])),
+    );
+    assert_eq!(kind(beyond.unwrap_err()), ViewErrorKind::OutOfBounds);
+    assert_eq!(
+        kind(copier.contiguous(&stream, Source::<u8>::in_target(packed(&[2]))).unwrap_err()),
+        ViewErrorKind::Operand
+    );
+    assert_eq!(
+        kind(copier.to_vec(&stream, Source::<u8>::in_target(packed(&[2]))).unwrap_err()),
+        ViewErrorKind::Operand
+    );
+}
+
+fn elements_are_converted_by_their_types(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let pixels = stream.clone_htod(&[0_u8, 10, 255, 20]).unwrap();
+    let planes = Source::new(&pixels, packed(&[2, 2]).permute(&[1, 0]).unwrap())
+        .converted::<f16>()
+        .scaled_along(0, &[2.0, 0.5], &[1.0, -1.0]);
+    assert_eq!(copier.to_vec(&stream, planes).unwrap(), [1.0, 511.0, 4.0, 9.0].map(f16::from_f32));
+    assert_eq!(
+        copier.to_vec(&stream, Source::new(&pixels, packed(&[4])).scaled(20.0, 0.0)).unwrap(),
+        [0, 200, 255, 255]
+    );
+}
+
+fn mistakes_are_errors(machine: &Machine) {
+    let (copier, other) = (machine.copier(), CudaContext::new(0).unwrap().default_stream());
+    let stream = copier.context().default_stream();
+    let own = stream.alloc_zeros::<u32>(8).unwrap();
+    let download = |stream, source| copier.to_vec::<u32>(stream, source).unwrap_err();
+    assert!(matches!(
+        download(&other, Source::new(&own, packed(&[8]))),
+        Error::StreamOfOtherContext
+    ));
+    let part = own.slice(1..);
+    let error = download(&stream, Source::new(&part, packed(&[8])));
+    assert!(
+        matches!(&error, Error::View(cause) if cause.kind() == ViewErrorKind::OutOfBounds),
+        "{error}"
+    );
+
+    let huge = |len| Source::new(&own, packed(&[1]).broadcast(&[len]).unwrap());
+    assert!(matches!(download(&stream, huge(1 << 58)), Error::HostAllocation(_)));
+    assert!(matches!(copier.contiguous(&stream, huge(1 << 58)), Err(Error::Cudarc(_))));
+    assert!(matches!(
+        copier.concat(&stream, 0, [(); 4].map(|()| huge(1 << 60))),
+        Err(Error::View(_))
+    ));
+}
