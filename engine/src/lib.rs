@@ -30,8 +30,6 @@ pub use copier::Copier;
 pub use error::{CopyError, CopyErrorKind, InitError};
 #[doc(no_inline)]
 pub use gpu_memcpy_sys::{self as sys, Operand, Side, Transfer, cuda, hip};
-#[doc(hidden)]
-pub use kernels::KNOBS;
 pub use options::Options;
 pub use route::{Reason, Route};
 pub use view::{Index, Indices, Layout, Transfers, View, ViewCopy, ViewError, ViewErrorKind};

@@ -9,6 +9,8 @@
 
 typedef struct Queue {
     amd_queue_t shared;
+    /* Threads that share a queue may ring its doorbell out of order, so the highest value counts. */
+    int64_t rung_packets;
     struct Queue *next;
 } Queue;
 
@@ -74,7 +76,6 @@ static bool has_value(const hsa_amd_barrier_value_packet_t *packet) {
 }
 
 static bool run_next_packet(amd_queue_t *queue) {
-    if ((int64_t)queue->read_dispatch_id > VALUE(queue->hsa_queue.doorbell_signal)) return false;
     hsa_barrier_and_packet_t *packet = queue->hsa_queue.base_address;
     packet += queue->read_dispatch_id % queue->hsa_queue.size;
     uint8_t type = __atomic_load_n(&packet->header, __ATOMIC_ACQUIRE);
@@ -109,7 +110,11 @@ static bool run_a_copy(void) {
 static void run_ready_work_and_unlock(void) {
     for (bool has_run = true; has_run;) {
         has_run = run_a_copy();
-        for (Queue *queue = queues; queue; queue = queue->next) has_run |= run_next_packet(&queue->shared);
+        for (Queue *queue = queues; queue; queue = queue->next) {
+            int64_t rung = VALUE(queue->shared.hsa_queue.doorbell_signal) + 1;
+            if (rung > queue->rung_packets) queue->rung_packets = rung;
+            if ((int64_t)queue->shared.read_dispatch_id < queue->rung_packets) has_run |= run_next_packet(&queue->shared);
+        }
     }
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);

@@ -18,7 +18,7 @@ const MOST_FLAT_BYTES: usize = 64 << 20;
 const GROUP: usize = 16;
 
 /// The CPU's time that the manual allows for each copy of a batch, and for each index that the CPU handles.
-const COPY_MICROSECONDS: f64 = 2.0;
+const COPY_MICROSECONDS: f64 = 5.0;
 const INDEX_MICROSECONDS: f64 = 0.03;
 
 struct Measured {
@@ -175,10 +175,17 @@ fn exception(request: &Request) -> Option<&'static str> {
         let is_fill = matches!(sample.effect, Effect::Fill(_));
         to.is_host() && (is_fill || from.is_host()) || is_picked(0) || is_picked(1)
     };
+    let is_only_for_gpu = to == WriteCombined || to.is_host() && request.is_captured;
+    let has_gaps =
+        |sample: &Sample| sample.sides[1].layout.span().len() > sample.shape.iter().product();
     let has_indices =
         selections(request).any(|(_, selection)| matches!(selection, Selection::By { .. }));
     if request.samples.iter().any(|sample| is_on_cpu(sample) && row_bytes(sample) < 64) {
         Some("narrow rows on the CPU")
+    } else if is_only_for_gpu
+        && request.samples.iter().any(|sample| has_gaps(sample) && row_bytes(sample) < 64)
+    {
+        Some("narrow rows with gaps, written over the link")
     } else if is_batch
         && has_indices
         && request.index_memory != Pageable

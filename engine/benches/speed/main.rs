@@ -63,12 +63,6 @@ fn main() -> Result<(), Box<dyn Error>> {
             Some(_) => Library::Hip(unsafe { hip::Runtime::load() }?),
             None => Library::Cuda(unsafe { cuda::Driver::load() }?),
         };
-    for (a, b) in
-        std::env::var("SET").unwrap_or_default().split(',').filter_map(|p| p.split_once('='))
-    {
-        gpu_memcpy::KNOBS[a.parse::<usize>().unwrap()]
-            .store(b.parse().unwrap(), std::sync::atomic::Ordering::Relaxed);
-    }
     if words.is_empty() {
         words = ["--torch", "views", "shapes"].map(String::from).into();
     }

@@ -120,7 +120,9 @@ def time_nvmath(case: Case, eviction: torch.Tensor) -> float:
     memories = [side.random_memory() for side in sides]
     size, stream = memories[0].element_size(), Device(0).default_stream
     src, dst = (
-        NDBuffer.from_data(StridedLayout(side.shape, side.strides, size), memory, memory.data_ptr() + side.offset * size, side.dtype, 0)
+        NDBuffer.from_data(
+            StridedLayout(side.shape, side.strides, size), memory, memory.data_ptr() + side.offset * size, side.dtype, 0
+        )
         for side, memory in zip(sides, memories, strict=True)
     )
     time = microseconds(case, lambda: dst.copy_(src, stream=stream), eviction)
@@ -160,9 +162,10 @@ def time_xla(case: Case, eviction: torch.Tensor) -> float:
     if case.kind not in ("copy", "scale"):
         return math.nan
     function, count = xla_function(case)
-    memory = case.sources[0].random_memory(count)
+    memory = case.sources[0].random_memory(case.sources[0].lowest() + count)
+    aligned = memory[case.sources[0].lowest() :].clone()
     torch.cuda.synchronize()
-    argument = jax.dlpack.from_dlpack(memory)
+    argument = jax.dlpack.from_dlpack(aligned)
     case.check(torch.from_dlpack(function(argument).block_until_ready()), case.sources[0].unflipped(memory))
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(RUNS):

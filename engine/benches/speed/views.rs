@@ -114,34 +114,6 @@ impl<'a> Bench<'a> {
 
         timer.evictions.set(1 + copies.len() / 100);
         let times = timer.medians(clock, [flat, &engine]);
-        if let Ok(configurations) = std::env::var("KNOBS") {
-            let saved: Vec<_> = gpu_memcpy::KNOBS
-                .iter()
-                .map(|k| k.load(std::sync::atomic::Ordering::Relaxed))
-                .collect();
-            let mut line = format!("KNOBS\t{}\t{:.2}", case.name, times[0]);
-            for configuration in configurations.split(';') {
-                for pair in configuration.split(',').filter_map(|pair| pair.split_once('=')) {
-                    gpu_memcpy::KNOBS[pair.0.parse::<usize>().unwrap()]
-                        .store(pair.1.parse().unwrap(), std::sync::atomic::Ordering::Relaxed);
-                }
-                let fails = !matches!(first.effect, Effect::Fill(_))
-                    && copier.copy_views(rig, &copies).is_err();
-                line += &format!(
-                    "\t{:.2}",
-                    if fails {
-                        1e6
-                    } else {
-                        crate::timer::median((0..5).map(|_| timer.time(clock, &engine)).collect())
-                    }
-                );
-                gpu_memcpy::KNOBS
-                    .iter()
-                    .zip(&saved)
-                    .for_each(|(knob, v)| knob.store(*v, std::sync::atomic::Ordering::Relaxed));
-            }
-            eprintln!("{line}");
-        }
         indices.into_iter().for_each(|buffer| rig.free(buffer));
         times
     }

@@ -49,13 +49,3 @@ pub struct Launch<'a> {
     pub shared_bytes: u32,
     pub parameter: &'a [u64],
 }
-
-#[allow(missing_docs)]
-pub static KNOBS: [std::sync::atomic::AtomicUsize; 32] =
-    [const { std::sync::atomic::AtomicUsize::new(0) }; 32];
-pub fn knob(index: usize, default: usize) -> usize {
-    match KNOBS[index].load(std::sync::atomic::Ordering::Relaxed) {
-        0 => default,
-        value => value,
-    }
-}

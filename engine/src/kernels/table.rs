@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::records::{Divisor, ListPlace, Record, record};
 use super::rows::{self, GROUP_THREADS, STEPS, Unit};
 use super::tiles::{self, Tiles};
-use super::{Launch, ROWS, ROWS_BATCH, TILES, TILES_BATCH, knob};
+use super::{Launch, ROWS, ROWS_BATCH, TILES, TILES_BATCH};
 use crate::facts::Machine;
 use crate::shape::{DST, Operation};
 
@@ -30,6 +30,9 @@ const READING_BLOCK_THREADS: usize = 768;
 
 /// What one such block moves over the link if its words have 16 bytes.
 const BLOCK_BYTES_PER_NS: f64 = 14.0;
+
+/// Looking up smaller pages takes so much of the time that writing them needs one more block.
+const LEAST_LARGE_PAGE_BYTES: usize = 16 << 10;
 
 /// Jobs that write between each other's rows take turns, in rounds of about this size. The cache then
 /// joins their writes into whole sectors.
@@ -94,7 +97,7 @@ pub struct Table {
     /// How many times more blocks the slowest job needs to fill the link than one of the widest words.
     slowness: usize,
     picks_from_rows: bool,
-    has_small_pages: bool,
+    writes_small_pages: bool,
     shared_bytes: usize,
 }
 
@@ -111,7 +114,7 @@ impl Table {
             interleaved_bytes: 0,
             slowness: 1,
             picks_from_rows: false,
-            has_small_pages: false,
+            writes_small_pages: false,
             shared_bytes: 0,
         }
     }
@@ -146,8 +149,8 @@ impl Table {
             self.interleaved_bytes += operation.bytes();
         }
         if let Family::HostRows(side) = self.family {
-            self.has_small_pages |=
-                operation.has_lists() && operation.bytes() < operation.entry_count() * (16 << 10);
+            let is_small = operation.bytes() < operation.entry_count() * LEAST_LARGE_PAGE_BYTES;
+            self.writes_small_pages |= side == DST && operation.has_lists() && is_small;
             // A thread has only one chunk in flight. Narrow rows take a request each, so there the
             // multiprocessors are the limit, and not the link.
             let for_unit = if matches!(unit, Unit::Chunk | Unit::FilledChunk) {
@@ -248,15 +251,10 @@ impl Table {
                 MOST_BLOCKS,
             ),
             Family::HostRows(side) => {
-                let blocks = (machine.link_bytes_per_ns / BLOCK_BYTES_PER_NS).ceil() as usize
-                    * self.slowness
-                    + usize::from(self.has_small_pages && side == DST && knob(14, 1) == 1);
+                let for_link = (machine.link_bytes_per_ns / BLOCK_BYTES_PER_NS).ceil() as usize;
+                let blocks = for_link * self.slowness + usize::from(self.writes_small_pages);
                 let threads = if side == DST && is_single {
-                    if self.has_small_pages {
-                        knob(15, WRITING_BLOCK_THREADS)
-                    } else {
-                        WRITING_BLOCK_THREADS
-                    }
+                    WRITING_BLOCK_THREADS
                 } else {
                     READING_BLOCK_THREADS
                 };
@@ -280,9 +278,7 @@ impl Table {
                 .div_ceil(BATCH_WORDS - HEAD_WORDS)
                 .next_power_of_two()
                 .ilog2(),
-            waits_for_stores: (self.family == Family::HostRows(DST)
-                && !(self.has_small_pages && knob(17, 1) == 2))
-                .into(),
+            waits_for_stores: (self.family == Family::HostRows(DST)).into(),
         };
         let kernel = [[ROWS_BATCH, ROWS], [TILES_BATCH, TILES]][usize::from(is_tiles)]
             [usize::from(is_single)];

@@ -43,8 +43,8 @@ struct Stock {
     blocks: Vec<Block>,
     /// This also counts those that a thread is allocating now.
     claimed_blocks: usize,
-    /// How many slots calls hold.
-    held: usize,
+    /// The size of the slots that calls hold.
+    held_bytes: usize,
     /// The slots that no call holds, though the GPU may still be using them.
     returned: VecDeque<Slot>,
     spare_events: Vec<Handle>,
@@ -76,12 +76,11 @@ impl Slots {
         self.most_blocks > 0
     }
 
-    /// The most that a new slot should have, so that all calls which are under way get some. Half of the
-    /// memory is left for slots that wait for the GPU.
+    /// The most that a new slot should have. A call takes at most a quarter of what no other one holds, so
+    /// that late ones still get some.
     pub fn share(&self) -> usize {
-        let even =
-            self.most_blocks * self.block_bytes / (lock(&self.stock).held + SLOTS_IN_A_COPY) / 2;
-        1 << even.clamp(LEAST_SHARE_BYTES, self.block_bytes).ilog2()
+        let left = self.most_blocks * self.block_bytes - lock(&self.stock).held_bytes;
+        1 << (left / 4 / SLOTS_IN_A_COPY).clamp(LEAST_SHARE_BYTES, self.block_bytes).ilog2()
     }
 
     /// A free slot, if there is room for one.
@@ -108,7 +107,7 @@ impl Slots {
     /// Takes a slot back, to be used again once its event has passed.
     pub fn give_back(&self, slot: Slot) {
         let mut stock = lock(&self.stock);
-        stock.held -= 1;
+        stock.held_bytes -= slot.addresses.len();
         stock.returned.push_back(slot);
     }
 
@@ -146,7 +145,7 @@ impl Stock {
             Some(Slot { addresses: block.take(bytes)?, to_device, event, block: index })
         });
         match slot {
-            Some(_) => self.held += 1,
+            Some(_) => self.held_bytes += bytes,
             None => self.spare_events.push(event),
         }
         slot

@@ -112,7 +112,7 @@ pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: boo
     let (bytes, innermost) = (operation.bytes(), operation.axes.first());
     let least_bytes = match innermost {
         _ if shares_launch => 16 << 10,
-        _ if reaches_host => 64 << 10,
+        _ if reaches_host => 2 << 10,
         Some(axis) if axis.len <= 4 || operation.pitch(axis, SRC) <= 16 => 4 << 20,
         _ => 1 << 20,
     };
