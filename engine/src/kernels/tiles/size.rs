@@ -132,19 +132,30 @@ impl Tile {
                 can_grow[side] = false;
                 continue;
             };
-            let before = tile.lens[axis];
-            wanted[axis] *= 2;
-            let len = tile.axes[axis].len;
-            tile.lens[axis] = if len <= wanted[axis] + wanted[axis] / 4 {
-                len
+            // A tile's set-up takes as long as moving half of it, so the last step fills what room is left.
+            can_grow[side] = tile.try_length(axis, 2 * wanted[axis], most_bytes);
+            if can_grow[side] {
+                wanted[axis] *= 2;
             } else {
-                even_part(len, wanted[axis], tile.sector_period(axis))
-            };
-            if tile.bytes() > most_bytes || tile.chunks() > LOADS * THREADS {
-                (tile.lens[axis], wanted[axis], can_grow[side]) = (before, wanted[axis] / 2, false);
+                tile.try_length(axis, 3 * wanted[axis] / 2, most_bytes);
             }
         }
         tile
+    }
+
+    /// Makes one axis about `wanted` long if the tile then still fits, and returns whether it does.
+    fn try_length(&mut self, axis: usize, wanted: usize, most_bytes: usize) -> bool {
+        let (before, whole) = (self.lens[axis], self.axes[axis].len);
+        self.lens[axis] = if whole <= wanted + wanted / 4 {
+            whole
+        } else {
+            even_part(whole, wanted, self.sector_period(axis))
+        };
+        let fits = self.bytes() <= most_bytes && self.chunks() <= LOADS * THREADS;
+        if !fits {
+            self.lens[axis] = before;
+        }
+        fits
     }
 
     /// The bytes that the tile writes.
