@@ -103,7 +103,7 @@ impl Tile {
     pub fn grow(operation: &Operation, most_bytes: usize, host_side: Option<usize>) -> Self {
         let (mut tile, most_bytes) =
             (Self::smallest(operation), most_bytes.min(MOST_WRITTEN_BYTES));
-        let (mut wanted, mut can_grow) = (tile.lens.clone(), [true; 2]);
+        let (mut wanted, mut can_grow, mut unfinished) = (tile.lens.clone(), [true; 2], [None; 2]);
         while can_grow.contains(&true) {
             let (src_run, dst_run) = (tile.source_run(), tile.destination_run());
             let weighted = |side: usize, bytes: usize| match host_side {
@@ -132,13 +132,15 @@ impl Tile {
                 can_grow[side] = false;
                 continue;
             };
-            // A tile's set-up takes as long as moving half of it, so the last step fills what room is left.
-            can_grow[side] = tile.try_length(axis, 2 * wanted[axis], most_bytes);
-            if can_grow[side] {
+            if tile.try_length(axis, 2 * wanted[axis], most_bytes) {
                 wanted[axis] *= 2;
             } else {
-                tile.try_length(axis, 3 * wanted[axis] / 2, most_bytes);
+                (can_grow[side], unfinished[side]) = (false, Some(axis));
             }
+        }
+        // A tile's set-up takes about as long as moving it, so a smaller step fills what room is left.
+        for axis in unfinished.into_iter().rev().flatten() {
+            tile.try_length(axis, 3 * wanted[axis] / 2, most_bytes);
         }
         tile
     }
