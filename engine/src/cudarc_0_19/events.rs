@@ -12,6 +12,7 @@ use std::sync::Mutex;
 use cudarc::driver::sys::{CUevent, CUevent_wait_flags};
 use cudarc::driver::{CudaStream, DriverError, SyncOnDrop, result};
 
+use super::capture::relaxed;
 use super::tracking::identity_of;
 use crate::lock::lock;
 
@@ -70,7 +71,7 @@ pub unsafe fn record(
                 Sharing::Readers { is_own_stream } if last[0] != event.addr() => !is_own_stream,
                 Sharing::Readers { .. } => last[1] != this,
                 Sharing::Nobody | Sharing::OtherThreads => false,
-            } && result::event::query(event).is_err();
+            } && relaxed(|| result::event::query(event)).is_err();
             if has_other_reader && helper.is_none() {
                 helper = Some(stream.fork()?);
             }

@@ -1,6 +1,7 @@
 #![doc = include_str!("README.md")]
 
 mod buffer;
+mod capture;
 mod error;
 mod events;
 #[cfg(doctest)]

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::result::stream::{self, StreamKind};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError};
 
+use super::capture::relaxed;
 use crate::lock::lock;
 
 #[derive(Debug, Default)]
@@ -27,7 +28,7 @@ impl PrivateStreams {
         let private = idle.map_or_else(|| PrivateStream::new(before.context()), Ok)?;
         // Unlike a wait for the stream, an event also follows the null stream's work.
         private.event.record(before)?;
-        private.event.synchronize().map(|()| private)
+        relaxed(|| private.event.synchronize()).map(|()| private)
     }
 
     pub fn give_back(&self, idle: PrivateStream) {

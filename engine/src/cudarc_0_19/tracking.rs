@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError};
 use gpu_memcpy_sys::cuda::CU_STREAM_PER_THREAD;
 
+use super::capture::relaxed;
 use crate::lock::lock;
 
 /// The state of each context that a copier uses. Two `CudaContext`s for one GPU compare as equal, but each
@@ -114,7 +115,7 @@ impl Tracking {
                 has_gone_without.load(SeqCst).then(|| context.default_stream().record_event(None));
             *kept = Kept { barrier: barrier.transpose()?, stream: Some(new) };
         }
-        kept.barrier.take_if(|barrier| barrier.is_complete());
+        kept.barrier.take_if(|barrier| relaxed(|| barrier.is_complete()));
         kept.barrier.iter().try_for_each(|barrier| stream.wait(barrier))
     }
 }

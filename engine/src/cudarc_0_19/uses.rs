@@ -1,16 +1,15 @@
 //! Makes sure that nothing else uses a call's memory until its copies end.
 
 use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
 
-use cudarc::driver::sys::{self, CUstreamCaptureStatus};
+use cudarc::driver::sys::CUstreamCaptureStatus;
 use cudarc::driver::{CudaStream, DriverError, result};
-use gpu_memcpy_sys::cuda::{CUresult, CUstream};
+use gpu_memcpy_sys::cuda::CUstream;
 use gpu_memcpy_sys::{MemoryKind, Side};
 use smallvec::SmallVec;
 
 use super::buffer::{Home, Owned};
+use super::capture::{is_capturing, wait_for};
 use super::events::{self, BufferEvent};
 use super::tracking::Tracking;
 use super::{Copier, Error};
@@ -158,19 +157,29 @@ impl<'a> Uses<'a> {
             return enqueued.map_err(Error::from).and(waited);
         }
 
+        let refusal =
+            || self.host_side.map_or(Error::CaptureWhileTracking, Error::HostUnderCapture);
+        let has_begun_capturing = || {
+            let forbids_capture = self.host_side.is_some() || copier.context().is_event_tracking();
+            !self.is_capturing && forbids_capture && is_capturing(stream) != Ok(false)
+        };
+        // Waiting for a buffer's event may have drawn the stream into a capture.
+        if (self.host_side.is_some() || copier.context().is_in_multi_stream_mode())
+            && has_begun_capturing()
+        {
+            return Err(refusal());
+        }
         let pending = Pending(stream);
         let enqueued = enqueue(stream.cu_stream().cast()).map_err(Error::from);
-        // Another thread may have begun a capture, or a buffer's event may have drawn the stream into one.
-        // Waiting for the stream then spoils that capture, so that no graph keeps the buffers.
-        let is_captured = !self.is_capturing && is_capturing(stream) != Ok(false);
-        if is_captured && (self.host_side.is_some() || copier.context().is_event_tracking()) {
+        let recorded = self.record_events();
+        // Another thread may have begun a capture, which then has the copy or the records. Waiting for the
+        // stream spoils that capture, so that no graph keeps the buffers.
+        if has_begun_capturing() {
             let _ = pending.wait();
-            return Err(self
-                .host_side
-                .map_or(Error::CaptureWhileTracking, Error::HostUnderCapture));
+            return Err(refusal());
         }
         // Where no event can be recorded, waiting for the copy is the only way to protect the memory.
-        if self.record_events().is_err() {
+        if recorded.is_err() {
             return enqueued.and(pending.wait());
         }
         std::mem::forget(pending);
@@ -193,21 +202,15 @@ impl<'a> Uses<'a> {
             return Ok(());
         }
         let copied = stream.record_event(None)?;
-        self.others.iter().try_for_each(|other| {
+        let recorded = self.others.iter().try_for_each(|other| {
             other.stream.wait(&copied)?;
             other.tracking.needs_events(&other.stream)?;
             // SAFETY: as above, since the wait has made that context current.
             unsafe { events::record(other.events.iter().copied(), &other.stream) }
-        })
+        });
+        // SAFETY: the context is live. cudarc's own call would give up at a stored error.
+        unsafe { result::ctx::set_current(copier.context().cu_ctx()) }.and(recorded)
     }
-}
-
-/// The stream's context must be current.
-#[inline]
-fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
-    // SAFETY: the stream is live.
-    let status = unsafe { result::stream::is_capturing(stream.cu_stream()) }?;
-    Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 /// A stream on which a copy may be running. Only a panic drops this, and the drop waits for the stream, so
@@ -223,29 +226,5 @@ impl Pending<'_> {
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
         let _ = wait_for(self.0);
-    }
-}
-
-/// While a capture is under way, a wait can fail although the copy is still running, so it is tried again
-/// until that capture ends. Any other failure means that the GPU runs no more work.
-fn wait_for(stream: &CudaStream) -> Result<(), CUresult> {
-    let capture_errors = CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED.0
-        ..=CUresult::CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD.0;
-    loop {
-        // SAFETY: the context and the stream are live. cudarc's own calls would give up at a stored error.
-        let status = unsafe {
-            let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-            let _ = (
-                result::ctx::set_current(stream.context().cu_ctx()),
-                sys::cuThreadExchangeStreamCaptureMode(&mut mode),
-            );
-            let status = sys::cuStreamSynchronize(stream.cu_stream());
-            let _ = sys::cuThreadExchangeStreamCaptureMode(&mut mode);
-            CUresult(status as u32)
-        };
-        if !capture_errors.contains(&status.0) {
-            return status.result();
-        }
-        thread::sleep(Duration::from_millis(1));
     }
 }

@@ -56,8 +56,11 @@ impl Call<'_> {
         let (Some(list), entries) = (&operation.lists[side], operation.entry_range()) else {
             return Ok(ListPlace::InTable);
         };
+        // Nothing waits for a short upload of pageable memory, and a list may be pinned though it counts as that.
+        let most_unawaited =
+            self.stream.backend.machine().immediate_pageable_bytes / size_of::<u32>();
         let (address, index_bytes) = if memory.is_unpinned()
-            && (entries.len() <= MOST_SENT_AT_ONCE || self.stream.is_capturing)
+            && (entries.len() <= MOST_SENT_AT_ONCE.max(most_unawaited) || self.stream.is_capturing)
         {
             let mut words = Vec::new();
             // SAFETY: the call's maker vouches for the list, and no stream orders this memory.

@@ -61,9 +61,8 @@ impl<'a> Call<'a> {
         }
         let (held, mut detours, mut may_wait) = (self.buffers.count(), Detours::new(), is_shared);
         let planned = self.plan_with(operation, facts, |call, plan| {
-            detours.clear();
-            call.take_buffers(operation, facts, plan, &mut detours)
-                .map(|are_shared| may_wait = are_shared)
+            let taken = call.take_buffers(operation, facts, plan, &mut detours);
+            taken.map(|are_shared| may_wait = are_shared).inspect_err(|_| detours.clear())
         });
         let result = planned.and_then(|(plan, _)| {
             let (mut operation, mut sides) = (Cow::Borrowed(operation), facts.sides);

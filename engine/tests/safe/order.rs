@@ -8,6 +8,7 @@ use gpu_memcpy::cudarc_0_19::{Error, Source, Target};
 use crate::*;
 
 tests!(
+    borrowed_indices_are_done_with_on_return_even_if_pinned,
     a_stream_may_be_dropped_with_a_copy_in_flight,
     a_write_follows_every_reader,
     readers_do_not_wait_for_each_other
@@ -221,4 +222,18 @@ fn a_capture_takes_device_buffers_and_survives_refusing_host_memory(machine: &Ma
         stream.clone_dtoh(&dst).unwrap() == transposed()
             && stream.clone_dtoh(&src).unwrap() == [5; SIDE * SIDE]
     );
+}
+
+fn borrowed_indices_are_done_with_on_return_even_if_pinned(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let table = stream.clone_htod(&[10_u32, 20]).unwrap();
+    for count in [100, 65_537, 131_071, 131_072] {
+        let mut indices = pinned(copier.context(), &vec![0; count]);
+        machine.delay(&stream, 20);
+        let source = Source::new(&table, packed(&[2])).select_by(0..1, indices.as_slice().unwrap());
+        let gathered = copier.contiguous(&stream, source).unwrap();
+        indices.as_mut_slice().unwrap().fill(1);
+        assert!(stream.clone_dtoh(&gathered).unwrap() == vec![10; count], "{count}");
+    }
 }

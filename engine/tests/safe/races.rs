@@ -3,9 +3,12 @@
 use std::sync::mpsc;
 
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use gpu_memcpy::cudarc_0_19::{Source, Target};
+use gpu_memcpy::cudarc_0_19::{Error, Source, Target};
 
 use crate::*;
+
+const FLAGS: CUgraphInstantiate_flags =
+    CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
 
 /// `attempt` returns false once the index is beyond its calls.
 fn at_each_call(attempt: impl Fn(&Machine, usize) -> bool) {
@@ -68,9 +71,7 @@ fn a_capture_may_begin_during_a_call() {
                     .unwrap();
                 // A call may wait for the capture to end.
                 std::thread::sleep(std::time::Duration::from_millis(60));
-                let graph = captured.end_capture(
-                    CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH,
-                );
+                let graph = captured.end_capture(FLAGS);
                 let mut nodes = 0;
                 graph.iter().flatten().for_each(|graph| {
                     _ = unsafe {
@@ -105,4 +106,49 @@ fn a_capture_may_begin_during_a_call() {
             was_interrupted
         });
     }
+}
+
+#[test]
+fn a_capture_that_begins_during_a_call_does_not_lose_the_buffers_order() {
+    at_each_call(|machine, index| {
+        let copier = machine.copier();
+        let [stream, home] = [(); 2].map(|()| copier.context().new_stream().unwrap());
+        let (mut buffer, captured) = (home.alloc_zeros::<u32>(4).unwrap(), stream.clone());
+        let capture = move || {
+            captured.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(60));
+            let _ = captured.end_capture(FLAGS);
+        };
+        let fill = || _ = copier.fill(&stream, Target::new(&mut buffer, packed(&[4])), 7);
+        let was_interrupted = fake::interrupt(index, capture, fill);
+        // The fake driver fails the test if the fill runs after this.
+        drop(buffer);
+        let _ = copier.context().check_err();
+        home.synchronize().and(stream.synchronize()).unwrap();
+        was_interrupted
+    });
+}
+
+#[test]
+fn a_buffer_from_a_capture_is_refused_on_another_stream() {
+    let copier = Machine::fake().copier();
+    let [captured, other] = [(); 2].map(|()| copier.context().new_stream().unwrap());
+    captured.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+    let mut buffer = captured.alloc_zeros::<u32>(4).unwrap();
+    let result = copier.fill(&other, Target::new(&mut buffer, packed(&[4])), 1);
+    assert!(matches!(result, Err(Error::CaptureWhileTracking)), "{result:?}");
+}
+
+#[test]
+fn calls_leave_another_threads_capture_whole() {
+    let machine = Machine::fake();
+    let copier = machine.copier();
+    let [captured, home, other] = [(); 3].map(|()| copier.context().new_stream().unwrap());
+    let [src, mut dst] = [(); 2].map(|()| home.clone_htod(&matrix()).unwrap());
+    captured.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    machine.on_new_thread(|| {
+        copier.copy(&other, Source::new(&src, columns()), Target::new(&mut dst, rows())).unwrap();
+        assert!(copier.to_vec(&home, Source::new(&dst, rows())).unwrap() == transposed());
+    });
+    captured.end_capture(FLAGS).unwrap();
 }
