@@ -306,7 +306,7 @@ fn mistakes_of_indices_and_conversions_are_named() {
     assert_refused(
         convert(grid(8192, 4), to_floats.clone().scaled_along(1, &[1.0; 40], &[0.0; 40])),
         Kind::Scales,
-        "may have 32",
+        "only 32 can",
     );
     assert_refused(
         convert(grid(8192, 4), to_floats.scaled_along(2, &[], &[])),

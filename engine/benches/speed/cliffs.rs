@@ -175,17 +175,17 @@ fn exception(request: &Request) -> Option<&'static str> {
         let is_fill = matches!(sample.effect, Effect::Fill(_));
         to.is_host() && (is_fill || from.is_host()) || is_picked(0) || is_picked(1)
     };
-    let is_only_for_gpu = to == WriteCombined || to.is_host() && request.is_captured;
-    let has_gaps =
-        |sample: &Sample| sample.sides[1].layout.span().len() > sample.shape.iter().product();
+    let is_scattered = |Sample { shape, sides: [_, dst], .. }: &Sample| {
+        dst.selection.is_some() || dst.layout.span().len() > shape.iter().product()
+    };
     let has_indices =
         selections(request).any(|(_, selection)| matches!(selection, Selection::By { .. }));
     if request.samples.iter().any(|sample| is_on_cpu(sample) && row_bytes(sample) < 64) {
         Some("narrow rows on the CPU")
-    } else if is_only_for_gpu
-        && request.samples.iter().any(|sample| has_gaps(sample) && row_bytes(sample) < 64)
+    } else if to.is_host()
+        && request.samples.iter().any(|sample| is_scattered(sample) && row_bytes(sample) < 64)
     {
-        Some("narrow rows with gaps, written over the link")
+        Some("narrow rows that are scattered on the host")
     } else if is_batch
         && has_indices
         && request.index_memory != Pageable

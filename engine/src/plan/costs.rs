@@ -33,6 +33,8 @@ const HOST_KERNEL_START_NS: f64 = 10_000.0;
 
 /// The least that the link takes for a burst, however few bytes it has.
 const BURST_NS: f64 = 1.8;
+/// What each word takes that is written on its own.
+const NARROW_WRITE_NS: f64 = 3.0;
 const LINE_BYTES: usize = 128;
 
 /// Reading a row from a page of its own costs an address translation.
@@ -143,6 +145,7 @@ pub fn driver_ns(
     if sides.memory[side].is_unpinned() {
         let extra_per_row = match width {
             ..16 => 8,
+            _ if is_odd => 400,
             _ if width % 16 == 0 => 2,
             // The ragged end of a row costs the driver 100 to 400 ns, but a wide row hides some of that.
             _ => 200_usize.saturating_sub(width / 4),
@@ -219,7 +222,12 @@ fn link_side_ns(operation: &Operation, side: usize, is_tiled: bool, facts: &Fact
     }
     let (stretches, useful) = ((operation.rows() / rows) as f64, rows * operation.width(side));
     let request_bytes = if is_tiled { LINE_BYTES } else { 32 * word_bytes(operation, side) };
-    let bursts_ns = useful.div_ceil(request_bytes) as f64 * BURST_NS + translation_ns(side, pitch);
+    let bursts_ns = match side {
+        DST if stretch < SECTOR_BYTES => {
+            useful.div_ceil(word_bytes(operation, side)) as f64 * NARROW_WRITE_NS
+        }
+        _ => useful.div_ceil(request_bytes) as f64 * BURST_NS + translation_ns(side, pitch),
+    };
     // A tile's writes may start anywhere in a line, and the link is slow for parts of lines.
     let slowness = if !is_tiled {
         1.0

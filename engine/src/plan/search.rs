@@ -104,8 +104,8 @@ impl Search<'_> {
         })
     }
 
-    /// The fastest way whose detours start at `first_side`. If the driver can do it within
-    /// `good_enough_ns`, nothing else is tried.
+    /// The fastest way whose detours start at `first_side`. If one call of the driver can do it
+    /// within `good_enough_ns`, nothing else is tried.
     fn fastest_way(
         &self,
         operation: &Operation,
@@ -128,9 +128,11 @@ impl Search<'_> {
         let quick_ns = QUICK_NS * self.facts.share_of_call;
         let unbeaten_ns =
             quick_ns + operation.bytes() as f64 / self.facts.machine.link_bytes_per_ns;
-        if sides.host_side().is_some()
-            && by_driver.as_ref().is_some_and(|way| way.is_within(good_enough_ns.max(unbeaten_ns)))
-        {
+        let is_enough = |way: &Way| {
+            way.is_within(unbeaten_ns)
+                || way.is_within(good_enough_ns) && Descriptors::of(operation).count() == 1
+        };
+        if sides.host_side().is_some() && by_driver.as_ref().is_some_and(is_enough) {
             return by_driver;
         }
 

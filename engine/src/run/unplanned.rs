@@ -9,7 +9,7 @@ use crate::error::{Cause, Failure};
 use crate::route::Reason;
 use crate::shape::{DST, SRC};
 
-/// What counts as small. The driver is slow for rows of pageable memory that are not whole 16-byte words.
+/// What counts as small. The driver is slow for rows of pageable memory that are not whole, aligned words.
 const MOST_BYTES: usize = 256 << 10;
 const MOST_ROWS: usize = 256;
 const MOST_RAGGED_ROWS: usize = 16;
@@ -45,9 +45,11 @@ impl Call<'_> {
             [MemoryKind::Device, MemoryKind::Host] => DST,
             _ => return false,
         };
+        let pitches = sides[SRC].pitch_bytes().unwrap_or(0) | sides[DST].pitch_bytes().unwrap_or(0);
         let is_small = (1..=MOST_BYTES.min(backend.machine().immediate_pageable_bytes))
             .contains(&(width * height * depth))
-            && height * depth <= if width % 16 == 0 { MOST_ROWS } else { MOST_RAGGED_ROWS };
+            && height * depth
+                <= if width % 16 == 0 && pitches % 4 == 0 { MOST_ROWS } else { MOST_RAGGED_ROWS };
         if !is_small || self.routes.is_some() || self.stream.is_capturing {
             return false;
         }

@@ -293,10 +293,16 @@ fn check_conversion(views: [&View<'_>; 2], conversion: &Conversion) -> Result<()
     };
     let (len, counts) =
         (views[SRC].layout.len_of(axis)?, [scaling.scales.len(), scaling.biases.len()]);
-    if counts != [len; 2] || len > MOST_CHANNELS {
+    if len > MOST_CHANNELS {
         refuse!(
             Scales,
-            "axis {axis} has {len} indices and may have {MOST_CHANNELS}, but there are {} scales and {} biases",
+            "axis {axis} has {len} indices, but only {MOST_CHANNELS} can have scales of their own"
+        );
+    }
+    if counts != [len; 2] {
+        refuse!(
+            Scales,
+            "axis {axis} has {len} indices, but there are {} scales and {} biases",
             counts[0],
             counts[1]
         );

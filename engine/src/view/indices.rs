@@ -38,7 +38,9 @@ impl<'a> Indices<'a> {
     /// The operand is an array, is null, has strides or an origin, is too short, or is not aligned.
     pub fn of<I: Index>(memory: Operand<'a>, count: usize) -> Result<Self, ViewError> {
         let index_bytes = size_of::<I>();
-        View::new(memory, Layout::packed(&[count])?, index_bytes)?;
+        let view =
+            Layout::packed(&[count]).and_then(|layout| View::new(memory, layout, index_bytes));
+        view.map_err(|error| ViewError::new(error.kind(), format!("in the indices, {error}")))?;
         if count > 0 && memory.address().addr() % index_bytes != 0 {
             refuse!(
                 Misaligned,

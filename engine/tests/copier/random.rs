@@ -53,24 +53,28 @@ fn requests_are_right_with_any_options(rig: &Rig) {
     check_requests(rig, rng(1), by_speed(rig, 1000, 2500), by_speed(rig, 21, 23));
 }
 
-/// A lone copy is tiled only if it is large, but one of a batch from 16 KiB. Few tiles overlap, or have a
+/// A lone copy is tiled only if it is large, but one of a batch from 64 KiB. Few tiles overlap, or have a
 /// table of positions, so this draws many.
 fn tiles_are_right(rig: &Rig) {
     let (copier, mut rng) = (rig.copier(), rng(6));
     let tiled = |rng: &mut Rng| loop {
-        let bytes = rng.usize(20_000..80_000);
+        let bytes = rng.usize(70_000..200_000);
         let sample = Sample::random(rng, bytes);
         if sample.sides[1].element_size <= 4 && !matches!(sample.effect, Effect::Fill(_)) {
             return sample;
         }
     };
-    let layout =
-        |strides: [isize; 5], offset| Layout::strided(&[9, 40, 4, 7, 3], &strides, offset).unwrap();
+    let layout = |strides: [isize; 6], offset| {
+        Layout::strided(&[3, 9, 40, 4, 7, 3], &strides, offset).unwrap()
+    };
     let overlapping = Sample::between(
         1,
-        [layout([-3360, -84, -21, 3, -1], 30_221), layout([3, 27, 1080, -4320, -1], 25_922)],
+        [
+            layout([30_240, -3360, -84, -21, 3, -1], 30_221),
+            layout([30_240, 3, 27, 1080, -4320, -1], 25_922),
+        ],
     );
-    for _ in 0..by_speed(rig, 60, 300) {
+    for _ in 0..by_speed(rig, 30, 300) {
         let samples = (0..16).map(|_| tiled(&mut rng)).chain([overlapping.clone()]).collect();
         Request { samples, ..Request::of(overlapping.clone(), [Device; 2]) }
             .check(rig, &copier)
@@ -96,8 +100,8 @@ fn a_sample_of_each_kernel_is_right(rig: &Rig) {
         vec![Sample::transpose(1031, 1)],
         vec![converted.clone()],
         vec![
-            Sample::transpose(130, 2),
-            Sample::transpose(77, 4),
+            Sample::transpose(190, 2),
+            Sample::transpose(131, 4),
             Sample::rows(1000, 9, 1001),
             converted,
         ],

@@ -107,12 +107,18 @@ record! {
 /// Whether the tile kernels would be faster than the row kernels, if the operation can be tiled at all.
 #[inline]
 pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: bool) -> bool {
-    // Tiles take longer to start, which shows only in a launch of their own. And the cache hides much of what
+    // Tiles take longer to plan and to start. And on the device the cache hides much of what
     // the row kernels waste on a small copy, above all if they go along only a few stretches at a time.
     let (bytes, innermost) = (operation.bytes(), operation.axes.first());
     let least_bytes = match innermost {
-        _ if shares_launch => 16 << 10,
-        _ if reaches_host => 2 << 10,
+        _ if reaches_host => {
+            if shares_launch {
+                16 << 10
+            } else {
+                2 << 10
+            }
+        }
+        _ if shares_launch => 64 << 10,
         Some(axis) if axis.len <= 4 || operation.pitch(axis, SRC) <= 16 => 4 << 20,
         _ => 1 << 20,
     };
