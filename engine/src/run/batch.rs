@@ -153,10 +153,14 @@ fn join<I: Item>(first: &Operation, copies: &[I]) -> Option<Operation> {
             && !is_known
             && moved.insert(Operation { start, ..first.clone() }).may_overlap()
     };
-    let (src, dst): (Vec<_>, Vec<_>) = copies
-        .iter()
-        .map_while(|copy| start_of(copy).filter(|start| !may_overlap_at(*start)))
-        .map(<(usize, usize)>::from)
-        .unzip();
+    let [mut src, mut dst] = [(); 2].map(|()| Vec::with_capacity(copies.len()));
+    for start in
+        copies.iter().map_while(|copy| start_of(copy).filter(|start| !may_overlap_at(*start)))
+    {
+        src.push(start[SRC]);
+        dst.push(start[DST]);
+    }
+    // A short run's lists may wait for other steps, and must not keep all that room.
+    [&mut src, &mut dst].into_iter().for_each(Vec::shrink_to_fit);
     (src.len() >= LEAST_JOINED).then(|| first.clone().repeated_at([src, dst]))
 }

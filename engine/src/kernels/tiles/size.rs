@@ -1,6 +1,6 @@
 //! Chooses the size of a tile, which is the box of an operation that a block moves at a time.
 
-use super::THREADS;
+use super::{LINE_BYTES, THREADS};
 use crate::shape::{Axis, DST, Effect, Operation, PerAxis, SRC};
 
 /// The chunks that each thread can load.
@@ -139,6 +139,8 @@ impl Tile {
             }
         }
         // A tile's set-up takes about as long as moving it, so a smaller step fills what room is left.
+        // That would only spoil a source's run that is exactly one cache line.
+        unfinished[SRC].take_if(|_| tile.source_run().bytes == LINE_BYTES);
         for axis in unfinished.into_iter().rev().flatten() {
             tile.try_length(axis, 3 * wanted[axis] / 2, most_bytes);
         }
