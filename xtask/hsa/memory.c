@@ -88,7 +88,10 @@ NO_WORK(hsa_memory_deregister, void *start, size_t bytes)
 NO_WORK(hsa_amd_agents_allow_access, uint32_t count, const hsa_agent_t *agents, const uint32_t *flags,
         const void *start)
 
-/* HIP 7 builds its stream-ordered pools from virtual memory. A physical handle is a memory file. */
+/* HIP 7 builds its stream-ordered pools from virtual memory. A physical handle is a memory file. HIP 6.3
+ * takes a handle for the address of that many bytes, so handles lie far from each other and from all memory. */
+
+enum { FILE_SHIFT = 48 };
 
 hsa_status_t hsa_amd_vmem_address_reserve(void **start, size_t bytes, uint64_t address, uint64_t flags) {
     *start = (void *)address;
@@ -106,12 +109,13 @@ hsa_status_t hsa_amd_vmem_address_free(void *start, size_t bytes) {
 
 hsa_status_t hsa_amd_vmem_handle_create(hsa_amd_memory_pool_t pool, size_t bytes, hsa_amd_memory_type_t type,
                                         uint64_t flags, hsa_amd_vmem_alloc_handle_t *handle) {
-    handle->handle = memfd_create("HSA stand-in", MFD_CLOEXEC);
-    return ftruncate(handle->handle, bytes) ? HSA_STATUS_ERROR_OUT_OF_RESOURCES : HSA_STATUS_SUCCESS;
+    int file = memfd_create("HSA stand-in", MFD_CLOEXEC);
+    handle->handle = (uint64_t)file << FILE_SHIFT;
+    return ftruncate(file, bytes) ? HSA_STATUS_ERROR_OUT_OF_RESOURCES : HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t hsa_amd_vmem_handle_release(hsa_amd_vmem_alloc_handle_t handle) {
-    return close(handle.handle) ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_SUCCESS;
+    return close(handle.handle >> FILE_SHIFT) ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_SUCCESS;
 }
 
 /* The access that was granted to ranges of virtual memory, with the latest grant first. Mapping and
@@ -139,7 +143,7 @@ hsa_status_t hsa_amd_vmem_set_access(void *start, size_t bytes, const hsa_amd_me
 
 hsa_status_t hsa_amd_vmem_map(void *start, size_t bytes, size_t offset, hsa_amd_vmem_alloc_handle_t handle,
                               uint64_t flags) {
-    void *mapped = mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, handle.handle, offset);
+    void *mapped = mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, handle.handle >> FILE_SHIFT, offset);
     hsa_amd_vmem_set_access(start, bytes, &(hsa_amd_memory_access_desc_t){.agent_handle = {MAPPED}}, 1);
     return mapped == start ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
 }
