@@ -1,13 +1,16 @@
-//! `cargo xtask test`: every test that this machine can run.
+//! `cargo xtask test`: the tests that need no GPU and little time, and on request those for a GPU.
 
-use std::fs;
 use std::process::Command;
+use std::{fs, thread};
 
 use crate::shell::{self, cargo};
 use crate::{Result, generated_files, sets};
 
 /// With the same features in every command, Cargo builds everything only once.
-const WORKSPACE: &str = "--workspace --features gpu-memcpy/cudarc-0_19,gpu-memcpy/ndarray-0_17";
+pub const WORKSPACE: &str = "--workspace --features gpu-memcpy/cudarc-0_19,gpu-memcpy/ndarray-0_17";
+
+/// The engine's seeded searches on the fake driver, which take longer than all of its other tests.
+pub const SEARCHES: [&str; 2] = ["random::", "programs::"];
 
 pub fn run(with_gpu: bool) -> Result {
     for (path, text) in generated_files()? {
@@ -17,17 +20,24 @@ pub fn run(with_gpu: bool) -> Result {
         println!("regenerating leaves {path} unchanged");
     }
 
-    shell::run(&mut cargo(&format!("test {WORKSPACE}")))?;
-    // Overflow wraps in release builds, so the arithmetic is tested there too.
-    shell::run(&mut cargo("test --release --test properties"))?;
+    shell::run(&mut cargo(&format!("test {WORKSPACE} --no-run")))?;
+    let mut with_headers =
+        cargo(&format!("test {WORKSPACE} --tests -- --ignored --skip on_gpu --skip on_hip"));
+    with_headers.envs([("CUDA_PATH", sets::cuda_13_5()?), ("HIP_PATH", sets::hip_7_1()?)]);
+    // Those tests keep only one core busy, so they run beside the others.
+    thread::scope(|scope| -> Result {
+        let beside =
+            scope.spawn(|| run_chosen_tests(&mut with_headers).map_err(|error| error.to_string()));
+        let skipped = SEARCHES.map(|name| ["--skip", name]).concat();
+        shell::run(cargo(&format!("test {WORKSPACE} --")).args(skipped))?;
+        // Overflow wraps in release builds, so the arithmetic is tested there too.
+        shell::run(&mut cargo("test --release --test properties"))?;
+        Ok(beside.join().map_err(|_| "the tests with headers panicked")?.map(drop)?)
+    })?;
 
-    let sdks = [("CUDA_PATH", sets::cuda_13_5()?), ("HIP_PATH", sets::hip_7_1()?)];
-    run_chosen_tests(
-        cargo(&format!("test {WORKSPACE} --tests -- --ignored --skip on_gpu --skip on_hip"))
-            .envs(sdks),
-    )?;
-
-    println!("not run: the tests on AMD's HIP library; `cargo xtask matrix` runs them");
+    println!(
+        "not run: the engine's long random searches, and the tests on AMD's HIP library; `cargo xtask matrix` runs them"
+    );
     if with_gpu {
         for example in ["cache_swap", "cudarc", "frames", "planar", "tensors", "token_cache"] {
             shell::run(&mut cargo(&format!(

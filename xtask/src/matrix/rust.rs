@@ -8,7 +8,7 @@ use super::headers::{expect_match, select};
 use crate::outside::Outside;
 use crate::sets::Fetch;
 use crate::shell::{self, capture, other_cargo};
-use crate::{Result, sets};
+use crate::{Result, sets, test};
 
 const LINUX: &str = "x86_64-unknown-linux-gnu";
 pub const AARCH64: &str = "aarch64-unknown-linux-gnu";
@@ -67,6 +67,11 @@ pub fn check(matrix: &mut Matrix) {
             )?;
         }
         Ok("0.8 and 0.9".into())
+    });
+    matrix.row("the engine's random searches", "the fake driver", [], |[]| {
+        let mut command =
+            shell::cargo(&format!("test {} --test copier --test safe --", test::WORKSPACE));
+        shell::tests_passed(&capture(command.args(test::SEARCHES))?)
     });
     matrix.row("the safe calls' misuses fail with the right errors", LINUX, [], |[]| {
         // rustdoc checks the codes only if it takes itself for a nightly one.
