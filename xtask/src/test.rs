@@ -20,9 +20,9 @@ pub fn run(with_gpu: bool) -> Result {
         println!("regenerating leaves {path} unchanged");
     }
 
-    shell::run(&mut cargo(&format!("test {WORKSPACE} --no-run")))?;
+    // This must leave out the engine, since cudarc is built anew whenever `CUDA_PATH` changes.
     let mut with_headers =
-        cargo(&format!("test {WORKSPACE} --tests -- --ignored --skip on_gpu --skip on_hip"));
+        cargo("test -p gpu-memcpy-sys -p xtask --test layout --bin xtask -- --ignored");
     with_headers.envs([("CUDA_PATH", sets::cuda_13_5()?), ("HIP_PATH", sets::hip_7_1()?)]);
     // Those tests keep only one core busy, so they run beside the others.
     thread::scope(|scope| -> Result {
