@@ -61,9 +61,11 @@ fn a_graphs_own_memory_takes_one_node_for_each_copy(rig: &Rig) {
                 copier
                     .fill(rig, &view(own.operand(), &rows.index(1, 0).unwrap()), &[7; 4])
                     .unwrap();
+                // On HIP only a hole stops an overrun of such memory, so it must be long enough to meet one.
+                let bytes = if rig.is_hip() { 1 << 40 } else { 64 << 20 };
                 let beyond = copier.fill(
                     rig,
-                    &view(own.part(4, 64 << 20).operand(), &Layout::packed(&[16 << 20]).unwrap()),
+                    &view(own.part(4, bytes).operand(), &Layout::packed(&[bytes / 4]).unwrap()),
                     &[7; 4],
                 );
                 assert_eq!(beyond.unwrap_err().kind, CopyErrorKind::Memory);
