@@ -29,6 +29,9 @@ static BUNDLE: &Aligned<[u8]> = &Aligned(*include_bytes!("../kernels/amd.bundle"
 /// HIP 6.0 crashes when it is asked about pageable memory, and 6.1 cannot capture all copies.
 const LEAST_VERSION: i32 = 60_300_000;
 
+/// For some addresses that no kernel may use, HIP 7.2 reports a range that is nearly all of memory.
+const MOST_ALLOCATION_BYTES: usize = 1 << 44;
+
 impl Api for Runtime {
     type Stream = hipStream_t;
     type Status = hipError_t;
@@ -170,6 +173,9 @@ impl Backend for Hip {
     fn describe(&self, address: usize) -> Status<Address> {
         let Some(known) = self.attributes(address)? else { return Ok(Address::Unknown) };
         let Range { start, end } = self.range_of(address)?;
+        if end - start > MOST_ALLOCATION_BYTES {
+            return Ok(Address::Unmapped);
+        }
         let (mut access, mut to_device) = (None, 0);
         let memory = if known.isManaged != 0 {
             Memory::Managed
