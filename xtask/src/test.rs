@@ -1,7 +1,7 @@
 //! `cargo xtask test`: the tests that need no GPU and little time, and on request those for a GPU.
 
 use std::process::Command;
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use crate::shell::{self, cargo};
 use crate::{Result, generated_files, sets};
@@ -58,12 +58,19 @@ pub fn run(with_gpu: bool) -> Result {
 }
 
 pub fn run_on_amd_gpu() -> Result {
-    run_chosen_tests(&mut cargo(
+    run_chosen_tests(&mut on_installed_hip(
         "test --release -p gpu-memcpy --test copier -- --ignored on_hip --skip no_code",
     ))?;
-    shell::run(&mut cargo(
+    shell::run(&mut on_installed_hip(
         "bench -p gpu-memcpy --bench speed -- --hip views shapes gathers concat convert",
     ))
+}
+
+/// Cargo, with the variables that may be the only way to find the user's HIP.
+fn on_installed_hip(arguments: &str) -> Command {
+    let mut command = cargo(arguments);
+    command.envs(env::vars_os().filter(|(name, _)| name == "HIP_PATH" || name == "ROCM_PATH"));
+    command
 }
 
 /// Prints the tests' output and returns it. Cargo succeeds even if its filter matches no test, but this fails.
