@@ -27,10 +27,11 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     let ([from, to], [from_size, to_size]) =
         ([from.address(), to.address()], operation.element_sizes());
     let mut floats = vec![0.0; TILE_LEN.min(operation.rows() * operation.row_len)];
-    for tile in operation.pieces(TILE_LEN * from_size.max(to_size), DST) {
-        for channel in channels_of(&tile) {
+    let tile_bytes = TILE_LEN * from_size.max(to_size);
+    for channel in operation.pieces(tile_bytes * conversion.channels(), DST).flat_map(channels_of) {
+        for tile in channel.pieces(tile_bytes, DST) {
             let Halves { outer: unpack, rest: mut pack, buffer_bytes } =
-                channel.split(UNPACKING).at(DST, to);
+                tile.split(UNPACKING).at(DST, to);
             let resize = |bytes: isize| bytes / to_size as isize * from_size as isize;
             (pack.effect, pack.row_len) = (Effect::Copy, pack.row_len * from_size);
             pack.start[DST] = from + resize((pack.start[DST] - to) as isize) as usize;
@@ -40,20 +41,20 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
             // packing writes each element that is then read.
             unsafe {
                 rows::copy(&pack, false);
-                convert_stretch(conversion, channel.first_channel, [from, to], floats);
+                convert_stretch(conversion, tile.first_channel, [from, to], floats);
                 rows::copy(&unpack, false);
             }
         }
     }
 }
 
-/// The parts of a tile that each have one scale.
-fn channels_of(tile: &Operation) -> impl Iterator<Item = Operation> {
-    let index = tile.axes.iter().position(|axis| axis.channel_step != 0);
-    (0..index.map_or(1, |index| tile.axes[index].len)).map(move |step| {
-        let mut channel = tile.clone();
+/// The parts of an operation that each have one scale.
+fn channels_of(whole: Operation) -> impl Iterator<Item = Operation> {
+    let index = whole.axes.iter().position(|axis| axis.channel_step != 0);
+    (0..index.map_or(1, |index| whole.axes[index].len)).map(move |step| {
+        let mut channel = whole.clone();
         if let Some(index) = index {
-            channel.advance(&tile.axes[index], step);
+            channel.advance(&whole.axes[index], step);
             channel.axes[index].len = 1;
             channel.normalise();
         }
@@ -120,8 +121,11 @@ unsafe fn convert_elements(
             floats.iter_mut().for_each(|x| *x = x.mul_add(scale, bias));
         }
         let [least, most] = conversion.scalars[DST].integer_range().unwrap_or_default();
+        // With `clamp`, the compiler would convert one element at a time.
         let round = |x: f32| {
-            if x.is_nan() { 0 } else { (x.clamp(least, most) + ROUNDING_ADDEND).to_bits() }
+            let x = if x.is_nan() { 0.0 } else { x };
+            let x = if x > least { x } else { least };
+            (if x < most { x } else { most } + ROUNDING_ADDEND).to_bits()
         };
         match conversion.scalars[DST] {
             Scalar::U8 | Scalar::I8 => narrow(floats, to, |x| round(x) as u8),

@@ -3,6 +3,7 @@
 mod convert;
 mod rows;
 mod threads;
+mod walk;
 
 use crate::shape::{DST, Effect, Halves, Operation, SRC, Split};
 pub use threads::{SLOTS_IN_A_COPY, Threads};

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::lock::lock;
-use crate::shape::{Cut, DST, Operation};
+use crate::shape::{Cut, DST, Effect, Operation};
 
 /// The most slots that one copy uses, and so the most operations that a `Crew` has under way.
 pub const SLOTS_IN_A_COPY: usize = 4;
@@ -112,12 +112,19 @@ impl Crew<'_> {
     /// # Safety
     /// As for `cpu::run`, until the slot is finished or this crew dropped.
     pub unsafe fn start(&self, slot: usize, operation: &Operation) {
-        if operation.may_repeat {
+        if operation.may_repeat && matches!(operation.effect, Effect::Fill(_)) {
             // SAFETY: the caller's promise is the same. No other thread writes these bytes meanwhile.
             return unsafe { super::run(operation, self.work.is_for_gpu) };
         }
         let pieces = (super::time_ns(operation) / PIECE_NS) as usize + 1;
-        let cut = operation.cut(operation.bytes().div_ceil(pieces), DST);
+        let piece_bytes = operation.bytes().div_ceil(pieces);
+        let cut = if operation.may_repeat {
+            operation.cut_with_all_entries(piece_bytes)
+        } else {
+            operation.cut(piece_bytes, DST)
+        };
+        let helpers =
+            self.threads.helpers.min(if operation.may_repeat { cut.count - 1 } else { usize::MAX });
         self.work.unfinished[slot].fetch_add(cut.count, Ordering::Relaxed);
         lock(&self.work.queue)
             .push_back((Arc::new(Job { slot, operation: operation.clone(), cut }), 0));
@@ -125,10 +132,14 @@ impl Crew<'_> {
             self.work.unfinished.iter().map(|count| count.load(Ordering::Relaxed)).sum();
 
         // Each helper that is still at work, or on its way, holds a reference.
-        let wanted = (queued / PIECES_PER_HELPER).saturating_sub(1).min(self.threads.helpers);
+        let wanted = (queued / PIECES_PER_HELPER).saturating_sub(1).min(helpers);
         for _ in Arc::strong_count(&self.work) - 1..wanted {
-            let (Some(pool), work) = (self.threads.pool(), self.work.clone()) else { return };
+            let (Some(pool), work) = (self.threads.pool(), self.work.clone()) else { break };
             pool.spawn(move || while work.step() {});
+        }
+        // The next operation may have other entries of the same list.
+        if operation.may_repeat {
+            self.finish(slot);
         }
     }
 

@@ -58,6 +58,21 @@ impl Operation {
         Cut { count: self.row_len.div_ceil(row_len) * along, row_len, lens, order }
     }
 
+    /// Plans boxes of about `limit` bytes that each have all entries. Even if an index is repeated, no two of
+    /// them write the same byte.
+    pub fn cut_with_all_entries(&self, limit: usize) -> Cut {
+        let Some(axis) = self.axes.iter().position(|axis| axis.is_entries) else {
+            return self.cut(limit, DST);
+        };
+        let (mut one, count) = (self.clone(), self.axes[axis].len);
+        one.axes[axis].len = 1;
+        // Threads that wrote parts of one cache line would slow each other down.
+        let entry_bytes = self.pitch(&self.axes[axis], DST).min(4 * CACHE_LINE);
+        let mut cut = one.cut((limit / count).max(entry_bytes), DST);
+        cut.lens[axis] = count;
+        cut
+    }
+
     pub fn piece(&self, cut: &Cut, index: usize) -> Self {
         let across = self.row_len.div_ceil(cut.row_len);
         let (x, mut rest, mut piece) = (index % across * cut.row_len, index / across, self.clone());
