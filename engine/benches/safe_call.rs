@@ -72,16 +72,16 @@ fn small_calls(name: &str, copier: &Copier, stream: &Arc<CudaStream>) -> Result 
 }
 
 fn batches(copier: &Copier, stream: &Arc<CudaStream>) -> Result {
-    let report = |name: &str, target: f64, call: &mut dyn FnMut() -> Result| -> Result {
+    let report = |name: &str, calls: u32, call: &mut dyn FnMut() -> Result| -> Result {
         let once = |_| {
             stream.synchronize()?;
             let start = Instant::now();
-            call()?;
+            (0..calls).try_for_each(|_| call())?;
             stream.synchronize()?;
-            Ok(start.elapsed().as_secs_f64() * 1e6)
+            Ok(start.elapsed().as_secs_f64() * 1e6 / f64::from(calls))
         };
         println!(
-            "{name}: {:.1} µs of wall time, with a target of {target}",
+            "{name}: {:.1} µs of wall time",
             median((0..201).map(once).collect::<Result<_>>()?)
         );
         Ok(())
@@ -93,7 +93,7 @@ fn batches(copier: &Copier, stream: &Arc<CudaStream>) -> Result {
     };
 
     let tensors = buffers(256, &|index| (1 + index % 7) * 4096)?;
-    report("joining 256 tensors of [1 to 7, 4096]", 60.0, &mut || {
+    report("joining 256 tensors of [1 to 7, 4096]", 1, &mut || {
         let sources = tensors.iter().map(|tensor| {
             Source::new(tensor, Layout::packed(&[tensor.len() / 4096, 4096]).unwrap())
         });
@@ -102,7 +102,7 @@ fn batches(copier: &Copier, stream: &Arc<CudaStream>) -> Result {
 
     let (pools, mut pinned) =
         (buffers(64, &|_| 64 << 14)?, unsafe { copier.context().alloc_pinned::<u16>(64 << 14) }?);
-    report("one page of 32 KiB from each of 64 pools, to pinned memory", 80.0, &mut || {
+    report("one page of 32 KiB from each of 64 pools, to pinned memory", 1, &mut || {
         let (page, all) = (Layout::packed_at(&[1 << 14], 5 << 14)?, Layout::packed(&[64 << 14])?);
         Ok(copier.concat_into(
             stream,
@@ -116,7 +116,7 @@ fn batches(copier: &Copier, stream: &Arc<CudaStream>) -> Result {
         .map(|_| stream.alloc_zeros::<u8>(224 * 768))
         .collect::<std::result::Result<Vec<_>, _>>()?;
     let mut batch = stream.alloc_zeros::<f16>(32 * 3 * 224 * 224)?;
-    report("32 pitched BGR frames to one planar f16 batch", 30.0, &mut || {
+    report("32 pitched BGR frames to one planar f16 batch", 1, &mut || {
         let planes = Layout::strided(&[3, 224, 224], &[-1, 768, 3], 2)?;
         let source = |frame| {
             Source::<u8>::new(frame, planes.clone()).converted().scaled_along(
@@ -151,12 +151,10 @@ fn batches(copier: &Copier, stream: &Arc<CudaStream>) -> Result {
         let dst = Layout::strided(&[rows.0, columns.0], &[288, 1], 288 * rows.3 + columns.3)?;
         Ok(ViewCopy::new(View::of::<u16>(memory[0], src)?, View::of::<u16>(memory[1], dst)?)?)
     };
-    report("a mirrored border around a 256² image, as nine views", 12.0, &mut || {
-        Ok(unsafe {
-            copier.raw().copy_views(
-                &(0..9).map(part).collect::<Result<Vec<_>>>()?,
-                stream.cu_stream().cast(),
-            )
-        }?)
-    })
+    let mut border = || {
+        let parts = (0..9).map(part).collect::<Result<Vec<_>>>()?;
+        Ok(unsafe { copier.raw().copy_views(&parts, stream.cu_stream().cast()) }?)
+    };
+    report("a mirrored border around a 256² image, as nine views", 1, &mut border)?;
+    report("the same, for each of many calls in a row", CALLS, &mut border)
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 /// The most indices that an axis may have if each gets its own scale.
 pub const MOST_CHANNELS: usize = 32;
 
@@ -71,8 +73,8 @@ pub struct Conversion {
 pub(crate) struct Scaling {
     /// Each index of this axis is a channel with a scale of its own. Without it there is one channel.
     pub axis: Option<usize>,
-    pub scales: Vec<f32>,
-    pub biases: Vec<f32>,
+    pub scales: SmallVec<[f32; 4]>,
+    pub biases: SmallVec<[f32; 4]>,
 }
 
 impl Conversion {
@@ -84,16 +86,19 @@ impl Conversion {
     /// Multiplies each element by `scale` and adds `bias`. This replaces any earlier scaling.
     #[must_use]
     pub fn scaled(self, scale: f32, bias: f32) -> Self {
-        let scaling = Scaling { axis: None, scales: vec![scale], biases: vec![bias] };
-        Self { scaling: Some(scaling.into()), ..self }
+        self.with_scaling(None, &[scale], &[bias])
     }
 
     /// The same as [`scaled`](Self::scaled), with a scale and a bias for each index of one of the
     /// views' axes. That axis may have up to 32 indices.
     #[must_use]
     pub fn scaled_along(self, axis: usize, scales: &[f32], biases: &[f32]) -> Self {
-        let scaling = Scaling { axis: Some(axis), scales: scales.into(), biases: biases.into() };
-        Self { scaling: Some(scaling.into()), ..self }
+        self.with_scaling(Some(axis), scales, biases)
+    }
+
+    fn with_scaling(self, axis: Option<usize>, scales: &[f32], biases: &[f32]) -> Self {
+        let [scales, biases] = [scales, biases].map(SmallVec::from_slice);
+        Self { scaling: Some(Scaling { axis, scales, biases }.into()), ..self }
     }
 
     pub(crate) fn channel_axis(&self) -> Option<usize> {

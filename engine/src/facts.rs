@@ -26,6 +26,7 @@ pub struct Claims {
 
 impl Claims {
     /// The claims of an operation whose lists, if it has any, are host slices.
+    #[inline]
     pub fn of(sides: [Claim; 2]) -> Self {
         Self { sides, lists: [Claim::Known(Memory::Heap); 2] }
     }
@@ -99,11 +100,20 @@ pub struct Sides {
     pub lists: [Memory; 2],
     /// Whether the source is mapped between the entries that its list selects too.
     pub is_source_whole: bool,
+    /// Whether another context is known to have allocated a side.
+    pub has_other_context: bool,
 }
 
 impl Sides {
+    #[inline]
     pub fn of(memory: [Memory; 2]) -> Self {
-        Self { memory, to_device: [0; 2], lists: [Memory::Heap; 2], is_source_whole: true }
+        Self {
+            memory,
+            to_device: [0; 2],
+            lists: [Memory::Heap; 2],
+            is_source_whole: true,
+            has_other_context: false,
+        }
     }
 
     /// These sides, with a buffer in place of one.
@@ -113,8 +123,9 @@ impl Sides {
     }
 
     /// The side that lies across the link, or the destination if both do.
+    #[inline]
     pub fn host_side(&self) -> Option<usize> {
-        self.memory.iter().rposition(|memory| memory.is_host())
+        [1, 0].into_iter().find(|side| self.memory[*side].is_host())
     }
 }
 

@@ -108,18 +108,23 @@ impl Bench<'_> {
         rig.synchronize();
         in_parallel(rig, started.iter().map(|started| &started.1.0), Placed::assert_done);
         let results = started.iter().map(|(name, (placed, touched), graph)| {
-            let time = self.time(&|| {
+            let work = || {
                 graph
                     .as_ref()
                     .map_or_else(|| placed.enqueue(copier).unwrap(), |graph| graph.replay())
-            });
-            let request = placed.request;
+            };
+            let (request, mut time) = (placed.request, self.time(&work));
+            let limit = self.limit(request, *touched);
+            // A pause of the machine can outlast all the runs of a short request.
+            if time > 3.0 * limit + 20.0 {
+                time = self.time(&work);
+            }
             let (allowance, exception) = (allowance(request), exception(request));
             Measured {
                 name: (*name).clone(),
                 route: placed.route(copier),
                 time,
-                limit: self.limit(request, *touched),
+                limit,
                 allowance,
                 exception,
             }

@@ -67,7 +67,7 @@ class Case:
 def microseconds(case: Case, work: Callable[[], object], eviction: torch.Tensor) -> float:
     def once() -> float:
         before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        for _ in range(1 + len(case.sources) // 100):
+        for _ in range(1 + len(case.sources) // 20):
             eviction.sum()
         before.record()
         work()

@@ -112,7 +112,7 @@ impl<'a> Bench<'a> {
             (0..CHECKING_THREADS).for_each(|part| _ = scope.spawn(move || check(part)))
         });
 
-        timer.evictions.set(1 + copies.len() / 100);
+        timer.evictions.set(1 + copies.len() / 20);
         let times = timer.medians(clock, [flat, &engine]);
         indices.into_iter().for_each(|buffer| rig.free(buffer));
         times

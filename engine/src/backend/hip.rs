@@ -206,6 +206,7 @@ impl Backend for Hip {
             memory,
             to_device,
             is_writable: access != Some(1),
+            is_of_other_context: false,
         }))
     }
 

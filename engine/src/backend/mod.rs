@@ -72,6 +72,8 @@ pub struct Mapping {
     /// What to add to an address for a kernel.
     pub to_device: isize,
     pub is_writable: bool,
+    /// Whether another context is known to have allocated it.
+    pub is_of_other_context: bool,
 }
 
 /// Whose a stream is.

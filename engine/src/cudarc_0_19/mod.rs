@@ -95,9 +95,9 @@ impl Copier {
         src: impl Into<Source<'s, T>>,
         dst: impl Into<Target<'t, T>>,
     ) -> Result<(), Error> {
-        let (src, dst) = (src.into(), dst.into());
+        let (mut src, mut dst) = (src.into(), dst.into());
         let mut uses = Uses::new(self, stream)?;
-        let copy = describe(&mut uses, src, dst)?;
+        let copy = describe(&mut uses, &mut src, &mut dst)?;
         // SAFETY: the views lie within their borrows, the copy writes valid elements, and `in_order` makes
         // every later use of the memory wait until it ends.
         uses.in_order(|stream| unsafe { self.copier.copy_view(&copy, stream) })
@@ -112,9 +112,10 @@ impl Copier {
         copies: impl IntoIterator<Item = (impl Into<Source<'s, T>>, impl Into<Target<'t, T>>)>,
     ) -> Result<(), Error> {
         // The caller's code must have run before anything is checked, since it may use the context.
-        let pairs: Vec<_> = copies.into_iter().map(|(src, dst)| (src.into(), dst.into())).collect();
+        let mut pairs: Vec<_> =
+            copies.into_iter().map(|(src, dst)| (src.into(), dst.into())).collect();
         let (mut uses, mut copies) = (Uses::new(self, stream)?, Vec::with_capacity(pairs.len()));
-        for (src, dst) in pairs {
+        for (src, dst) in &mut pairs {
             copies
                 .push(describe(&mut uses, src, dst).map_err(|error| error.at(Some(copies.len())))?);
         }
@@ -147,11 +148,11 @@ impl Copier {
         axis: usize,
         sources: impl IntoIterator<Item = impl Into<Source<'s, T>>>,
     ) -> Result<CudaSlice<T>, Error> {
-        let sources: Vec<_> = sources.into_iter().map(Into::into).collect();
+        let mut sources: Vec<_> = sources.into_iter().map(Into::into).collect();
         let shapes = sources.iter().map(Source::shape);
         let joined =
             joined_layout(shapes, axis).map_err(|(index, error)| Error::View(error).at(index))?;
-        self.with_new_buffer(stream, joined, |dst| self.concat_into(stream, axis, sources, dst))
+        self.with_new_buffer(stream, joined, |dst| self.join(stream, axis, &mut sources, dst))
     }
 
     /// The same as [`concat`](Self::concat), into a target that has the joined shape.
@@ -162,15 +163,28 @@ impl Copier {
         sources: impl IntoIterator<Item = impl Into<Source<'s, T>>>,
         dst: impl Into<Target<'t, T>>,
     ) -> Result<(), Error> {
-        let (sources, dst): (Vec<_>, _) =
-            (sources.into_iter().map(Into::into).collect(), dst.into());
+        self.join(
+            stream,
+            axis,
+            &mut sources.into_iter().map(Into::into).collect::<Vec<_>>(),
+            dst.into(),
+        )
+    }
+
+    fn join<T: NoUninit>(
+        &self,
+        stream: &CudaStream,
+        axis: usize,
+        sources: &mut [Source<'_, T>],
+        mut dst: Target<'_, T>,
+    ) -> Result<(), Error> {
         let mut uses = Uses::new(self, stream)?;
         let dst = dst.access(&mut uses)?;
-        let mut join = Join::new(&dst.view, axis, sources.len())?;
-        for (index, src) in sources.into_iter().enumerate() {
+        let mut join = Join::new(dst.view, axis, sources.len())?;
+        for (index, src) in sources.iter_mut().enumerate() {
             let added = src
                 .access(&mut uses, None)
-                .and_then(|(src, conversion)| Ok(join.add(&src, conversion)?));
+                .and_then(|(src, conversion)| Ok(join.add(src, conversion)?));
             added.map_err(|error| error.at(Some(index)))?;
         }
         let copies = join.finish()?;
@@ -204,12 +218,12 @@ impl Copier {
         dst: impl Into<Target<'t, T>>,
         value: T,
     ) -> Result<(), Error> {
-        let dst = dst.into();
+        let mut dst = dst.into();
         let mut uses = Uses::new(self, stream)?;
         let dst = dst.access(&mut uses)?;
         // SAFETY: as in `copy`.
         uses.in_order(|stream| unsafe {
-            self.copier.fill(&dst.view, bytemuck::bytes_of(&value), stream)
+            self.copier.fill(dst.view, bytemuck::bytes_of(&value), stream)
         })
     }
 
@@ -231,10 +245,10 @@ impl Copier {
 #[inline]
 fn describe<'a, 's: 'a, 't: 'a, T: NoUninit>(
     uses: &mut Uses<'_>,
-    src: Source<'s, T>,
-    dst: Target<'t, T>,
+    src: &mut Source<'s, T>,
+    dst: &mut Target<'t, T>,
 ) -> Result<ViewCopy<'a>, Error> {
     let dst = dst.access(uses)?;
     let (src, conversion) = src.access(uses, Some(&dst))?;
-    Ok(ViewCopy::between(&src, &dst.view, conversion)?)
+    Ok(ViewCopy::between(src, dst.view, conversion)?)
 }

@@ -70,18 +70,18 @@ impl<'a> Elements<'a> {
     /// `within` another one's buffer are that one's.
     #[inline]
     fn access(
-        self,
+        &mut self,
         uses: &mut Uses<'_>,
         side: Side,
         within: Option<&View<'_>>,
-    ) -> Result<View<'a>, Error> {
-        let mut view = self.view?;
-        match (within, self.buffer) {
+    ) -> Result<&View<'a>, Error> {
+        let view = self.view.as_mut().map_err(|error| error.clone())?;
+        match (within, &mut self.buffer) {
             (Some(other), _) => view.move_to(other.place()),
             (None, Some(buffer)) => view.move_to(uses.add(buffer, side)?),
             (None, None) => uses.add_borrowed(side)?,
         }
-        match self.indices {
+        match &mut self.indices {
             Some(Some(buffer)) => view.move_indices_to(uses.add(buffer, side)?),
             // No stream writes a borrowed slice, so even a pinned one is read during the call.
             Some(None) => view.claim_indices(Claim::Known(Memory::Heap)),
@@ -135,6 +135,7 @@ impl<'a, T: NoUninit> Source<'a, T> {
         Self { elements: self.elements.select_by(axes, indices), ..self }
     }
 
+    #[inline]
     pub(super) fn shape(&self) -> Result<&[usize], ViewError> {
         self.elements.view.as_ref().map(View::shape).map_err(Clone::clone)
     }
@@ -142,19 +143,19 @@ impl<'a, T: NoUninit> Source<'a, T> {
     /// `target` is the copy's own, if the source may lie in its buffer.
     #[inline]
     pub(super) fn access(
-        self,
+        &mut self,
         uses: &mut Uses<'_>,
-        target: Option<&Written<'_>>,
-    ) -> Result<(View<'a>, Option<Conversion>), Error> {
+        target: Option<&Written<'_, '_>>,
+    ) -> Result<(&View<'a>, Option<Conversion>), Error> {
         let within = self.bytes_in_target.map(|needed| {
-            let (kind, message) = match target.and_then(|target| Some((&target.view, target.buffer_bytes?))) {
+            let (kind, message) = match target.and_then(|target| Some((target.view, target.buffer_bytes?))) {
                 Some((view, bytes)) if needed <= bytes => return Ok(view),
                 Some((_, bytes)) => (ViewErrorKind::OutOfBounds, format!("it ends at byte {needed}, but the target's buffer has {bytes}")),
                 None => (ViewErrorKind::Operand, "`in_target` works only in `copy` and `copy_batch`, with a target from `Target::new`".into()),
             };
             Err(ViewError::new(kind, message).on(Side::Source))
         });
-        Ok((self.elements.access(uses, Side::Source, within.transpose()?)?, self.conversion))
+        Ok((self.elements.access(uses, Side::Source, within.transpose()?)?, self.conversion.take()))
     }
 }
 
@@ -188,8 +189,8 @@ impl<'a, T: Number> Source<'a, T> {
 }
 
 /// A target that has its real address.
-pub(super) struct Written<'a> {
-    pub view: View<'a>,
+pub(super) struct Written<'t, 'a> {
+    pub view: &'t View<'a>,
     buffer_bytes: Option<usize>,
 }
 
@@ -236,7 +237,7 @@ impl<'a, T: NoUninit> Target<'a, T> {
     }
 
     #[inline]
-    pub(super) fn access(self, uses: &mut Uses<'_>) -> Result<Written<'a>, Error> {
+    pub(super) fn access(&mut self, uses: &mut Uses<'_>) -> Result<Written<'_, 'a>, Error> {
         Ok(Written {
             view: self.elements.access(uses, Side::Destination, None)?,
             buffer_bytes: self.buffer_bytes,

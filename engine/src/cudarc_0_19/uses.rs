@@ -77,12 +77,12 @@ impl<'a> Uses<'a> {
 
     /// Has the call wait for earlier uses of one of cudarc's buffers. Returns its address, and what it is.
     #[inline]
-    pub fn add(&mut self, mut buffer: Owned<'_>, side: Side) -> Result<(usize, Claim), Error> {
+    pub fn add(&mut self, buffer: &mut Owned<'_>, side: Side) -> Result<(usize, Claim), Error> {
         let context = self.copier.context();
         let (own_stream, kind) = match buffer.home() {
             Home::Device(stream) if Arc::ptr_eq(stream.context(), context) => {
                 let (address, event) = buffer.access(self.stream);
-                self.device_events.extend(event);
+                event.into_iter().for_each(|event| self.device_events.push(event));
                 return Ok((address, Claim::Known(Memory::Device)));
             }
             Home::Device(stream) => (stream.clone(), MemoryKind::Device),
@@ -138,10 +138,10 @@ impl<'a> Uses<'a> {
     /// Calls `enqueue`, and makes later users of the memory wait for its work, even if it fails.
     #[inline]
     pub fn in_order(
-        self,
+        &self,
         enqueue: impl FnOnce(CUstream) -> Result<(), CopyError>,
     ) -> Result<(), Error> {
-        let Self { copier, stream, .. } = self;
+        let Self { copier, stream, .. } = *self;
         for other in &self.others {
             stream.join(&other.stream)?;
         }

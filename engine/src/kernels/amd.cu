@@ -41,6 +41,6 @@ INLINE unsigned choose_bytes(unsigned low, unsigned high, unsigned order) {
                                  (order & 15) | (order & 0xF0) << 4 | (order & 0xF00) << 8 | (order & 0xF000) << 12);
 }
 INLINE float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
-INLINE float clamp(float x, float least, float most) { return __builtin_fminf(__builtin_fmaxf(x, least), most); }
+INLINE float clamp(float x, float least, float most) { return x > least ? __builtin_fminf(x, most) : least; }
 INLINE float half_to_float(unsigned bits) { return __builtin_bit_cast(_Float16, (unsigned short)bits); }
 INLINE unsigned float_to_half(float x) { return __builtin_bit_cast(unsigned short, (_Float16)x); }

@@ -42,11 +42,17 @@ INLINE u32 scaled(u32 bits, Scale by) {
 // Turns the bits of floats into elements, which may have any bits above theirs.
 template <u32 N> INLINE void from_floats(const Conversion &how, u32 (&values)[N]) {
     if (how.to == INTEGER) {
+        // Clamping turns NaN into the least value, which for an unsigned integer is the right one.
+        if (how.least < 0) {
 #pragma unroll
-        for (u32 k = 0; k < N; k++) {
-            float x = reinterpret<float>(values[k]);
-            values[k] = x == x ? reinterpret<u32>(clamp(x, how.least, how.most) + ROUNDER) : 0;
+            for (u32 k = 0; k < N; k++) {
+                float x = reinterpret<float>(values[k]);
+                values[k] = choose(x == x, values[k], 0);
+            }
         }
+#pragma unroll
+        for (u32 k = 0; k < N; k++)
+            values[k] = reinterpret<u32>(clamp(reinterpret<float>(values[k]), how.least, how.most) + ROUNDER);
     } else if (how.to == HALF) {
 #pragma unroll
         for (u32 k = 0; k < N; k++) values[k] = float_to_half(reinterpret<float>(values[k]));

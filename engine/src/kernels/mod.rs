@@ -2,6 +2,7 @@
 //!
 //! Each `#[repr(C)]` struct in these files has a twin of the same name in a `.cu` file.
 
+mod company;
 mod order;
 mod plain_rows;
 mod records;
@@ -11,12 +12,13 @@ mod tiles;
 
 use std::ffi::CStr;
 
+pub use company::Company;
 pub use order::in_rough_order;
 pub use plain_rows::plain_launch;
 pub use records::{ListPlace, push_indices};
 pub use rows::{MOST_JOB_BYTES, word_bytes};
 pub use table::{Family, MOST_INLINE_LIST_BYTES, Table};
-pub use tiles::{Tiles, suits_tiles};
+pub use tiles::{LEAST_RUN_BYTES, Tiles, suits_tiles};
 
 /// The kernels' names. A `Launch` gives its kernel by an index into this list.
 pub const NAMES: [&CStr; 10] = [

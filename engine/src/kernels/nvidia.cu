@@ -34,6 +34,7 @@ INLINE unsigned shift_pair(unsigned low, unsigned high, unsigned bits) { return 
 // Each digit of `order`, from the lowest, chooses one of the eight bytes.
 INLINE unsigned choose_bytes(unsigned low, unsigned high, unsigned order) { return __byte_perm(low, high, order); }
 INLINE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
+// NaN becomes `least`.
 INLINE float clamp(float x, float least, float most) { return fminf(fmaxf(x, least), most); }
 
 INLINE float half_to_float(unsigned bits) {

@@ -18,14 +18,13 @@ template <typename Word> INLINE void copy_words(const PlainRows &rows) {
     if (thread >= job.threads) return;
     Place place = locate(rows, 0, job, thread);
     u64 src = place.src_row + place.column * sizeof(Word), dst = place.dst_row + place.column * sizeof(Word);
-    u32 remaining = job.cut_length - place.on_cut_axis;
     Word words[WORDS];
 #pragma unroll
     for (u32 k = 0; k < WORDS; k++)
-        if (k == 0 || k * job.step < remaining) words[k] = global<Word>(src + k * job.src_step);
+        if (k == 0 || k * job.step < place.remaining) words[k] = global<Word>(src + k * job.src_step);
 #pragma unroll
     for (u32 k = 0; k < WORDS; k++)
-        if (k == 0 || k * job.step < remaining) global<Word>(dst + k * job.dst_step) = words[k];
+        if (k == 0 || k * job.step < place.remaining) global<Word>(dst + k * job.dst_step) = words[k];
 }
 
 KERNEL(PLAIN_THREADS, 8) plain_rows_1(PlainRows rows) { copy_words<u8>(rows); }

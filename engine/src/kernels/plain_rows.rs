@@ -1,9 +1,9 @@
 //! One plain copy on the device, as the kernels of `plain_rows.cu` take it.
 
 use super::records::{Record, Span, record};
-use super::rows::{RowAxis, RowsJob, STEPS, Unit};
+use super::rows::{RowAxis, RowsJob, STEPS, Stepping, Unit};
 use super::{FIRST_PLAIN_ROWS, Launch};
-use crate::shape::{Effect, Operation};
+use crate::shape::{Effect, Operation, SRC};
 
 const MOST_AXES: usize = 6;
 const BLOCK_THREADS: u32 = 256;
@@ -20,8 +20,16 @@ pub fn plain_launch<T>(copy: &Operation, launch: impl FnOnce(&Launch<'_>) -> T) 
     }
     let unit = Unit::fastest(copy, true);
     let most_steps = if unit == Unit::Chunk { 1 } else { STEPS.min(16 >> unit as u32) };
-    let job = RowsJob::new(copy, unit, unit.steps_alone(copy, most_steps));
-    let mut rows = PlainRows { job, span: Span::of_source(copy), axes: Default::default() };
+    let job = RowsJob::new(
+        copy,
+        Stepping {
+            unit,
+            steps: unit.steps_alone(copy, most_steps),
+            more_passes: 0,
+            are_neighbours: false,
+        },
+    );
+    let mut rows = PlainRows { job, span: copy.span(SRC).into(), axes: Default::default() };
     rows.axes.iter_mut().zip(job.axes(copy)).for_each(|(place, axis)| *place = axis);
     let (kernel, blocks) = (FIRST_PLAIN_ROWS + unit as usize, job.threads.div_ceil(BLOCK_THREADS));
     Some(launch(&Launch {

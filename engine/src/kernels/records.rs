@@ -39,7 +39,7 @@ pub const NO_AXIS: u8 = u8::MAX;
 
 record! {
     /// Lets a kernel divide a number below 2³¹ with a multiplication and a shift.
-    pub struct Divisor { value: u32, magic: u32 }
+    pub struct Divisor { pub value: u32, magic: u32 }
 }
 
 impl Divisor {
@@ -51,14 +51,13 @@ impl Divisor {
 }
 
 record! {
-    /// The addresses of a source, before its list has moved them. A kernel reads nothing beyond them.
+    /// The addresses of a source. A kernel reads nothing beyond them.
     pub struct Span { start: usize, end: usize }
 }
 
-impl Span {
+impl From<Range<usize>> for Span {
     #[inline]
-    pub fn of_source(operation: &Operation) -> Self {
-        let Range { start, end } = operation.span(SRC);
+    fn from(Range { start, end }: Range<usize>) -> Self {
         Self { start, end }
     }
 }

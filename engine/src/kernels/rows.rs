@@ -8,7 +8,7 @@ use crate::shape::{Axis, DST, Effect, Operation, SRC};
 /// Keeps the kernels' counts of units and bytes within 31 bits.
 pub const MOST_JOB_BYTES: usize = 1 << 29;
 
-/// The threads that do one task, and the most steps that each takes.
+/// The threads that take each instruction together, and the most steps that each takes at once.
 pub const GROUP_THREADS: usize = 32;
 pub const STEPS: usize = 8;
 
@@ -49,7 +49,12 @@ impl Unit {
         {
             return Self::Chunk;
         }
-        [Self::Word1, Self::Word2, Self::Word4, Self::Word8, Self::Word16][word.ilog2() as usize]
+        Self::word(word)
+    }
+
+    #[inline]
+    pub fn word(bytes: usize) -> Self {
+        [Self::Word1, Self::Word2, Self::Word4, Self::Word8, Self::Word16][bytes.ilog2() as usize]
     }
 
     /// How many steps each thread takes, if it may take `most`, in a launch for this operation alone.
@@ -70,6 +75,17 @@ impl Unit {
             word => operation.row_len >> word as u32,
         }
     }
+}
+
+/// How an operation's units are shared out among threads.
+#[derive(Clone, Copy)]
+pub struct Stepping {
+    pub unit: Unit,
+    /// The steps that a thread takes at once, and how many more times it does so if the cut axis is long.
+    pub steps: usize,
+    pub more_passes: usize,
+    /// Whether a thread's steps are neighbouring rows, and not spread over the whole cut axis.
+    pub are_neighbours: bool,
 }
 
 /// The bytes of one side that a thread of the row kernels moves at a time.
@@ -95,12 +111,12 @@ record! {
         start: [usize; 2],
         /// The bytes from one of a thread's steps to the next.
         step_bytes: [isize; 2],
-        /// The box of threads is `columns` units wide, and has the axes. Its cut axis is one step long.
-        columns: Divisor,
+        /// The box of threads is `columns` units wide, and has the axes. Its cut axis is shortened.
+        pub columns: Divisor,
         pub threads: u32,
         /// The bytes in a row of the destination.
         width: u32,
-        /// The lengths of one step and of all steps, along the cut axis.
+        /// The length of one step along the cut axis, and that of the whole axis.
         step: u32,
         cut_length: u32,
         unit: u8,
@@ -109,10 +125,10 @@ record! {
         cut_axis: u8,
         entry_axis: u8,
         channel_axis: u8,
-        /// How many words into the job each side's list lies, or 0. The detail is what the unit needs:
-        /// a span, a pattern or a conversion.
+        /// How many words into the job each side's list lies, or 0.
         lists: [u8; 2],
-        detail: u8,
+        /// The distance between threads along the cut axis. If it is more than 1, a step is 1.
+        spacing: u8,
     }
 }
 
@@ -121,9 +137,10 @@ record! {
 }
 
 impl RowsJob {
-    /// The job of an operation of at most `MOST_JOB_BYTES`, with no lists and no detail yet.
+    /// The job of an operation of at most `MOST_JOB_BYTES`, with no lists yet.
     #[inline]
-    pub fn new(operation: &Operation, unit: Unit, steps: usize) -> Self {
+    pub fn new(operation: &Operation, stepping: Stepping) -> Self {
+        let Stepping { unit, steps, more_passes, are_neighbours } = stepping;
         let (axes, columns) = (&operation.axes[..], unit.columns(operation));
         let unit_bytes = if unit == Unit::ConvertedElement {
             operation.element_sizes()
@@ -153,18 +170,30 @@ impl RowsJob {
             }
             Axis { len, .. } => 2 * len.min(4 * steps) + 1,
         };
-        let cut_axis = if steps == 1 { 0 } else { (0..=axes.len()).max_by_key(merit).unwrap_or(0) };
+        let cut_axis = if steps == 1 || axes.is_empty() {
+            0
+        } else {
+            (0..=axes.len()).max_by_key(merit).unwrap_or(0)
+        };
         let Axis { len: cut_length, strides, .. } = whole(cut_axis);
-        let step = cut_length.div_ceil(steps);
+        let steps = steps * (1 + more_passes.min(cut_length / (GROUP_THREADS * STEPS)));
+        let cut_threads = cut_length.div_ceil(steps);
+        // Narrow entries that lie side by side in the destination each have their next rows in the same sector.
+        let has_near_rows = cut_axis > 1 && axes[0].is_entries && strides[SRC].unsigned_abs() < 64;
+        let (step, spacing) = if are_neighbours && cut_axis > 0 || has_near_rows {
+            (1, steps)
+        } else {
+            (cut_threads, 1)
+        };
         let number_where = |is_it: fn(&Axis) -> bool| {
             axes.iter().position(is_it).map_or(NO_AXIS, |index| index as u8 + 1)
         };
         Self {
             start: operation.start,
             step_bytes: strides.map(|stride| stride.wrapping_mul(step as isize)),
-            columns: Divisor::new(if cut_axis == 0 { step } else { columns }),
+            columns: Divisor::new(if cut_axis == 0 { cut_threads } else { columns }),
             threads: (0..=axes.len())
-                .map(|number| if number == cut_axis { step } else { whole(number).len })
+                .map(|number| if number == cut_axis { cut_threads } else { whole(number).len })
                 .product::<usize>() as u32,
             width: operation.width(DST) as u32,
             step: step as u32,
@@ -174,14 +203,17 @@ impl RowsJob {
             cut_axis: cut_axis as u8,
             entry_axis: number_where(|axis| axis.is_entries),
             channel_axis: number_where(|axis| axis.channel_step != 0),
-            ..Self::default()
+            lists: [0; 2],
+            spacing: spacing as u8,
         }
     }
 
     #[inline]
     pub fn axes(&self, operation: &Operation) -> impl Iterator<Item = RowAxis> {
-        let len = |number: u8, axis: &Axis| {
-            if number == self.cut_axis { self.step as usize } else { axis.len }
+        let len = |number: u8, axis: &Axis| match self.spacing {
+            _ if number != self.cut_axis => axis.len,
+            1 => self.step as usize,
+            spacing => axis.len.div_ceil(spacing.into()),
         };
         operation.axes.iter().zip(1..).map(move |(axis, number)| RowAxis {
             len: Divisor::new(len(number, axis)),
@@ -190,23 +222,23 @@ impl RowsJob {
     }
 }
 
-/// Adds the job of an operation of at most `MOST_JOB_BYTES`, and returns the number of its tasks.
+/// Adds the job of an operation of at most `MOST_JOB_BYTES`, and returns its head.
 ///
 /// # Safety
 /// The CPU must be free to read a list that goes into the table.
 pub unsafe fn push_job(
     words: &mut Vec<u64>,
     operation: &Operation,
-    unit: Unit,
-    steps: usize,
+    stepping: Stepping,
     places: [ListPlace; 2],
-) -> usize {
-    let (start, mut job) = (words.len(), RowsJob::new(operation, unit, steps));
+) -> RowsJob {
+    let (start, mut job) = (words.len(), RowsJob::new(operation, stepping));
     words.extend(job.words());
     job.axes(operation).for_each(|axis| words.extend(axis.words()));
-    job.detail = (words.len() - start) as u8;
     match &operation.effect {
-        Effect::Copy if unit == Unit::Chunk => words.extend(Span::of_source(operation).words()),
+        Effect::Copy if stepping.unit == Unit::Chunk => {
+            words.extend(Span::from(operation.span(SRC)).words())
+        }
         Effect::Copy => {}
         Effect::Convert(conversion) => push_conversion(words, operation, conversion),
         Effect::Fill(element) => {
@@ -217,8 +249,10 @@ pub unsafe fn push_job(
             words.extend((0..element.len().div_ceil(8) + 2).map(word));
         }
     }
-    // SAFETY: the caller's promise is the same.
-    job.lists = unsafe { push_lists(words, start, operation, places) }.map(|at| at as u8);
-    words[start..][..job.words().len()].copy_from_slice(job.words());
-    (job.threads as usize).div_ceil(GROUP_THREADS)
+    if operation.has_lists() {
+        // SAFETY: the caller's promise is the same.
+        job.lists = unsafe { push_lists(words, start, operation, places) }.map(|at| at as u8);
+        words[start..][..job.words().len()].copy_from_slice(job.words());
+    }
+    job
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::records::{Divisor, ListPlace, Record, record};
-use super::rows::{self, GROUP_THREADS, STEPS, Unit};
+use super::rows::{self, GROUP_THREADS, STEPS, Stepping, Unit};
 use super::tiles::{self, Tiles};
-use super::{Launch, ROWS, ROWS_BATCH, TILES, TILES_BATCH};
+use super::{Company, Launch, ROWS, ROWS_BATCH, TILES, TILES_BATCH};
 use crate::facts::Machine;
 use crate::shape::{DST, Operation};
 
@@ -34,9 +34,14 @@ const BLOCK_BYTES_PER_NS: f64 = 14.0;
 /// Looking up smaller pages takes so much of the time that writing them needs one more block.
 const LEAST_LARGE_PAGE_BYTES: usize = 16 << 10;
 
-/// Jobs that write between each other's rows take turns, in rounds of about this size. The cache then
+/// Jobs that write between each other's wide rows take turns, in rounds of about this size. The cache then
 /// joins their writes into whole sectors.
 const ROUND_BYTES: usize = 2 << 20;
+
+/// A thread of 1-byte or 2-byte words spends most of its time on starting. So for each this many such words in a
+/// launch on the device, it takes its steps once more, up to a limit.
+const WORDS_FOR_A_PASS: usize = 2 << 20;
+const MOST_MORE_PASSES: usize = 3;
 
 /// HIP refuses a grid of 2³² threads.
 pub const MOST_BLOCKS: usize = 1 << 22;
@@ -48,8 +53,8 @@ record! {
         job_count: u32,
         /// The word at which each job has its `DirectoryEntry`. One more entry marks the end.
         directory: u32,
-        /// A task is the work of one group of threads for rows, and a tile for a block. A launch has
-        /// `workers` such groups or blocks.
+        /// A task is the work of one thread for rows, and a tile for a block. A launch has `workers` such
+        /// threads or blocks.
         tasks: u32,
         workers: u32,
         tasks_in_round: Divisor,
@@ -94,6 +99,8 @@ pub struct Table {
     work: usize,
     /// The bytes of the jobs that leave gaps in their destinations.
     interleaved_bytes: usize,
+    /// If all jobs lie side by side, the rows of threads that each one has.
+    common_rows: Option<usize>,
     /// How many times more blocks the slowest job needs to fill the link than one of the widest words.
     slowness: usize,
     picks_from_rows: bool,
@@ -112,6 +119,7 @@ impl Table {
             jobs,
             work: 0,
             interleaved_bytes: 0,
+            common_rows: None,
             slowness: 1,
             picks_from_rows: false,
             writes_small_pages: false,
@@ -121,7 +129,7 @@ impl Table {
 
     /// Whether the table should be launched now, to keep its counts within 31 bits and its memory small.
     pub fn is_full(&self) -> bool {
-        self.work >= 1 << 28 || self.words.len() >= 1 << 15
+        self.work >= 1 << 30 || self.words.len() >= 1 << 15
     }
 
     /// # Safety
@@ -130,10 +138,11 @@ impl Table {
         &mut self,
         operation: &Operation,
         places: [ListPlace; 2],
-        shares_launch: bool,
+        company: Company,
     ) {
-        let is_alone = !shares_launch && self.family == Family::Rows;
-        let (unit, start) = (Unit::fastest(operation, is_alone), self.words.len());
+        let is_alone = !company.is_shared && self.family == Family::Rows;
+        let (word, start) = (company.side_by_side_word, self.words.len());
+        let unit = word.map_or_else(|| Unit::fastest(operation, is_alone), Unit::word);
         let most_steps =
             if matches!(unit, Unit::Word8 | Unit::Word16 | Unit::Chunk | Unit::FilledChunk) {
                 STEPS / 2
@@ -141,9 +150,18 @@ impl Table {
                 STEPS
             };
         let steps = if is_alone { unit.steps_alone(operation, most_steps) } else { most_steps };
+        let more_passes = match self.family {
+            Family::Rows if matches!(unit, Unit::Word1 | Unit::Word2) => {
+                ((company.bytes >> unit as u32) / WORDS_FOR_A_PASS).min(MOST_MORE_PASSES)
+            }
+            _ => 0,
+        };
+        let stepping = Stepping { unit, steps, more_passes, are_neighbours: word.is_some() };
         // SAFETY: the caller's promise is the same.
-        let tasks = unsafe { rows::push_job(&mut self.words, operation, unit, steps, places) };
-        self.add(start, tasks);
+        let job = unsafe { rows::push_job(&mut self.words, operation, stepping, places) };
+        let rows = word.map(|_| (job.threads / job.columns.value) as usize);
+        self.common_rows = rows.filter(|_| self.jobs.is_empty() || self.common_rows == rows);
+        self.add(start, job.threads as usize);
         self.picks_from_rows |= rows::picks_from_long_rows(operation);
         if !operation.axes.is_empty() && operation.span(DST).len() > operation.bytes() {
             self.interleaved_bytes += operation.bytes();
@@ -215,12 +233,21 @@ impl Table {
         let is_single = jobs.len() == 1
             && HEAD_WORDS + words.len() <= SINGLE_WORDS
             && self.family != Family::HostTiles;
-        // Each job has at least a few tasks in a round, so that rounding up wastes little.
-        let fewest_tasks = jobs.iter().map(|job| job.1).min().unwrap_or(0);
-        let rounds = if jobs.len() > 1 {
-            (self.interleaved_bytes / ROUND_BYTES).min(fewest_tasks / 8).max(1)
-        } else {
-            1
+        let is_tiles = matches!(self.family, Family::Tiles | Family::HostTiles);
+        // A round has a multiple of this many tasks of each job, so that one group of threads has one job.
+        let (rounds, multiple) = match self.common_rows {
+            _ if is_tiles || jobs.len() == 1 => (1, 1),
+            Some(rows) => (rows, 1),
+            None => {
+                // Each job has at least a few groups in a round, so that rounding up wastes little.
+                let fewest_tasks = jobs.iter().map(|job| job.1).min().unwrap_or(0);
+                (
+                    (self.interleaved_bytes / ROUND_BYTES)
+                        .min(fewest_tasks / (8 * GROUP_THREADS))
+                        .max(1),
+                    GROUP_THREADS,
+                )
+            }
         };
 
         let mut parameter =
@@ -236,7 +263,7 @@ impl Table {
                 }
                 .words(),
             );
-            tasks_in_round += work.div_ceil(rounds);
+            tasks_in_round += work.div_ceil(rounds).next_multiple_of(multiple);
         }
         parameter.extend(DirectoryEntry { first_task: tasks_in_round as u32, job: 0 }.words());
 
@@ -263,8 +290,7 @@ impl Table {
             Family::Tiles => (tiles::THREADS, MOST_BLOCKS),
             Family::HostTiles => (tiles::THREADS, tiles::HOST_BLOCKS.min(self.most_host_blocks)),
         };
-        let is_tiles = matches!(self.family, Family::Tiles | Family::HostTiles);
-        let workers_in_block = if is_tiles { 1 } else { block_threads / GROUP_THREADS };
+        let workers_in_block = if is_tiles { 1 } else { block_threads };
         let blocks = tasks.div_ceil(workers_in_block).min(most_blocks);
         let head = TableHead {
             address: 0,

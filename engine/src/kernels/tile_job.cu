@@ -1,10 +1,11 @@
 // The jobs of the tile kernels, which reorder and convert elements on their way through shared memory.
 //
-// A tile is a box of the operation. A block moves it in two steps:
+// A tile is a box of the operation. A block moves it in three steps:
 //
-// 1. It loads the tile's source into shared memory, in the source's own order. A "run" is one stretch
+// 1. It finds the tile, and each thread its part of the source.
+// 2. It loads the tile's source into shared memory, in the source's own order. A "run" is one stretch
 //    of the source, and is loaded as aligned chunks.
-// 2. It writes the destination. A "segment" is one stretch of the destination, and a "position" is an
+// 3. It writes the destination. A "segment" is one stretch of the destination, and a "position" is an
 //    element's index in its segment. Each thread reads ("picks") four elements from shared memory and
 //    stores them as one aligned "word", for one segment after another. A segment's "head" comes before its
 //    first word. That and what follows its last word are its "edges", which are stored one by one.
@@ -16,8 +17,11 @@
 // memory overlap, and so that each branch on the job's kind serves many elements.
 const u32 TILE_THREADS = 256, LOADS = 5, PICKS = 4, WORDS_AT_ONCE = 4;
 
-// An address in shared memory has an element's channel in the bits from this one on.
-const u32 CHANNEL_SHIFT = 16, MOST_CHANNELS = 32, MOST_POSITIONS = 512;
+// An element's place has tags above its address: its channel, and whether its entry has no source.
+const u32 CHANNEL_SHIFT = 16, MOST_CHANNELS = 32, NO_SOURCE = 1 << 30;
+
+// A list moves a missing entry by this much, which makes each of its addresses negative.
+const u64 MISSING = 1ull << 63;
 
 // This is exact if n times the divisor is below 2^31.
 struct SmallDivisor {
@@ -33,9 +37,9 @@ struct Digit {
     i64 global;
 };
 
-// Where some digits start in a job, how many there are, and the product of their counts.
 struct Digits {
-    u16 at, len;
+    u16 at;
+    u8 len, entry_digit;
     u32 total;
 };
 
@@ -45,15 +49,15 @@ struct GridAxis {
     i64 src, dst;
 };
 
-// What a block needs to load a tile.
+// What a block needs to find a tile and to load it.
 struct Loading {
     u64 src, dst;
-    Span span;
+    Span span, plain_tiles;
     Digits runs, segments;
     SmallDivisor chunks_per_run;
-    u32 tiles, run_bytes, element_origin, head_mask;
-    u16 src_list, dst_list;
-    u8 grid_len, entry_axis, channel_axis, overlap_axis;
+    u32 run_bytes, element_origin, head_mask, entry_mask;
+    u16 src_list, dst_list, entry_count, tile_at, runs_at;
+    u8 grid_len, entry_axis, channel_axis, overlap_axis, moves_span, unused;
 };
 
 // What it needs to write one.
@@ -61,10 +65,21 @@ struct Writing {
     Digits positions;
     SmallDivisor words_per_segment, edges_per_segment;
     int position_stride;
-    u32 tile_bytes, segment_count, segments_at_once;
-    u16 conversion;
-    u8 swizzle_shift, swizzle_mask, from_bytes, to_bytes, has_edges, has_position_table, has_heads_in_table,
-        has_channels, has_channels_in_words, unused[5];
+    u32 swizzle_shift, swizzle_mask, flags;
+    u32 segment_count, from_bytes, to_bytes;
+    u16 segments_at_once, scales_at, segments_at, positions_at, position_row_bytes, conversion;
+};
+
+enum Flag : u32 {
+    HAS_EDGES = 1,
+    HAS_POSITION_TABLE = 2,
+    HAS_HEADS_IN_TABLE = 4,
+    HAS_TAGS = 8,
+    PICKS_ACROSS = 16,
+    CONVERTS = 32,
+    IS_SCALED = 64,
+    HAS_CHANNELS_IN_WORDS = 128,
+    MAY_MISS_SOURCES = 256,
 };
 
 // The job's grid axes follow this.
@@ -78,78 +93,87 @@ INLINE u32 swizzled(const Writing &job, u32 address) {
     return address ^ (address >> job.swizzle_shift & job.swizzle_mask);
 }
 
-// Three tables follow the tile in shared memory: of the scales, for the segments, and for the positions.
-struct alignas(16) Segment {
-    // That of its first word.
-    u64 address;
-    int shared;
-    // `first_entry` is how far into the table of positions those of its first word are.
-    u16 head, first_entry;
+// Stores a chunk of the source. The swizzle moves its words too, but storing each alone would make threads
+// wait for each other's banks.
+INLINE void put_chunk(const Writing &job, u32 target, const u32 (&words)[4]) {
+    u32 address = swizzled(job, target), pairs[4];
+    Chunk chunk;
+#pragma unroll
+    for (u32 i = 0; i < 4; i++) pairs[i] = choose(address & 8, words[i ^ 2], words[i]);
+#pragma unroll
+    for (u32 i = 0; i < 4; i++) chunk.words[i] = choose(address & 4, pairs[i ^ 1], pairs[i]);
+    shared<Chunk>(address & ~15) = chunk;
+}
+
+// These are the items of the tables in shared memory.
+struct alignas(16) Tile {
+    u64 src, dst;
+    u32 channel;
+    // Where tiles overlap, each one's words cover the edges of its neighbours.
+    u32 is_between_others;
 };
 
-INLINE u32 scale_entry(const Writing &job, u32 channel) {
-    return shared_start() + job.tile_bytes + sizeof(Scale) * channel;
-}
-INLINE u32 segment_entry(const Writing &job, u32 segment) {
-    return scale_entry(job, MOST_CHANNELS) + sizeof(Segment) * segment;
+// How far the lists move one entry.
+struct alignas(16) Entry {
+    u64 src, dst;
+};
+
+// The whole chunks of a run, and where they go.
+struct alignas(16) Run {
+    u64 address;
+    u32 target, bytes;
+};
+
+struct alignas(16) Segment {
+    // That of its first word. It is negative if the segment is not to be written.
+    u64 address;
+    int shared;
+    // `first_position` is how many bytes into the table of positions those of its first word are.
+    u16 head, first_position;
+};
+
+template <typename T> INLINE T &item(u32 table, u32 index) {
+    return shared<T>(shared_start() + table + sizeof(T) * index);
 }
 
-// The last segment's entry is repeated this often, so that each thread finds one for each of its words.
+INLINE Tile &tile_of(const Loading &job) { return item<Tile>(job.tile_at, 0); }
+INLINE Entry &entry_of(const Loading &job, u32 index) { return item<Entry>(job.tile_at + sizeof(Tile), index); }
+
+// The table of segments has this many more, so that each thread finds one for each of its words.
 const u32 SPARE_SEGMENTS = WORDS_AT_ONCE - 1;
 
-// Row `h` of this table has the offsets of the positions from `h` on. So whatever a segment's head, those of
-// a word are one aligned chunk. If the destination has gaps, row 1 has its offsets instead.
-INLINE u32 position_entry(const Writing &job, u32 row, u32 index) {
-    return segment_entry(job, job.segment_count + SPARE_SEGMENTS) + 4 * (row * (MOST_POSITIONS + PICKS) + index);
+// Row `h` of the table of positions has the offsets of those from `h` on. So whatever a segment's head, those
+// of a word are one aligned chunk. If the destination has gaps, row 1 has its offsets instead.
+INLINE int &position_of(const Writing &job, u32 row, u32 index) {
+    return item<int>(job.positions_at + row * job.position_row_bytes, index);
 }
 
+// Where a run, a segment or a position lies in its tile. Only `shared` includes what the lists add.
 struct Offsets {
     int shared;
     i64 global;
+    Entry entry;
 };
 
-// Splits each index into one digit for each axis, and adds each digit times its strides to `offsets`.
+// Splits an index into one digit for each axis, and adds up each digit times its strides.
 // With `HAS_STEPS`, a digit counts parts of its axis, and the last part is moved back to end with it.
-template <bool HAS_STEPS, u32 N, typename Table>
-INLINE void add_digits(const Table &table, u32 at, Digits digits, u32 (&indices)[N], Offsets (&offsets)[N]) {
+template <bool HAS_STEPS, typename Table>
+INLINE Offsets add_digits(const Table &table, u32 at, const Loading &job, Digits digits, u32 index) {
+    Offsets offsets = {};
+    u32 entry = 0;
 #pragma unroll 1
     for (u32 d = 0; d < digits.len; d++) {
         Digit digit = read<Digit>(table, at + digits.at + d * WORDS_OF<Digit>);
-#pragma unroll
-        for (u32 k = 0; k < N; k++) {
-            u32 next = divide(indices[k], digit.count), value = indices[k] - next * digit.count.value;
-            if (HAS_STEPS) value = least(value * digit.step, digit.last);
-            offsets[k].shared += value * digit.shared;
-            offsets[k].global += value * digit.global;
-            indices[k] = next;
-        }
+        u32 next = divide(index, digit.count), value = index - next * digit.count.value;
+        if (HAS_STEPS) value = least(value * digit.step, digit.last);
+        offsets.shared += value * digit.shared;
+        offsets.global += value * digit.global;
+        if (d == digits.entry_digit) entry = value;
+        index = next;
     }
-}
-
-struct Tile {
-    // The list has added `moved` to the source.
-    u64 src, dst, moved;
-    u32 channel;
-    // Where tiles overlap, each one's words cover the edges of its neighbours.
-    bool reads, writes, is_between_others;
-};
-
-template <typename Table> INLINE Tile locate_tile(const Table &table, u32 at, const Loading &job, u32 number) {
-    u64 src = job.src, dst = job.dst, moved = 0;
-    u32 entry = 0, channel = 0;
-    bool is_between_others = false;
-#pragma unroll 1
-    for (u32 axis = 0; axis < job.grid_len; axis++) {
-        GridAxis grid = read<GridAxis>(table, at + WORDS_OF<TilesJob> + axis * WORDS_OF<GridAxis>);
-        u32 next = divide(number, grid.count), start = least((number - next * grid.count.value) * grid.step, grid.last);
-        src += start * grid.src;
-        dst += start * grid.dst;
-        if (axis == job.entry_axis) entry = start;
-        if (axis == job.channel_axis) channel = start;
-        if (axis == job.overlap_axis) is_between_others = start != 0 && start != grid.last;
-        number = next;
+    if (digits.entry_digit < digits.len) {
+        offsets.entry = entry_of(job, entry);
+        offsets.shared += offsets.entry.src == MISSING ? NO_SOURCE : (u32)offsets.entry.src & job.entry_mask;
     }
-    bool writes = move_to_entry(table, at, job.dst_list, entry, dst),
-         reads = move_to_entry(table, at, job.src_list, entry, moved);
-    return {src + moved, dst, moved, channel, reads, writes, is_between_others};
+    return offsets;
 }

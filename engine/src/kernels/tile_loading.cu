@@ -1,114 +1,68 @@
-// The first step of a tile: loading its source into shared memory, and making the tables for the second.
+// The second step of a tile: loading its source into shared memory, and making the tables for the third.
 
 template <typename Table>
-INLINE void make_tables(const Table &table, u32 at, const Loading &job, const Writing &writing, const Tile &tile) {
-    int origin = shared_start() + job.element_origin + tile.src % 16;
-    if (writing.conversion) {
-        Conversion how = read<Conversion>(table, at + writing.conversion);
-        origin += (how.first_channel + tile.channel * how.channel_step) << CHANNEL_SHIFT;
-        if (thread_in_block() < how.channels)
-            shared<Scale>(scale_entry(writing, thread_in_block())) =
-                read<Scale>(table, at + writing.conversion + WORDS_OF<Conversion> + thread_in_block());
-    }
+INLINE void make_segments(const Table &table, u32 at, const Loading &job, const Writing &writing, const Tile &tile) {
 #pragma unroll 1
-    for (u32 segment = thread_in_block(); segment < writing.segment_count + SPARE_SEGMENTS; segment += TILE_THREADS) {
-        u32 index[1] = {least(segment, writing.segment_count - 1)};
-        Offsets offset[1] = {{origin, (i64)tile.dst}};
-        add_digits<true>(table, at, job.segments, index, offset);
-        u32 head_bytes = (0 - (u32)offset[0].global) & job.head_mask, head = head_bytes >> writing.to_bytes / 2;
-        u32 first_entry = position_entry(writing, head % PICKS, head / PICKS * PICKS) - position_entry(writing, 0, 0);
-        shared<Segment>(segment_entry(writing, segment)) = {(u64)offset[0].global + head_bytes,
-                                                            offset[0].shared + (int)head * writing.position_stride,
-                                                            (u16)head, (u16)first_entry};
+    for (u32 index = thread_in_block(); index < writing.segment_count + SPARE_SEGMENTS; index += TILE_THREADS) {
+        Offsets offsets = add_digits<true>(table, at, job, job.segments, least(index, writing.segment_count - 1));
+        u64 start = tile.dst + offsets.global + offsets.entry.dst;
+        u32 head_bytes = (0 - (u32)start) & job.head_mask, head = head_bytes >> writing.to_bytes / 2;
+        int place =
+            shared_start() + job.element_origin + tile.src % 16 + offsets.shared + head * writing.position_stride;
+        if (writing.flags & IS_SCALED) {
+            Conversion how = read<Conversion>(table, at + writing.conversion);
+            place += (how.first_channel + tile.channel * how.channel_step) << CHANNEL_SHIFT;
+        }
+        u64 address = index < writing.segment_count ? start + head_bytes : MISSING;
+        u16 first_position = head % PICKS * writing.position_row_bytes + head / PICKS * sizeof(Chunk);
+        item<Segment>(writing.segments_at, index) = {address, place, (u16)head, first_position};
     }
-    if (!writing.has_position_table) return;
-    const u32 EACH = MOST_POSITIONS / TILE_THREADS;
-    u32 indices[EACH];
-    Offsets offsets[EACH] = {};
-#pragma unroll
-    for (u32 k = 0; k < EACH; k++) indices[k] = k * TILE_THREADS + thread_in_block();
-    add_digits<false>(table, at, writing.positions, indices, offsets);
-#pragma unroll
-    for (u32 k = 0; k < EACH; k++) {
-        u32 position = k * TILE_THREADS + thread_in_block();
-        shared<int>(position_entry(writing, 0, position)) = offsets[k].shared;
-        if (!writing.segments_at_once) shared<u32>(position_entry(writing, 1, position)) = offsets[k].global;
+}
+
+template <typename Table>
+INLINE void make_positions(const Table &table, u32 at, const Loading &job, const Writing &writing) {
+    // All threads go through the digits together, because the GPU then reads those much faster.
+#pragma unroll 1
+    for (u32 first = 0; first < writing.positions.total; first += TILE_THREADS) {
+        u32 index = first + thread_in_block();
+        Offsets offsets = add_digits<false>(table, at, job, writing.positions, index);
+        if (index >= writing.positions.total) continue;
+        position_of(writing, 0, index) = offsets.shared;
+        if (!writing.segments_at_once) position_of(writing, 1, index) = offsets.global;
+        if (!(writing.flags & HAS_HEADS_IN_TABLE)) continue;
         // The positions before a row's first land in the room that the row before it has to spare.
 #pragma unroll
-        for (u32 head = 1; head < PICKS; head++)
-            if (writing.has_heads_in_table)
-                shared<int>(position_entry(writing, head, position - head)) = offsets[k].shared;
+        for (u32 head = 1; head < PICKS; head++) position_of(writing, head, index - head) = offsets.shared;
     }
 }
 
-// Finds where a thread's chunks lie, from number `first` on. A target is the address of a chunk's last byte in
-// shared memory, or 0 if the tile does not need that chunk.
-template <u32 N, typename Table>
-INLINE void locate_chunks(const Table &table, u32 at, const Loading &job, const Tile &tile, u32 first,
-                          u64 (&addresses)[N], u32 (&targets)[N]) {
-    u32 runs[N], columns[N];
-    Offsets offsets[N];
-#pragma unroll
-    for (u32 k = 0; k < N; k++) {
-        u32 index = (first + k) * TILE_THREADS + thread_in_block();
-        runs[k] = divide(index, job.chunks_per_run);
-        u32 column = 16 * (index - runs[k] * job.chunks_per_run.value);
-        offsets[k] = {(int)(shared_start() + tile.src % 16 + column), (i64)(tile.src + column)};
-        columns[k] = runs[k] < job.runs.total ? column : ~0u;
-    }
-    add_digits<false>(table, at, job.runs, runs, offsets);
-#pragma unroll
-    for (u32 k = 0; k < N; k++) {
-        // A run has the same alignment in both memories, so its chunks are aligned in both.
-        addresses[k] = offsets[k].global & ~15ll;
-        targets[k] = columns[k] < offsets[k].shared % 16u + job.run_bytes ? offsets[k].shared | 15 : 0;
-    }
-}
-
-INLINE void put_in_words(const Writing &job, u32 target, const u32 (&words)[4]) {
-#pragma unroll
-    for (u32 i = 0; i < 4; i++) shared<u32>(swizzled(job, target - 15) ^ 4 * i) = words[i];
-}
-
-template <typename Table> INLINE void load_tile(const Table &table, u32 at, const Loading &job, const Tile &tile) {
-    u64 addresses[LOADS];
-    u32 targets[LOADS], words[LOADS][4];
-    locate_chunks(table, at, job, tile, 0, addresses, targets);
-
-    // Only the chunks that hold the span's two ends can reach beyond it, so those are left for later.
-    // Comparing half of each address may give a false alarm, which only takes time.
-    u64 start = job.span.start + tile.moved, end = job.span.end + tile.moved;
-    u32 first = start % 16 ? start & ~15 : 1, last = end % 16 ? end & ~15 : 1, left = 0;
+template <typename Table>
+INLINE void load_tile(const Table &table, u32 at, const Loading &job, const Tile &tile, const u64 (&addresses)[LOADS],
+                      const u32 (&targets)[LOADS]) {
+    u32 words[LOADS][4];
 #pragma unroll
     for (u32 k = 0; k < LOADS; k++) {
         Chunk chunk = {};
-        if (targets[k] && tile.reads) {
-            if ((u32)addresses[k] == first || (u32)addresses[k] == last) left |= 1 << k;
-            else chunk = global<Chunk>(addresses[k]);
-        }
+        if (targets[k]) chunk = global<Chunk>(addresses[k]);
 #pragma unroll
         for (u32 i = 0; i < 4; i++) words[k][i] = chunk.words[i];
     }
 
     // The tables are made while the loads are in flight.
     Writing writing = read<Writing>(table, at + WORDS_OF<Loading>);
-    make_tables(table, at, job, writing, tile);
-    if (writing.swizzle_mask % 16) {
+    make_segments(table, at, job, writing, tile);
+    if (writing.flags & HAS_POSITION_TABLE) make_positions(table, at, job, writing);
+    if (writing.flags & IS_SCALED && thread_in_block() < read<Conversion>(table, at + writing.conversion).channels)
+        item<Scale>(writing.scales_at, thread_in_block()) =
+            read<Scale>(table, at + writing.conversion + WORDS_OF<Conversion> + thread_in_block());
+
+    if (writing.swizzle_mask) {
 #pragma unroll
         for (u32 k = 0; k < LOADS; k++)
-            if (targets[k]) put_in_words(writing, targets[k], words[k]);
+            if (targets[k]) put_chunk(writing, targets[k] - 1, words[k]);
     } else {
 #pragma unroll
         for (u32 k = 0; k < LOADS; k++)
-            if (targets[k])
-                shared<Chunk>(swizzled(writing, targets[k] - 15)) = {
-                    {words[k][0], words[k][1], words[k][2], words[k][3]}};
-    }
-#pragma unroll 1
-    for (u32 k = 0; left >> k; k++) {
-        u64 address[1];
-        u32 target[1];
-        locate_chunks(table, at, job, tile, k, address, target);
-        if (left >> k & 1) put_in_words(writing, target[0], load_between(address[0], start, end).words);
+            if (targets[k]) shared<Chunk>(targets[k] - 1) = {{words[k][0], words[k][1], words[k][2], words[k][3]}};
     }
 }

@@ -2,13 +2,14 @@
 
 template <typename Table> INLINE void move_tile(const Table &table, u32 at, u32 number) {
     Loading loading = read<Loading>(table, at);
-    Tile tile = locate_tile(table, at, loading, number);
-    load_tile(table, at, loading, tile);
+    u64 addresses[LOADS];
+    u32 targets[LOADS];
+    Tile tile = find_tile(table, at, loading, number, addresses, targets);
+    load_tile(table, at, loading, tile, addresses, targets);
     wait_for_block();
-    if (!tile.writes) return;
     Writing writing = read<Writing>(table, at + WORDS_OF<Loading>);
-    write_words(table, at, writing, tile);
-    if (writing.has_edges && !tile.is_between_others) write_edges(table, at, writing, tile);
+    write_words(table, at, writing);
+    if (writing.flags & HAS_EDGES && !tile_of(loading).is_between_others) write_edges(table, at, writing);
 }
 
 KERNEL(TILE_THREADS, 5) tiles(SingleTable table) { move_tile(table, 0, block_in_grid()); }

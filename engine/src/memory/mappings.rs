@@ -13,8 +13,11 @@ use crate::facts::Memory;
 /// address of a granule is pageable, the CPU can use whatever else of that granule it is given.
 pub const GRANULE_BYTES: usize = 2 << 20;
 
-/// Making the table of granules takes about as long as this many searches.
-const REMEMBERED_GRANULES: usize = 1 << 15;
+/// A table remembers one mapping for each stretch of this size.
+const STRETCH_BYTES: usize = 512 << 10;
+
+/// Making that table takes about as long as this many searches.
+const REMEMBERED_STRETCHES: usize = 1 << 15;
 const SEARCHES_WORTH_A_TABLE: usize = 32;
 
 /// A call that meets more mappings than this forgets them and starts again.
@@ -40,10 +43,10 @@ pub struct Mappings<'a> {
     latest: [Option<Mapping>; 2],
     earlier: BTreeMap<usize, Mapping>,
     searches: usize,
-    /// Some proven mappings and pageable granules, and for each granule the index of the last one that was
-    /// proven in it. Granules that are far apart may share a place.
+    /// Some proven mappings and pageable granules, and for each stretch the index of the last one that was
+    /// proven in it. Stretches that are far apart may share a place.
     proven: Vec<Mapping>,
-    by_granule: Vec<u16>,
+    by_stretch: Vec<u16>,
 }
 
 impl<'a> Mappings<'a> {
@@ -56,7 +59,7 @@ impl<'a> Mappings<'a> {
             earlier: BTreeMap::new(),
             searches: 0,
             proven: Vec::new(),
-            by_granule: Vec::new(),
+            by_stretch: Vec::new(),
         }
     }
 
@@ -72,8 +75,8 @@ impl<'a> Mappings<'a> {
         let Range { start, end } = addresses;
         let granule = start / GRANULE_BYTES;
         // Sources and destinations have places of their own, so that they do not push each other out.
-        let place = (2 * granule + usize::from(writes)) % REMEMBERED_GRANULES;
-        match self.by_granule.get(place).and_then(|index| self.proven.get(usize::from(*index))) {
+        let place = (2 * (start / STRETCH_BYTES) + usize::from(writes)) % REMEMBERED_STRETCHES;
+        match self.by_stretch.get(place).and_then(|index| self.proven.get(usize::from(*index))) {
             Some(known)
                 if known.memory == Memory::Pageable
                     && known.start / GRANULE_BYTES == granule
@@ -99,8 +102,8 @@ impl<'a> Mappings<'a> {
             if self.proven.len() == u16::MAX.into() {
                 self.proven.clear();
             }
-            self.by_granule.resize(REMEMBERED_GRANULES, u16::MAX);
-            self.by_granule[place] = self.proven.len() as u16;
+            self.by_stretch.resize(REMEMBERED_STRETCHES, u16::MAX);
+            self.by_stretch[place] = self.proven.len() as u16;
             self.proven.push(mapping);
         }
         Ok(mapping)
@@ -193,5 +196,13 @@ impl<'a> Mappings<'a> {
 
 /// Stands for memory of which the library has no mapping.
 fn unmapped(memory: Memory, Range { start, end }: Range<usize>) -> Mapping {
-    Mapping { start, end, allocation_end: end, memory, to_device: 0, is_writable: true }
+    Mapping {
+        start,
+        end,
+        allocation_end: end,
+        memory,
+        to_device: 0,
+        is_writable: true,
+        is_of_other_context: false,
+    }
 }

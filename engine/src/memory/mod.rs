@@ -18,32 +18,27 @@ pub type Runs = SmallVec<[(Sides, usize); 1]>;
 
 /// What one side turned out to be, for this many of the first entries.
 struct Proof {
-    memory: Memory,
-    to_device: isize,
+    mapping: Mapping,
     entries: usize,
     /// Whether all of the side's reach is mapped.
     is_whole: bool,
 }
 
 impl Mappings<'_> {
-    /// Cuts the operation's entries into runs whose sides are alike, and gives each run with its length.
-    /// If an entry is at fault, the runs end before it.
-    #[inline]
-    pub fn identify(
+    /// Adds the runs of all other entries to the first. If an entry is at fault, the runs end before it.
+    pub fn all_runs(
         &mut self,
         operation: &Operation,
         claims: Claims,
+        first: (Sides, usize),
     ) -> (Runs, Result<(), Failure>) {
-        let (mut runs, mut done, total) = (Runs::new(), 0, operation.entry_count());
+        let (mut runs, mut done, total) =
+            (Runs::from_buf([first]), first.1, operation.entry_count());
         while done < total {
             // One side may be proven far beyond the end of the other's run. Looking only a little further
             // than the last run went keeps that waste linear.
-            let run = match runs.last() {
-                None => self.identify_run(operation, claims),
-                Some((_, len)) => self
-                    .identify_run(&operation.entries(done..total.min(done + 2 * len + 16)), claims),
-            };
-            match run {
+            let end = total.min(done + 2 * runs[runs.len() - 1].1 + 16);
+            match self.first_run(&operation.entries(done..end), claims) {
                 Ok(run) => {
                     done += run.1;
                     runs.push(run);
@@ -54,8 +49,22 @@ impl Mappings<'_> {
         (runs, Ok(()))
     }
 
+    /// What the sides of the first entry are, and how many entries in a row have the same.
     #[inline]
-    fn identify_run(
+    pub fn first_run(
+        &mut self,
+        operation: &Operation,
+        claims: Claims,
+    ) -> Result<(Sides, usize), Failure> {
+        match claims.sides {
+            [Claim::Known(src), Claim::Known(dst)] if !operation.has_lists() => {
+                Ok((Sides::of([src, dst]), 1))
+            }
+            _ => self.prove_first_run(operation, claims),
+        }
+    }
+
+    fn prove_first_run(
         &mut self,
         operation: &Operation,
         claims: Claims,
@@ -68,8 +77,11 @@ impl Mappings<'_> {
                     let proof = self
                         .prove_side(operation, side, kind, entries)
                         .map_err(|fault| failure(fault, Cause::Memory, side))?;
-                    (sides, entries) =
-                        (sides.with(side, proof.memory, proof.to_device), proof.entries);
+                    (sides, entries) = (
+                        sides.with(side, proof.mapping.memory, proof.mapping.to_device),
+                        proof.entries,
+                    );
+                    sides.has_other_context |= proof.mapping.is_of_other_context;
                     sides.is_source_whole &= proof.is_whole || side == DST;
                 }
             }
@@ -96,12 +108,7 @@ impl Mappings<'_> {
         entries: usize,
     ) -> Result<Proof, Fault> {
         let (reach, writes) = (operation.reach(side), side == DST);
-        let proof = |mapping: Mapping, entries, is_whole| Proof {
-            memory: mapping.memory,
-            to_device: mapping.to_device,
-            entries,
-            is_whole,
-        };
+        let proof = |mapping: Mapping, entries, is_whole| Proof { mapping, entries, is_whole };
         let Some(list) = operation.lists[side].as_ref().filter(|list| list.is_checked()) else {
             return self.prove(reach, kind, writes).map(|mapping| proof(mapping, entries, true));
         };

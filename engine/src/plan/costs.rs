@@ -6,7 +6,7 @@ use super::{Detour, Facts, Plan, Worker};
 use crate::cpu;
 use crate::facts::{Memory, Sides};
 use crate::kernels::{suits_tiles, word_bytes};
-use crate::shape::{DST, Descriptors, Operation, SRC};
+use crate::shape::{DST, Descriptors, Effect, Operation, SRC};
 
 /// What the GPU copies within its own memory, and what its cache gives to scattered requests.
 const DEVICE_BYTES_PER_NS: f64 = 1400.0;
@@ -23,6 +23,9 @@ const COPY_ENGINE_START_NS: f64 = 4500.0;
 
 /// The same for pageable memory, in each direction. A download waits for its bytes.
 const PAGEABLE_CALL_NS: [f64; 2] = [2500.0, 8000.0];
+
+/// The same between pageable and managed memory.
+const MANAGED_CALL_NS: f64 = 14_000.0;
 
 /// From these sizes, going up and going down, the batch call keeps the copy engine busy even on a busy GPU.
 const LARGE_PAGE_BYTES: [usize; 2] = [128 << 10, 256 << 10];
@@ -81,6 +84,16 @@ pub fn tolerated_while_staging_ns(operation: &Operation, host_side: usize) -> f6
     (1.5 * flat_ns(host_side)).max((2.2 * flat_ns(DST - host_side)).min(1e6))
 }
 
+/// No way gets the operation over the link faster than this. Wide rows of pageable memory must also pass
+/// through the CPU.
+pub fn least_crossing_ns(operation: &Operation, sides: Sides, facts: &Facts<'_>) -> f64 {
+    let link_ns = operation.bytes() as f64 / facts.machine.link_bytes_per_ns;
+    let is_packed = sides.memory.contains(&Memory::Pageable)
+        && operation.row_len >= 256
+        && operation.effect == Effect::Copy;
+    if is_packed { link_ns.max(cpu_ns(operation, facts)) } else { link_ns }
+}
+
 /// What a detour takes, however few bytes it has.
 pub fn least_ns(detour: &Detour) -> f64 {
     BUFFER_NS + if matches!(detour.worker, Worker::Driver) { DRIVER_CALL_NS } else { 0.0 }
@@ -137,21 +150,28 @@ pub fn driver_ns(
             + calls * DRIVER_CALL_NS
             + rows * (HOST_ROW_NS + width as f64 / PAGEABLE_BYTES_PER_NS);
     }
-    let is_odd =
-        height * depth > 1 && (descriptors.pitches[SRC] | descriptors.pitches[DST]) % 4 != 0;
+    let pitch_bits =
+        if height * depth > 1 { descriptors.pitches[SRC] | descriptors.pitches[DST] } else { 0 };
+    let is_odd = pitch_bits % 4 != 0;
     if is_odd && facts.machine.splits_odd_pitches {
         return start_ns + rows * (DRIVER_CALL_NS + link_ns);
     }
     if sides.memory[side].is_unpinned() {
         let extra_per_row = match width {
+            ..4 if side == SRC => 30,
             ..16 => 8,
             _ if is_odd => 400,
-            _ if width % 16 == 0 => 2,
+            _ if (width | pitch_bits) % 16 == 0 => 2,
             // The ragged end of a row costs the driver 100 to 400 ns, but a wide row hides some of that.
             _ => 200_usize.saturating_sub(width / 4),
         };
+        let call_ns = if sides.memory.contains(&Memory::Managed) {
+            MANAGED_CALL_NS
+        } else {
+            PAGEABLE_CALL_NS[side]
+        };
         // The driver packs on one thread.
-        return (calls - facts.share_of_call.min(1.0) / 2.0) * PAGEABLE_CALL_NS[side]
+        return (calls - facts.share_of_call.min(1.0) / 2.0) * call_ns
             + cpu::time_ns(copy)
             + rows * extra_per_row as f64;
     }
@@ -180,11 +200,7 @@ pub fn batch_call_ns(pages: &Operation, sides: Sides, facts: &Facts<'_>) -> Opti
 
 pub fn kernel_ns(operation: &Operation, sides: Sides, facts: &Facts<'_>) -> f64 {
     let reaches_host = sides.host_side().is_some();
-    // A tile has only one entry, so its runs would be too short if the source's entries were innermost.
-    let has_inner_entries =
-        operation.order(SRC).first().is_some_and(|&axis| operation.axes[axis].is_entries);
-    let is_tiled = suits_tiles(operation, reaches_host, facts.share_of_call < 1.0)
-        && (operation.width(DST) >= 1024 || !has_inner_entries);
+    let is_tiled = suits_tiles(operation, reaches_host, facts.share_of_call < 1.0);
     let side_ns = |side: usize| match sides.memory[side] {
         Memory::Pattern => 0.0,
         memory if memory.is_host() => link_side_ns(operation, side, is_tiled, facts),

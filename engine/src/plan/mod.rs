@@ -13,6 +13,7 @@ use crate::error::Code;
 use crate::facts::{Machine, Memory, Sides};
 use crate::route::{Reason, Route};
 use crate::shape::{Operation, Split};
+pub use search::obvious_worker;
 
 /// Who does a step.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,9 +1,10 @@
 //! Finds the ways in which an operation can be done, and keeps the fastest.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Available, Detour, Facts, Plan, Worker, costs};
 use crate::facts::{Memory, Sides};
+use crate::kernels::LEAST_RUN_BYTES;
 use crate::shape::{DST, Descriptors, Effect, Operation, SRC, Split};
 
 /// The driver knows best how to migrate managed memory, so it gets a flat copy of more than this.
@@ -51,17 +52,14 @@ impl Search<'_> {
     #[inline]
     pub fn fastest(&self, operation: &Operation) -> Option<Plan> {
         let Facts { sides, may_overlap, .. } = *self.facts;
-        let is_near = |memory| matches!(memory, Memory::Device | Memory::Managed | Memory::Pattern);
-        if sides.memory.into_iter().all(is_near)
-            && self.available.kernels
-            && !may_overlap
-            && !operation.has_lists()
+        if let Some(worker) = obvious_worker(operation, sides, may_overlap, self.available.kernels)
         {
-            let is_flat = operation.axes.is_empty() && operation.effect == Effect::Copy;
-            let takes_driver = is_flat
-                && operation.row_len > SMALL_FLAT_BYTES
-                && sides.memory.contains(&Memory::Managed);
-            return Some(direct(if takes_driver { Worker::Driver } else { Worker::Kernel }));
+            return Some(direct(worker));
+        }
+        // On the device, either side's detour would end an overlap about as quickly.
+        if may_overlap && sides.memory.into_iter().all(is_near) && self.available.kernels {
+            let detour = self.detours(operation, sides, SRC, true).pop()?;
+            return Some(Plan { detours: smallvec![detour], ..direct(Worker::Kernel) });
         }
         if sides.memory.into_iter().all(Memory::is_for_cpu) {
             // Only a kernel can follow indices on the device in stream order.
@@ -126,8 +124,7 @@ impl Search<'_> {
         }
         let by_driver = faster(step(Worker::Driver), step(Worker::DriverBatch));
         let quick_ns = QUICK_NS * self.facts.share_of_call;
-        let unbeaten_ns =
-            quick_ns + operation.bytes() as f64 / self.facts.machine.link_bytes_per_ns;
+        let unbeaten_ns = quick_ns + costs::least_crossing_ns(operation, sides, self.facts);
         let is_enough = |way: &Way| {
             way.is_within(unbeaten_ns)
                 || way.is_within(good_enough_ns) && Descriptors::of(operation).count() == 1
@@ -248,12 +245,15 @@ impl Search<'_> {
             Memory::Pinned if has_slots => add(Worker::CpuInStream, Memory::Slot),
             _ => {}
         }
+        // No tile reorders entries that are narrow, so it may pay to pack them first.
+        let has_narrow_entries =
+            operation.lists[side].as_ref().is_some_and(|list| list.spacing < LEAST_RUN_BYTES);
         let faces_far = sides.memory[DST - side].is_far() && memory != Memory::Device;
         if kernels
             && device_buffers
             && memory.is_for_kernels()
             && memory != Memory::Pattern
-            && (needs_detour || faces_far || is_on_device && operation.lists[side].is_some())
+            && (needs_detour || faces_far || is_on_device && has_narrow_entries)
         {
             add(Worker::Kernel, Memory::Device);
         }
@@ -324,7 +324,8 @@ impl Search<'_> {
     }
 
     /// A graph's copy may read pageable memory before the earlier nodes have written it. Where its copies are
-    /// weak, pinned memory is left to kernels too, since it may be another GPU's.
+    /// weak, pinned memory is left to kernels too, since it may be another GPU's. And a graph switches to another
+    /// context to copy its pinned memory, which takes 0.3 ms.
     fn suits_graph(&self, sides: Sides) -> bool {
         let (has_far, has_pinned) = (
             sides.memory.into_iter().any(Memory::is_far),
@@ -332,7 +333,8 @@ impl Search<'_> {
         );
         let may_crash = self.facts.machine.has_weak_graph_copies
             && (has_pinned || has_far && !sides.memory.contains(&Memory::Device));
-        sides.memory[SRC] != Memory::Heap && !(self.available.kernels && may_crash)
+        let is_slow = has_pinned && !has_far && sides.has_other_context;
+        sides.memory[SRC] != Memory::Heap && !(self.available.kernels && (may_crash || is_slow))
     }
 
     /// Under WSL2 the GPU sees registered memory at other addresses than the CPU does, and the batch call
@@ -356,6 +358,29 @@ impl Search<'_> {
             .into_iter()
             .any(|side| operation.lists[side].is_some() && !can_read(sides.lists[side]))
     }
+}
+
+/// Who does a plain operation on the device. Those are the commonest, and need no search and no buffer.
+#[inline]
+pub fn obvious_worker(
+    operation: &Operation,
+    sides: Sides,
+    may_overlap: bool,
+    has_kernels: bool,
+) -> Option<Worker> {
+    let takes_driver = || {
+        sides.memory.contains(&Memory::Managed)
+            && operation.axes.is_empty()
+            && operation.effect == Effect::Copy
+            && operation.row_len > SMALL_FLAT_BYTES
+    };
+    (sides.memory.into_iter().all(is_near) && has_kernels && !may_overlap && !operation.has_lists())
+        .then(|| if takes_driver() { Worker::Driver } else { Worker::Kernel })
+}
+
+#[inline]
+fn is_near(memory: Memory) -> bool {
+    matches!(memory, Memory::Device | Memory::Managed | Memory::Pattern)
 }
 
 #[inline]

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
+use gpu_memcpy_sys::{MemoryKind, Transfer};
 
 use super::{Call, Request};
 use crate::error::Failure;
@@ -36,8 +36,8 @@ pub trait Item {
         None
     }
 
-    /// The start of this copy's operation, if that is all in which it differs from the one of `first`.
-    fn start_if_like(&self, first: &Self) -> Option<[usize; 2]>;
+    /// Gives the start of another copy's operation, if that is all in which it differs from this one's.
+    fn start_of_like(&self) -> impl Fn(&Self) -> Option<[usize; 2]>;
 }
 
 impl Item for Transfer<'_> {
@@ -61,17 +61,23 @@ impl Item for Transfer<'_> {
     }
 
     #[inline]
-    fn start_if_like(&self, first: &Self) -> Option<[usize; 2]> {
-        let [width, height, depth] = self.extent_in_bytes();
-        // A stride that is never used does not make two transfers unlike.
-        let start = |side: Operand<'_>, first: Operand<'_>| {
-            let is_like = side.kind() == first.kind()
-                && (height == 1 && depth == 1 || side.pitch_bytes() == first.pitch_bytes())
-                && (depth == 1 || side.slice_height_rows() == first.slice_height_rows());
-            is_like.then(|| side.address().expose_provenance())
-        };
-        let start = [start(self.src(), first.src())?, start(self.dst(), first.dst())?];
-        ((width, height, depth) == first.extent_in_bytes().into()).then_some(start)
+    fn start_of_like(&self) -> impl Fn(&Self) -> Option<[usize; 2]> {
+        let (extent @ [_, height, depth], first) =
+            (self.extent_in_bytes(), [self.src(), self.dst()]);
+        let first = first.map(|side| (side.kind(), side.pitch_bytes(), side.slice_height_rows()));
+        move |other| {
+            let (src, dst) = (other.src(), other.dst());
+            // A stride that is never used does not make two transfers unlike.
+            let is_like = [(&src, &first[SRC]), (&dst, &first[DST])].iter().all(
+                |(side, (kind, pitch, slice_height))| {
+                    side.kind() == *kind
+                        && (height == 1 && depth == 1 || side.pitch_bytes() == *pitch)
+                        && (depth == 1 || side.slice_height_rows() == *slice_height)
+                },
+            );
+            (is_like && other.extent_in_bytes() == extent)
+                .then(|| [src.address().expose_provenance(), dst.address().expose_provenance()])
+        }
     }
 }
 
@@ -86,20 +92,23 @@ impl Item for ViewCopy<'_> {
     }
 
     #[inline]
-    fn start_if_like(&self, first: &Self) -> Option<[usize; 2]> {
-        let (this, other) = (self.operation.as_ref()?, first.operation.as_ref()?);
-        let is_like = this.row_len == other.row_len
-            && this.axes == other.axes
-            && !this.has_lists()
-            && (self.claims, this.first_channel, &this.effect)
-                == (first.claims, other.first_channel, &other.effect);
-        is_like.then_some(this.start)
+    fn start_of_like(&self) -> impl Fn(&Self) -> Option<[usize; 2]> {
+        |copy| {
+            let (first, other) = (self.operation.as_ref()?, copy.operation.as_ref()?);
+            let is_like = first.row_len == other.row_len
+                && first.axes[..] == other.axes[..]
+                && !(first.has_lists() || other.has_lists())
+                && self.claims.sides == copy.claims.sides
+                && first.first_channel == other.first_channel
+                && first.effect == other.effect;
+            is_like.then_some(other.start)
+        }
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     #[inline]
-    pub(super) fn submit_all<I: Item>(&mut self, copies: &[I]) -> Result<(), Failure> {
+    pub(super) fn submit_all<I: Item>(&mut self, copies: &'a [I]) -> Result<(), Failure> {
         if matches!(copies, [only] if only.as_transfer().is_some_and(|transfer| self.try_small_transfer(transfer)))
         {
             return Ok(());
@@ -117,11 +126,12 @@ impl Call<'_> {
                         may_overlap: false,
                         is_view: I::IS_VIEW,
                     };
-                    match (most >= LEAST_JOINED).then(|| join(&operation, &rest[..most])).flatten()
-                    {
+                    let may_join = most >= LEAST_JOINED
+                        && first.start_of_like()(&rest[LEAST_JOINED - 1]).is_some();
+                    match if may_join { join(&operation, &rest[..most]) } else { None } {
                         Some(joined) => self.submit(Request {
-                            operation: &joined,
                             copies: joined.entry_count(),
+                            operation: &Cow::Owned(joined),
                             ..alone
                         }),
                         None => {
@@ -138,8 +148,8 @@ impl Call<'_> {
 /// One operation for the leading copies that are like the first, if there are enough of them. A copy
 /// whose own sides may overlap ends them.
 fn join<I: Item>(first: &Operation, copies: &[I]) -> Option<Operation> {
-    let start_of = |copy: &I| copy.start_if_like(&copies[0]);
-    copies[..LEAST_JOINED].iter().rev().try_for_each(|copy| start_of(copy).map(drop))?;
+    let start_of = copies[0].start_of_like();
+    copies[1..LEAST_JOINED].iter().try_for_each(|copy| start_of(copy).map(drop))?;
 
     let (spans, mut moved) = ([SRC, DST].map(|side| first.span(side)), None::<Operation>);
     let mut may_overlap_at = |start: [usize; 2]| {

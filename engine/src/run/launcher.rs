@@ -9,7 +9,7 @@ use super::steps::Step;
 use crate::error::{CopyErrorKind, Failure};
 use crate::facts::{Memory, Sides};
 use crate::kernels::{
-    Family, Launch, ListPlace, MOST_INLINE_LIST_BYTES, MOST_JOB_BYTES, Table, Tiles,
+    Company, Family, Launch, ListPlace, MOST_INLINE_LIST_BYTES, MOST_JOB_BYTES, Table, Tiles,
     in_rough_order, plain_launch, suits_tiles,
 };
 use crate::shape::{DST, Operation, SRC, add_offset};
@@ -25,6 +25,9 @@ const LEAST_ORDERED_BYTES: usize = 256;
 /// Above this size, jobs that each write only some columns would leave the cache before they are joined.
 const MOST_COLUMNS_BYTES: usize = 4 << 20;
 
+/// On the device, up to this many jobs carry the parts of two lists. Their table is then one upload for both.
+const MOST_JOBS_OF_TWO_LISTS: usize = 8;
+
 /// A kernel reads each index many times. For a lone copy of more bytes, doing that over the link would take
 /// longer than bringing the list to the device.
 const MOST_BYTES_FOR_PINNED_LIST: usize = 64 << 10;
@@ -32,24 +35,30 @@ const MOST_BYTES_FOR_PINNED_LIST: usize = 64 << 10;
 /// The jobs that have yet to be launched.
 struct Jobs {
     tables: SmallVec<[Table; 1]>,
-    /// Whether several operations add jobs.
-    are_many: bool,
+    company: Company,
 }
 
 impl Call<'_> {
     #[inline]
     pub(super) fn launch(&mut self, steps: &[Step<&Operation>]) -> Result<(), Failure> {
-        let mut jobs = Jobs { tables: SmallVec::new(), are_many: steps.len() > 1 };
+        let mut jobs = Jobs {
+            tables: SmallVec::new(),
+            company: Company::of(steps.iter().map(|step| step.operation)),
+        };
         for Step { operation, sides, .. } in steps {
-            let mut operation = Cow::Borrowed(*operation);
-            if sides.to_device != [0; 2] {
-                operation.to_mut().start = add_offset(operation.start, sides.to_device);
-            }
+            let moved;
+            let operation = if sides.to_device == [0; 2] {
+                *operation
+            } else {
+                moved = Operation {
+                    start: add_offset(operation.start, sides.to_device),
+                    ..(*operation).clone()
+                };
+                &moved
+            };
             match operation.has_lists() {
-                true => self.add_listed(&mut jobs, &operation, *sides)?,
-                false => {
-                    self.add(&mut jobs, &operation, sides.host_side(), [ListPlace::InTable; 2])?
-                }
+                true => self.add_listed(&mut jobs, operation, *sides)?,
+                false => self.add(&mut jobs, operation, sides, [ListPlace::InTable; 2])?,
             }
         }
         jobs.tables.iter().try_for_each(|table| self.launch_table(table))
@@ -75,8 +84,8 @@ impl Call<'_> {
         mut sides: Sides,
     ) -> Result<(), Failure> {
         let host_side = sides.host_side();
-        let is_small =
-            operation.bytes() <= MOST_BYTES_FOR_PINNED_LIST * if jobs.are_many { 16 } else { 1 };
+        let is_small = operation.bytes()
+            <= MOST_BYTES_FOR_PINNED_LIST * if jobs.company.is_shared { 16 } else { 1 };
         let is_read_in_place =
             |memory: Memory| memory.is_for_kernels() && (is_small || !memory.is_host());
         let is_brought = |side: &usize| {
@@ -95,20 +104,20 @@ impl Call<'_> {
             .map(|list| list.narrowest_bytes())
             .sum();
         let Some(in_job) = MOST_INLINE_LIST_BYTES.checked_div(entry_bytes) else {
-            return self.add(jobs, operation, host_side, places);
+            return self.add(jobs, operation, &sides, places);
         };
         let add_inline = |call: &mut Self, jobs: &mut Jobs, operation: &Operation| {
             operation
                 .entry_chunks(in_job)
-                .try_for_each(|part| call.add(jobs, &part, host_side, places))
+                .try_for_each(|part| call.add(jobs, &part, &sides, places))
         };
 
         let are_columns = operation.bytes() > MOST_COLUMNS_BYTES
             && operation.axes.last().is_some_and(|axis| !axis.is_entries);
-        let most_jobs = if are_columns && host_side.is_none() {
-            1
-        } else {
-            self.launches_worth_an_upload(host_side.is_some())
+        let most_jobs = match host_side {
+            None if are_columns => 1,
+            None if brought.len() > 1 && !self.stream.is_capturing => MOST_JOBS_OF_TWO_LISTS,
+            _ => self.launches_worth_an_upload(host_side.is_some()),
         };
         if operation.entry_count() <= most_jobs * in_job
             && brought.iter().all(|side| sides.lists[*side].is_unpinned())
@@ -127,9 +136,10 @@ impl Call<'_> {
                 self.upload_list(&part, side, sides.lists[side]).map(|place| places[side] = place)
             });
             // The buffers go back in a moment, so these jobs cannot wait for others.
-            let mut own = Jobs { tables: SmallVec::new(), are_many: false };
+            let mut own =
+                Jobs { tables: SmallVec::new(), company: Company::of([&part].into_iter()) };
             match uploaded {
-                Ok(()) => self.add(&mut own, &part, host_side, places)?,
+                Ok(()) => self.add(&mut own, &part, &sides, places)?,
                 Err(failure) if failure.kind() != CopyErrorKind::OutOfMemory => {
                     return Err(failure);
                 }
@@ -141,7 +151,7 @@ impl Call<'_> {
                     }
                     self.fetch_lists(&mut part, &mut sides)?;
                     part.entry_chunks(MOST_INLINE_LIST_BYTES / 16).try_for_each(|part| {
-                        self.add(&mut own, &part, host_side, [ListPlace::InTable; 2])
+                        self.add(&mut own, &part, &sides, [ListPlace::InTable; 2])
                     })?;
                 }
             }
@@ -156,13 +166,15 @@ impl Call<'_> {
         &mut self,
         jobs: &mut Jobs,
         operation: &Operation,
-        host_side: Option<usize>,
+        sides: &Sides,
         places: [ListPlace; 2],
     ) -> Result<(), Failure> {
-        let (machine, are_many) = (self.stream.backend.machine(), jobs.are_many);
-        let suits = suits_tiles(operation, host_side.is_some(), are_many);
-        if let Some(tiles) =
-            suits.then(|| Tiles::new(operation, host_side, are_many, machine)).flatten()
+        let (host_side, company) = (sides.host_side(), jobs.company);
+        let suits = company.side_by_side_word.is_none()
+            && suits_tiles(operation, host_side.is_some(), company.is_shared);
+        if let Some(tiles) = suits
+            .then(|| Tiles::new(operation, sides, company, self.stream.backend.machine()))
+            .flatten()
         {
             let family = if host_side.is_some() { Family::HostTiles } else { Family::Tiles };
             // SAFETY: only lists that the CPU may read go into a table.
@@ -173,9 +185,9 @@ impl Call<'_> {
         if operation.bytes() > MOST_JOB_BYTES {
             return operation
                 .pieces(MOST_JOB_BYTES, DST)
-                .try_for_each(|piece| self.add(jobs, &piece, host_side, places));
+                .try_for_each(|piece| self.add(jobs, &piece, sides, places));
         }
-        let is_alone_on_device = !are_many && host_side.is_none();
+        let is_alone_on_device = !company.is_shared && host_side.is_none();
         if let Some(launched) = is_alone_on_device
             .then(|| plain_launch(operation, |launch| self.launch_kernel(launch)))
             .flatten()
@@ -184,7 +196,7 @@ impl Call<'_> {
         }
         // SAFETY: as above.
         self.add_job(jobs, host_side.map_or(Family::Rows, Family::HostRows), |table| unsafe {
-            table.add_rows(operation, places, are_many)
+            table.add_rows(operation, places, company)
         })
     }
 

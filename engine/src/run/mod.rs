@@ -19,16 +19,19 @@ mod stream;
 mod temporaries;
 mod unplanned;
 
+use std::borrow::Cow;
+
 use crate::backend::{Handle, Owner};
 use crate::error::{Cause, Code, Failure};
-use crate::facts::{Claims, Memory};
+use crate::facts::{Claims, Memory, Sides};
 use crate::memory::Mappings;
+use crate::plan::obvious_worker;
 use crate::route::{Reason, Route};
 use crate::shape::{Operation, SRC};
 pub use batch::Item;
 use buffers::Buffers;
 pub use engine::Engine;
-use steps::Step;
+use steps::Waiting;
 use stream::Stream;
 
 struct Call<'a> {
@@ -39,16 +42,16 @@ struct Call<'a> {
     /// How many copies the call has, and how many of them are enqueued or waiting.
     total: usize,
     done: usize,
-    /// The steps that wait to share launches, and the first copy that they belong to.
-    waiting: Vec<Step<Operation>>,
-    first_waiting: usize,
+    waiting: Waiting<'a>,
     /// If this is set, nothing is copied, and each copy only adds its route.
     routes: Option<&'a mut Vec<Route<Code>>>,
 }
 
 /// One copy, or several like ones that are each an entry of the operation.
-struct Request<'r> {
-    operation: &'r Operation,
+#[derive(Clone, Copy)]
+struct Request<'r, 'a> {
+    /// It is borrowed if it outlives the call.
+    operation: &'r Cow<'a, Operation>,
     claims: Claims,
     copies: usize,
     may_overlap: bool,
@@ -91,8 +94,7 @@ impl Engine {
             buffers,
             total: copies.len(),
             done: 0,
-            waiting: Vec::new(),
-            first_waiting: 0,
+            waiting: Waiting::default(),
             routes,
         };
 
@@ -103,11 +105,30 @@ impl Engine {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     #[inline]
-    fn submit(&mut self, request: Request<'_>) -> Result<(), Failure> {
-        let Request { operation, copies, may_overlap, .. } = request;
-        let (runs, mut proven) = self.mappings.identify(operation, request.claims);
+    fn submit(&mut self, request: Request<'_, 'a>) -> Result<(), Failure> {
+        let first @ (sides, _) = self.mappings.first_run(request.operation, request.claims)?;
+        match obvious_worker(
+            request.operation,
+            sides,
+            request.may_overlap,
+            self.engine.kernels.is_ok(),
+        ) {
+            Some(worker) if self.routes.is_none() => {
+                self.add_only_step(worker, request.operation, sides).map(|()| self.done += 1)
+            }
+            _ => self.plan_each_run(request, first),
+        }
+    }
+
+    fn plan_each_run(
+        &mut self,
+        request: Request<'_, '_>,
+        first: (Sides, usize),
+    ) -> Result<(), Failure> {
+        let (operation, Request { copies, may_overlap, .. }) = (&**request.operation, request);
+        let (runs, mut proven) = self.mappings.all_runs(operation, request.claims, first);
         let mut usable = runs.len();
         if request.is_view && self.stream.is_capturing {
             let pageable = |run: usize| {

@@ -20,8 +20,7 @@ const MOST_PACKED_BYTES: usize = 4 << 20;
 /// An estimate of a chunk's size is rounded up to this, so that the chunk is seldom cut again.
 const CHUNK_ROUNDING_BYTES: usize = 64 << 10;
 
-/// Waiting steps are run once there are this many of them, or of their buffers.
-const MOST_WAITING_STEPS: usize = 4096;
+/// Waiting steps are run once they have this many buffers.
 const MOST_WAITING_BUFFERS: usize = 4;
 const MOST_WAITING_ENTRIES: usize = 256;
 
@@ -53,10 +52,7 @@ impl<'a> Call<'a> {
         facts: &Facts<'_>,
     ) -> Result<(), Failure> {
         let is_shared = may_wait(operation, facts);
-        if is_shared
-            && (self.waiting.len() >= MOST_WAITING_STEPS
-                || self.buffers.count() >= MOST_WAITING_BUFFERS)
-        {
+        if is_shared && (self.waiting.is_full() || self.buffers.count() >= MOST_WAITING_BUFFERS) {
             self.flush()?;
         }
         let (held, mut detours, mut may_wait) = (self.buffers.count(), Detours::new(), is_shared);

@@ -1,6 +1,8 @@
 //! Runs steps. Those of a batch's small copies first wait for each other, so that they share launches,
 //! host functions and waits.
 
+use std::borrow::Cow;
+
 use super::{Call, lists};
 use crate::error::Failure;
 use crate::facts::{Memory, Sides};
@@ -13,7 +15,8 @@ const PAGES_IN_A_CALL: usize = 256;
 /// A host function holds up those of all other streams, so each gets only this much.
 const MOST_BYTES_IN_STREAM: usize = 16 << 20;
 
-/// A waiting step owns its operation, and one that is being run borrows it.
+const MOST_WAITING_STEPS: usize = 4096;
+
 pub struct Step<O> {
     pub operation: O,
     pub sides: Sides,
@@ -22,13 +25,62 @@ pub struct Step<O> {
     position: usize,
 }
 
+/// The steps that wait to share launches.
+#[derive(Default)]
+pub struct Waiting<'a> {
+    /// Those that are a whole copy, as the caller has described it, and all others.
+    whole: Vec<Step<&'a Operation>>,
+    others: Vec<Step<Operation>>,
+    /// The index of the first copy that they belong to.
+    first_copy: usize,
+}
+
+impl Waiting<'_> {
+    #[inline]
+    fn len(&self) -> usize {
+        self.whole.len() + self.others.len()
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.len() >= MOST_WAITING_STEPS
+    }
+}
+
 /// How far one copy has got.
 pub struct Progress {
     pub position: usize,
     pub may_wait: bool,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// Adds the step of a copy that has no other, and no buffer.
+    #[inline]
+    #[expect(clippy::ptr_arg, reason = "a borrowed operation can wait with no copy of it")]
+    pub(super) fn add_only_step(
+        &mut self,
+        worker: Worker,
+        operation: &Cow<'a, Operation>,
+        sides: Sides,
+    ) -> Result<(), Failure> {
+        if self.waiting.is_full() {
+            self.flush()?;
+        }
+        let may_wait = self.total > 1;
+        let (&Cow::Borrowed(operation), Worker::Kernel, true) = (operation, worker, may_wait)
+        else {
+            return self
+                .add_step(worker, operation, sides, &mut Progress { position: 0, may_wait })
+                .map_err(Failure::midway);
+        };
+        if self.waiting.len() == 0 {
+            self.waiting.first_copy = self.done;
+            self.waiting.whole.reserve(MOST_WAITING_STEPS.min(self.total - self.done));
+        }
+        self.waiting.whole.push(Step { operation, sides, worker, position: 0 });
+        Ok(())
+    }
+
     #[inline]
     pub(super) fn add_step(
         &mut self,
@@ -45,39 +97,41 @@ impl Call<'_> {
         {
             return self.run_steps(&[Step { operation, sides, worker, position }]);
         }
-        if self.waiting.is_empty() {
-            self.first_waiting = self.done;
-            self.waiting.reserve(256.min(self.total - self.done));
+        if self.waiting.len() == 0 {
+            self.waiting.first_copy = self.done;
+            self.waiting.others.reserve(256.min(self.total - self.done));
         }
-        self.waiting.push(Step { operation: operation.clone(), sides, worker, position });
+        self.waiting.others.push(Step { operation: operation.clone(), sides, worker, position });
         Ok(())
     }
 
     /// Runs the waiting steps, and gives back all buffers.
     #[inline]
     pub(super) fn flush(&mut self) -> Result<(), Failure> {
-        if self.waiting.is_empty() && self.buffers.count() == 0 {
-            return Ok(());
+        if self.waiting.len() == 0 && self.buffers.count() == 0 {
+            Ok(())
+        } else {
+            self.run_waiting_steps()
         }
-        let (waiting, stage) = (std::mem::take(&mut self.waiting), |step: &Step<&Operation>| {
-            (step.position, step.worker as u8)
-        });
-        let mut steps: Vec<_> = waiting
-            .iter()
-            .map(|&Step { ref operation, sides, worker, position }| Step {
-                operation,
-                sides,
-                worker,
-                position,
-            })
-            .collect();
+    }
+
+    fn run_waiting_steps(&mut self) -> Result<(), Failure> {
+        let Waiting { whole, others, first_copy } = std::mem::take(&mut self.waiting);
+        let (mut steps, stage) =
+            (whole, |step: &Step<&Operation>| (step.position, step.worker as u8));
+        steps.extend(others.iter().map(|&Step { ref operation, sides, worker, position }| Step {
+            operation,
+            sides,
+            worker,
+            position,
+        }));
         steps.sort_by_key(stage);
         let result = steps
             .chunk_by(|step, next| stage(step) == stage(next))
             .try_for_each(|steps| self.run_steps(steps));
         let released = self.buffers.release(self.engine, &mut self.stream, 0);
         result.and(released).map_err(|failure| {
-            failure.midway().at(Some(if steps.is_empty() { 0 } else { self.first_waiting }))
+            failure.midway().at(Some(if steps.is_empty() { 0 } else { first_copy }))
         })
     }
 

@@ -2,7 +2,9 @@
 //! layout. And for a small copy to or from the host, every plan would come to that same call, but finding
 //! the facts would make it a quarter slower.
 
-use gpu_memcpy_sys::{MemoryKind, Transfer};
+use std::mem::MaybeUninit;
+
+use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
 
 use super::Call;
 use crate::error::{Cause, Failure};
@@ -13,6 +15,7 @@ use crate::shape::{DST, SRC};
 const MOST_BYTES: usize = 256 << 10;
 const MOST_ROWS: usize = 256;
 const MOST_RAGGED_ROWS: usize = 16;
+const MOST_PACKED_BYTES: usize = 32 << 10;
 
 impl Call<'_> {
     pub(super) fn submit_array(&mut self, transfer: &Transfer<'_>) -> Result<(), Failure> {
@@ -58,11 +61,37 @@ impl Call<'_> {
         {
             [Ok(Some(MemoryKind::Host)), Ok(Some(MemoryKind::Device))] => true,
             [Ok(None), Ok(Some(MemoryKind::Device))] => {
-                self.prepare_pageable_side(transfer, host_side).is_ok()
+                let is_ready = self.prepare_pageable_side(transfer, host_side).is_ok();
+                if is_ready && host_side == SRC && self.try_packed_upload(transfer) {
+                    return true;
+                }
+                is_ready
             }
             _ => false,
         };
         is_ready && self.copy_unplanned(transfer).is_ok()
+    }
+
+    /// The driver takes longer for a few pageable rows than it takes to pack them here and send them as one.
+    #[inline(never)]
+    fn try_packed_upload(&self, transfer: &Transfer<'_>) -> bool {
+        let (extent @ [width, height, depth], dst) = (transfer.extent_in_bytes(), transfer.dst());
+        let is_flat_on_device = (height == 1 || dst.pitch_bytes() == Some(width))
+            && (depth == 1 || dst.slice_pitch_bytes() == Some(width * height));
+        let (bytes, mut buffer) =
+            (width * height * depth, MaybeUninit::<[u8; MOST_PACKED_BYTES]>::uninit());
+        if height * depth == 1 || !is_flat_on_device || bytes > MOST_PACKED_BYTES {
+            return false;
+        }
+        let packed = Operand::host_mut_ptr(buffer.as_mut_ptr(), bytes);
+        let (Ok(pack), Ok(send)) = (
+            Transfer::of::<u8>(transfer.src(), packed, extent),
+            Transfer::of::<u8>(packed, Operand::device(dst.address(), bytes), [bytes, 1, 1]),
+        ) else {
+            return false;
+        };
+        // SAFETY: the call's maker vouches for the source. The driver is done with so small a buffer when it returns.
+        unsafe { pack.run_on_host() }.is_ok() && self.copy_unplanned(&send).is_ok()
     }
 
     fn copy_unplanned(&self, transfer: &Transfer<'_>) -> Result<(), Failure> {

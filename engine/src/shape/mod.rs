@@ -56,7 +56,7 @@ pub enum Effect {
 /// - The axes are in the destination's order, so the innermost comes first.
 /// - The destination's strides are positive, except along the entries.
 /// - Nothing can be merged: no axis just continues the row, or the axis before it, on both sides.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Operation {
     /// The addresses of the row whose indices are all 0, before any list has added its offset.
     pub start: [usize; 2],
@@ -71,6 +71,15 @@ pub struct Operation {
     pub first_channel: usize,
     /// Whether two rows may write the same bytes. Two threads of the CPU must not do that at once.
     pub may_repeat: bool,
+}
+
+/// Copying the axes as a slice is several times faster than cloning each.
+impl Clone for Operation {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (effect, lists) = (self.effect.clone(), self.lists.clone());
+        Self { axes: PerAxis::from_slice(&self.axes), effect, lists, ..*self }
+    }
 }
 
 impl Operation {
@@ -107,9 +116,14 @@ impl Operation {
     /// Establishes the rules. No length may be 0.
     pub fn normalise(&mut self) {
         let (has_lists, converts) = (self.has_lists(), matches!(self.effect, Effect::Convert(_)));
-        let mut kept = 0;
-        for index in 0..self.axes.len() {
-            let mut axis = self.axes[index];
+        let (sizes, spacing) =
+            (self.element_sizes(), self.lists[DST].as_ref().map_or(0, |list| list.spacing));
+        let pitch = |axis: &Axis| {
+            axis.strides[DST].unsigned_abs() + if axis.is_entries { spacing } else { 0 }
+        };
+        let (axes, mut kept) = (&mut self.axes[..], 0);
+        for index in 0..axes.len() {
+            let axis = &mut axes[index];
             axis.is_entries &= has_lists;
             axis.channel_step *= i8::from(converts);
             // With a stride of 0 in the destination, each step would only write the same bytes again.
@@ -117,24 +131,27 @@ impl Operation {
                 continue;
             }
             if axis.strides[DST] < 0 && !axis.is_entries {
-                self.advance(&axis, axis.len - 1);
-                axis.strides = axis.strides.map(|stride| -stride);
-                axis.channel_step = -axis.channel_step;
+                let last = axis.len as isize - 1;
+                self.start = add_offset(self.start, axis.strides.map(|stride| stride * last));
+                self.first_channel =
+                    self.first_channel.wrapping_add_signed(isize::from(axis.channel_step) * last);
+                (axis.strides, axis.channel_step) =
+                    (axis.strides.map(|stride| -stride), -axis.channel_step);
             }
-            let place = self.axes[..kept]
-                .partition_point(|inner| self.pitch(inner, DST) <= self.pitch(&axis, DST));
-            (place..kept).rev().for_each(|outer| self.axes[outer + 1] = self.axes[outer]);
-            (self.axes[place], kept) = (axis, kept + 1);
+            let (axis, mut place) = (*axis, kept);
+            while place > 0 && pitch(&axes[place - 1]) > pitch(&axis) {
+                (axes[place], place) = (axes[place - 1], place - 1);
+            }
+            (axes[place], kept) = (axis, kept + 1);
         }
 
         let mut merged = 0;
         for index in 0..kept {
-            let (axis, widths) =
-                (self.axes[index], [SRC, DST].map(|side| self.width(side) as isize));
-            match self.axes[..merged].last_mut() {
-                None if axis.is_plain() && axis.strides == widths => self.row_len *= axis.len,
+            let axis = axes[index];
+            match axes[..merged].last_mut() {
+                None if axis.continues_row(self.row_len, sizes) => self.row_len *= axis.len,
                 Some(inner) if inner.is_continued_by(&axis) => inner.len *= axis.len,
-                _ => (self.axes[merged], merged) = (axis, merged + 1),
+                _ => (axes[merged], merged) = (axis, merged + 1),
             }
         }
         self.axes.truncate(merged);
@@ -159,6 +176,7 @@ impl Operation {
         self.lists[SRC].as_ref().is_some_and(|list| !list.is_checked())
     }
 
+    #[inline]
     pub fn entry_count(&self) -> usize {
         self.axes.iter().find(|axis| axis.is_entries).map_or(1, |axis| axis.len)
     }
@@ -210,9 +228,8 @@ impl Operation {
 
     /// The indices of the axes, from a side's innermost to its outermost.
     pub fn order(&self, side: usize) -> PerAxis<usize> {
-        let mut order: PerAxis<_> = (0..self.axes.len()).collect();
-        order.sort_unstable_by_key(|&axis| (self.pitch(&self.axes[axis], side), axis));
-        order
+        let axes = &self.axes[..];
+        sorted_indices(axes.len(), |axis| Some(self.pitch(&axes[axis], side)))
     }
 
     /// Whether walking through the destination also walks forwards through the source.
@@ -254,6 +271,15 @@ impl Axis {
         Self { len, strides, ..Self::default() }
     }
 
+    /// Whether each step goes just past a row of `len` elements of these sizes.
+    #[inline]
+    pub fn continues_row(&self, len: usize, sizes: [usize; 2]) -> bool {
+        self.strides[DST] == (len * sizes[DST]) as isize
+            && self.strides[SRC] == (len * sizes[SRC]) as isize
+            && self.is_plain()
+    }
+
+    #[inline]
     fn is_plain(&self) -> bool {
         self.channel_step == 0 && !self.is_entries
     }
@@ -262,6 +288,32 @@ impl Axis {
         let ends = self.strides.map(|stride| stride.checked_mul(self.len as isize));
         self.is_plain() && outer.is_plain() && ends == outer.strides.map(Some)
     }
+}
+
+#[inline]
+pub fn zeros<T: Copy + Default>(len: usize) -> PerAxis<T> {
+    if len <= 4 {
+        PerAxis::from_buf_and_len([T::default(); 4], len)
+    } else {
+        vec![T::default(); len].into()
+    }
+}
+
+/// Those of the indices below `count` that have a key, in the order of their keys. For a few axes this is
+/// several times faster than collecting and sorting them.
+#[inline]
+pub fn sorted_indices(count: usize, key: impl Fn(usize) -> Option<usize>) -> PerAxis<usize> {
+    let mut order = zeros(count);
+    let (places, mut len) = (&mut order[..], 0);
+    for index in 0..count {
+        let (own @ Some(_), mut place) = (key(index), len) else { continue };
+        while place > 0 && key(places[place - 1]) > own {
+            (places[place], place) = (places[place - 1], place - 1);
+        }
+        (places[place], len) = (index, len + 1);
+    }
+    order.truncate(len);
+    order
 }
 
 #[inline]

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use gpu_memcpy_sys::{MemoryKind, Side};
 
+use super::layout::has_zero;
 use super::{Transfers, View, ViewError, ViewErrorKind};
 use crate::conversion::{Conversion, MOST_CHANNELS};
 use crate::cpu;
@@ -104,10 +105,10 @@ impl<'a> ViewCopy<'a> {
         let mut claims = Claims::of(views.map(|view| view.claim));
         let has_no_entries =
             |side: usize| selections[side].is_some_and(|selection| selection.list.limit == 0);
-        if shape.contains(&0) || has_no_entries(DST) {
+        if has_zero(shape) || has_no_entries(DST) {
             return Ok(Self { operation: None, claims, views: PhantomData });
         }
-        let mut row_len = if effect == Effect::Copy { element_size } else { 1 };
+        let mut row_len = if matches!(effect, Effect::Copy) { element_size } else { 1 };
         if has_no_entries(SRC) {
             (effect, row_len) = (Effect::Fill([0].into()), element_size);
         }
@@ -121,16 +122,24 @@ impl<'a> ViewCopy<'a> {
         let mut operation = Operation::row([0; 2], row_len, effect);
         claims.sides[..first_side].fill(Claim::Known(Memory::Pattern));
         let selected = selections.into_iter().flatten().next().map(|selection| selection.axis);
-        for axis in (0..shape.len()).rev().filter(|&axis| shape[axis] > 1) {
-            let stride = |side: usize| {
-                View::stride_bytes(&views[side].layout, axis, views[side].element_size)
+        let (sizes, [src, dst]) =
+            (operation.element_sizes(), views.map(|view| view.layout.strides()));
+        let src_size = if first_side == SRC { views[SRC].element_size } else { 0 };
+        for (index, ((&len, src), dst)) in shape.iter().zip(src).zip(dst).enumerate().rev() {
+            let axis = Axis {
+                len,
+                // These can wrap only if the length is 1.
+                strides: [
+                    src.wrapping_mul(src_size as isize),
+                    dst.wrapping_mul(element_size as isize),
+                ],
+                channel_step: (Some(index) == channel_axis).into(),
+                is_entries: Some(index) == selected,
             };
-            operation.axes.push(Axis {
-                len: shape[axis],
-                strides: [if first_side == SRC { stride(SRC) } else { 0 }, stride(DST)],
-                channel_step: (Some(axis) == channel_axis).into(),
-                is_entries: Some(axis) == selected,
-            });
+            match len == 1 || axis.continues_row(operation.row_len, sizes) {
+                true => operation.row_len *= len,
+                false => operation.axes.push(axis),
+            }
         }
         for side in first_side..=DST {
             let View { address, layout, element_size, .. } = views[side];
@@ -141,7 +150,9 @@ impl<'a> ViewCopy<'a> {
             }
         }
         operation.may_repeat = operation.lists[DST].as_ref().is_some_and(|list| !list.is_checked());
-        operation.normalise();
+        if !operation.axes.is_empty() {
+            operation.normalise();
+        }
 
         for list in operation.lists.iter().flatten() {
             if operation.may_write(list.addresses(operation.entry_range())) {

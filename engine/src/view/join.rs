@@ -11,6 +11,8 @@ pub struct Join<'a> {
     /// The destination from the next source on, and how many indices of the axis come before that.
     rest: View<'a>,
     joined: usize,
+    /// The length of the axis and its stride in bytes. Both are 0 if the destination is empty.
+    room: (usize, isize),
     copies: Vec<ViewCopy<'a>>,
 }
 
@@ -31,18 +33,22 @@ impl<'a> Join<'a> {
             whole: dst.clone(),
             rest: dst.clone(),
             joined: 0,
+            room: if dst.layout.is_empty() {
+                (0, 0)
+            } else {
+                (dst.shape()[axis], View::stride_bytes(&dst.layout, axis, dst.element_size))
+            },
             copies: Vec::with_capacity(sources),
         })
     }
 
     #[inline]
     pub fn add(&mut self, src: &View<'a>, conversion: Option<Conversion>) -> Result<(), ViewError> {
-        let Self { axis, ref whole, joined, .. } = *self;
+        let Self { axis, ref whole, joined, room: (len, stride), .. } = *self;
         check_shapes(src.shape(), whole.shape(), Some(axis))?;
-        let (effect, len) = (check_elements([src, whole], conversion)?, whole.shape()[axis]);
+        let effect = check_elements([src, whole], conversion)?;
         self.joined = joined.saturating_add(src.shape()[axis]);
-        if joined < len && self.joined <= len && !whole.layout.is_empty() {
-            let stride = View::stride_bytes(&whole.layout, axis, whole.element_size);
+        if joined < len && self.joined <= len {
             self.rest.address = whole.address.wrapping_add_signed(joined as isize * stride);
             if let Some(selection) =
                 whole.selection.as_ref().filter(|selection| selection.axis == axis)

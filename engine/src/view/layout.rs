@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use super::ViewError;
-use crate::shape::PerAxis;
+use crate::shape::{PerAxis, zeros};
 
 /// The most axes that a layout may have.
 const MOST_AXES: usize = 32;
@@ -47,11 +47,12 @@ impl Layout {
     ///
     /// # Errors
     /// There are more than 32 axes, or more than `isize::MAX` elements.
+    #[inline]
     pub fn packed(shape: &[usize]) -> Result<Self, ViewError> {
         check_shape(shape)?;
-        let (mut strides, mut stride) = (PerAxis::from_elem(0, shape.len()), 1_isize);
-        for (axis, len) in shape.iter().enumerate().rev() {
-            strides[axis] = stride;
+        let (mut strides, mut stride) = (zeros(shape.len()), 1_isize);
+        for (own, len) in strides.iter_mut().zip(shape).rev() {
+            *own = stride;
             // This can wrap only if some length is 0, and then the strides are never used.
             stride = stride.wrapping_mul(*len.max(&1) as isize);
         }
@@ -64,8 +65,9 @@ impl Layout {
     /// # Errors
     /// The two lists differ in length or have more than 32 axes, an element would lie before
     /// position 0, or the end of the span or the number of elements exceeds `isize::MAX`.
+    #[inline]
     pub fn strided(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self, ViewError> {
-        check_shape(shape)?;
+        let count = check_shape(shape)?;
         if strides.len() != shape.len() {
             refuse!(
                 Axis,
@@ -74,14 +76,9 @@ impl Layout {
                 strides.len()
             );
         }
-        let layout = Self {
-            shape: PerAxis::from_slice(shape),
-            strides: PerAxis::from_slice(strides),
-            offset,
-        };
         let (mut lowest, mut highest) = (offset as i128, offset as i128);
         for (axis, (len, stride)) in
-            shape.iter().zip(strides).enumerate().filter(|_| !layout.is_empty())
+            shape.iter().zip(if count > 0 { strides } else { &[] }).enumerate()
         {
             *if *stride < 0 { &mut lowest } else { &mut highest } +=
                 (*len as i128 - 1) * *stride as i128;
@@ -101,7 +98,11 @@ impl Layout {
         if shape.is_empty() && offset >= isize::MAX as usize {
             refuse!(Overflow, "the offset {offset} is beyond isize::MAX");
         }
-        Ok(layout)
+        Ok(Self {
+            shape: PerAxis::from_slice(shape),
+            strides: PerAxis::from_slice(strides),
+            offset,
+        })
     }
 
     /// The same as [`packed`](Self::packed), with the first element at position `offset`.
@@ -179,12 +180,21 @@ impl Layout {
         if self.is_empty() {
             return 0..0;
         }
-        let (down, up) =
-            self.shape.iter().zip(self.strides()).fold((0, 0), |(down, up), (len, stride)| {
-                let reach = (*len as isize - 1) * stride;
-                (down + reach.min(0), up + reach.max(0))
-            });
-        self.offset.wrapping_add_signed(down)..self.offset.wrapping_add_signed(up) + 1
+        self.furthest(isize::min)..self.highest() + 1
+    }
+
+    /// The position of the highest element. The layout must not be empty.
+    #[inline]
+    pub(super) fn highest(&self) -> usize {
+        self.furthest(isize::max)
+    }
+
+    #[inline]
+    fn furthest(&self, further: impl Fn(isize, isize) -> isize) -> usize {
+        let axes = self.shape.iter().zip(self.strides());
+        axes.fold(self.offset, |at, (len, stride)| {
+            at.wrapping_add_signed(further((*len as isize - 1) * stride, 0))
+        })
     }
 
     /// Reorders the axes, so that axis `i` of the result is axis `axes[i]` of this layout.
@@ -325,7 +335,7 @@ impl Layout {
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.shape.contains(&0)
+        has_zero(&self.shape)
     }
 
     pub(super) fn len_of(&self, axis: usize) -> Result<usize, ViewError> {
@@ -350,6 +360,13 @@ impl Layout {
         let distance = if self.is_empty() { 0 } else { index as isize * self.strides[axis] };
         Self { offset: self.offset.wrapping_add_signed(distance), ..self.clone() }
     }
+}
+
+/// For a few lengths, this is much faster than `contains`.
+#[inline]
+#[expect(clippy::manual_contains)]
+pub(super) fn has_zero(shape: &[usize]) -> bool {
+    shape.iter().any(|len| *len == 0)
 }
 
 /// Returns the number of elements, or fails if there are too many elements or axes.

@@ -15,7 +15,7 @@ mod transfers;
 use gpu_memcpy_sys::{MemoryKind, Operand, Side};
 
 use crate::facts::Claim;
-use crate::shape::PerAxis;
+use crate::shape::sorted_indices;
 pub use copy::ViewCopy;
 pub use error::{ViewError, ViewErrorKind};
 pub use indices::{Index, Indices};
@@ -162,7 +162,7 @@ fn check_bounds(
         let axes = layout.shape().iter().zip(layout.strides());
         axes.map(|(len, stride)| if *stride > 0 { len - 1 } else { 0 }).collect()
     };
-    let end = layout.span().end.saturating_mul(element_size);
+    let end = (layout.highest() + 1).saturating_mul(element_size);
     if end > isize::MAX as usize || memory.address().addr().checked_add(end).is_none() {
         refuse!(
             Overflow,
@@ -184,10 +184,10 @@ fn check_bounds(
 /// Fails if a stride is smaller than the span of the axes with smaller strides, ignoring signs.
 fn check_strides_differ(layout: &Layout) -> Result<(), ViewError> {
     let (shape, strides) = (layout.shape(), layout.strides());
-    let mut axes: PerAxis<_> = (0..shape.len()).rev().filter(|&axis| shape[axis] > 1).collect();
-    axes.sort_unstable_by_key(|&axis| (strides[axis].unsigned_abs(), axis));
     let mut span = 1;
-    for axis in axes {
+    for &axis in
+        &sorted_indices(shape.len(), |axis| (shape[axis] > 1).then(|| strides[axis].unsigned_abs()))
+    {
         if strides[axis].unsigned_abs() < span {
             refuse!(
                 Repeated,

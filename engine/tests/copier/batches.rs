@@ -9,7 +9,7 @@ use crate::support::Memory::{self, *};
 use crate::support::{Copier, Request, Rig, Sample, pages, random_bytes};
 
 tests!([fake, nvidia, hip]: pages_of_every_size_arrive, an_error_gives_the_index_and_earlier_copies_are_done, a_sample_of_joins_interleaves);
-tests!([nvidia]: large_pages_arrive_with_any_batch_call);
+tests!([nvidia]: large_pages_arrive_with_any_batch_call, the_batch_call_keeps_working);
 
 const HOST_COPIES: [[Memory; 2]; 4] =
     [[Pinned, Device], [Device, Pinned], [Pageable, Device], [Device, Pageable]];
@@ -66,6 +66,17 @@ fn large_pages_arrive_with_any_batch_call(rig: &Rig) {
         [&[][..], &["cuMemcpyBatchAsync_v2"], &["cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync"]]
     {
         check_large_pages(rig, &rig.without(hidden).copier());
+    }
+}
+
+/// The driver's batch call is reported to hang on some GPUs after many uses.
+fn the_batch_call_keeps_working(rig: &Rig) {
+    let copier = rig.copier();
+    for memories in &HOST_COPIES[..2] {
+        check_pages(rig, *memories, [256 << 10, 4], |batch| {
+            assert!(copier.route_batch(rig, batch).iter().all(|route| route.starts_with("Driver")));
+            (0..100_000).for_each(|_| copier.copy_batch(rig, batch).unwrap());
+        });
     }
 }
 

@@ -4,13 +4,13 @@ use fastrand::Rng;
 use gpu_memcpy::{Indices, Layout, View, ViewCopy};
 
 use crate::fake::{self, Quirks};
-use crate::platforms::{Gate, fake_rig};
+use crate::platforms::{Gate, by_speed, fake_rig};
 use crate::support::Memory::*;
-use crate::support::{Buffer, Request, Rig, Sample, Selection, random_bytes};
+use crate::support::{Buffer, Effect, Request, Rig, Sample, Selection, random_bytes};
 
 tests!([fake, nvidia, hip]: a_graph_writes_tokens_to_the_slots_of_each_replay, ten_million_indices_gather_from_a_small_table);
 tests!([fake, nvidia, hip]: pages_move_within_one_pool, a_sample_of_hostile_indices_stays_inside_the_view, a_repeated_index_writes_one_of_its_sources);
-tests!([fake, nvidia, hip]: indices_are_read_in_stream_order);
+tests!([fake, nvidia, hip]: indices_are_read_in_stream_order, tiles_span_entries);
 
 fn view<T>(buffer: Buffer, shape: &[usize]) -> View<'static> {
     View::of::<T>(buffer.operand(), Layout::packed(shape).unwrap()).unwrap()
@@ -131,6 +131,30 @@ fn a_sample_of_hostile_indices_stays_inside_the_view(rig: &Rig) {
             Request::of(sample, [Device; 2]).check(rig, &copier).unwrap();
         }
     }
+    // In a batch these take tiles that have several entries, some of which are missing.
+    let samples = innermost_entries(1 << 16).into();
+    Request { samples, ..Request::of(gather(1, 1), [Device; 2]) }.check(rig, &copier).unwrap();
+}
+
+/// Selections of at least this many bytes: of channels, of columns, and of rows that are transposed.
+fn innermost_entries(bytes: usize) -> [Sample; 4] {
+    let packed = |shape: &[usize]| Layout::packed(shape).unwrap();
+    let scatter = |table: Layout, indices: Vec<i64>| {
+        let shape = vec![table.shape()[0], indices.len()];
+        let mut sample = Sample { selected_axis: 1, ..Sample::between(1, [packed(&shape), table]) };
+        sample.sides[1].selection =
+            Some(Selection::By { indices, bytes: 4, is_signed: true, axes: 1 });
+        sample
+    };
+    let spread =
+        |count: i64, modulus: i64| (0..count).map(|index| index * 37 % modulus - 2).collect();
+    let rows = scatter(packed(&[300, bytes / 199]).permute(&[1, 0]).unwrap(), spread(200, 307));
+    [
+        scatter(packed(&[bytes / 2, 4]), vec![3, -1, 0]).reversed(),
+        scatter(packed(&[bytes / 79, 200]), spread(80, 211)).reversed(),
+        rows.clone().reversed(),
+        rows,
+    ]
 }
 
 fn a_repeated_index_writes_one_of_its_sources(rig: &Rig) {
@@ -206,5 +230,36 @@ fn any_number_of_indices_takes_one_launch() {
             1
         );
         placed.assert_done();
+    }
+}
+
+/// The copies of a batch are tiled from 64 KiB on.
+fn tiles_span_entries(rig: &Rig) {
+    let (copier, mut rng) = (rig.copier(), crate::random::rng(7));
+    let selecting = |rng: &mut Rng| loop {
+        let bytes = rng.usize(70_000..140_000);
+        let sample = Sample::random(rng, bytes);
+        let selects = sample.sides.iter().any(|side| side.selection.is_some());
+        if selects
+            && sample.sides[1].element_size <= 37
+            && !matches!(sample.effect, Effect::Fill(_))
+        {
+            return sample;
+        }
+    };
+    for round in 0..by_speed(rig, 24, 120) {
+        let samples = (0..16).map(|_| selecting(&mut rng)).collect();
+        let memories = [[Device; 2], [Device; 2], [Pinned, Device], [Device, Pinned]][round % 4];
+        Request { samples, ..Request::of(gather(1, 1), memories) }.check(rig, &copier).unwrap();
+    }
+}
+
+#[test]
+fn entries_that_are_innermost_on_one_side_take_one_launch_of_tiles() {
+    let rig = &fake_rig(Quirks::default());
+    for sample in innermost_entries(4 << 20) {
+        fake::machine(|machine| machine.kernels.clear());
+        Request::of(sample, [Device; 2]).check(rig, &rig.copier()).unwrap();
+        assert!(fake::machine(|machine| machine.kernels.iter().eq([(&"tiles".into(), &1)])));
     }
 }

@@ -85,9 +85,16 @@ fn pageable_memory_is_done_with_on_return(rig: &Rig) {
     for copier in
         [rig.copier(), rig.copier_with(|options| options.staging_bytes = 0), cautious.copier()]
     {
-        for (width, rows) in
-            [(408, 1), (3, 999), (70_000, 1), (1000, 500), (900_000, 1), (5 << 20, 1), (8000, 2500)]
-        {
+        for (width, rows) in [
+            (408, 1),
+            (256, 9),
+            (3, 999),
+            (70_000, 1),
+            (1000, 500),
+            (900_000, 1),
+            (5 << 20, 1),
+            (8000, 2500),
+        ] {
             for memories in [[Pageable, Device], [Device, Pageable]] {
                 let request = Request::pitched(Sample::rows(width, rows, width + 8), memories);
                 let (placed, _gate) = (request.place(rig), Gate::close_briefly(rig));
@@ -141,12 +148,15 @@ fn many_small_uploads_are_done_with_their_sources(rig: &Rig) {
 
 fn a_source_that_runs_into_a_registered_range_keeps_its_place(rig: &Rig) {
     for shape in [
+        Sample::rows(256, 32, 512),
         Sample::rows(1 << 16, 1, 1 << 16),
         Sample::rows(4, 1 << 16, 8),
         Sample::rows(4, 8, 1 << 22),
         Sample::transpose(2500, 4),
     ] {
-        let (copier, request) = (rig.copier(), Request::of(shape, [Pageable, Device]));
+        let is_pitched = shape.shape.len() == 3;
+        let (copier, request) =
+            (rig.copier(), Request { is_pitched, ..Request::of(shape, [Pageable, Device]) });
         let placed = request.place(rig);
         let offset = if request.samples[0].shape[1] == 8 { 4 << 22 } else { 8192 };
         let middle = placed.buffers[0].part(offset, 4096);

@@ -8,11 +8,11 @@ use crate::platforms::{by_speed, fake_rig};
 use crate::support::Memory::{Device, OtherDevice, OtherPinned, Pageable};
 use crate::support::{Effect, Request, Rig, Sample, Selection};
 
-tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right);
+tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right, large_copies_of_small_words_are_right);
 tests!([nvidia, hip]: a_sample_of_requests_is_right, a_sample_of_each_kernel_is_right);
 
 /// `SEED` chooses other requests.
-fn rng(default_seed: u64) -> Rng {
+pub fn rng(default_seed: u64) -> Rng {
     Rng::with_seed(
         std::env::var("SEED").map_or(0, |seed| 1000 * seed.parse::<u64>().unwrap()) + default_seed,
     )
@@ -82,6 +82,19 @@ fn tiles_are_right(rig: &Rig) {
     }
 }
 
+/// A thread of these takes its steps several times.
+fn large_copies_of_small_words_are_right(rig: &Rig) {
+    let mut columns = Sample {
+        selected_axis: 1,
+        ..Sample::between(2, [(); 2].map(|()| Layout::packed(&[701, 6007]).unwrap()))
+    };
+    columns.sides[0].selection =
+        Some(Selection::Checked((0..6007).map(|index| index * 37 % 6007).collect()));
+    for sample in [Sample::rows(3, 1_000_003, 67), columns.clone(), columns.reversed()] {
+        Request::of(sample, [Device; 2]).check(rig, &rig.copier()).unwrap();
+    }
+}
+
 /// This is short enough for a sanitizer, or for an interpreter.
 fn a_sample_of_requests_is_right(rig: &Rig) {
     check_requests(rig, rng(2), by_speed(rig, 60, 300), by_speed(rig, 18, 21));
@@ -101,6 +114,8 @@ fn a_sample_of_each_kernel_is_right(rig: &Rig) {
         vec![converted.clone()],
         vec![
             Sample::transpose(190, 2),
+            Sample::transpose(256, 1),
+            Sample::transpose(192, 2),
             Sample::transpose(131, 4),
             Sample::rows(1000, 9, 1001),
             converted,

@@ -44,6 +44,19 @@ fn typical_copies_take_their_routes() {
 }
 
 #[test]
+fn a_graph_leaves_the_pinned_memory_of_another_context_to_a_kernel() {
+    let rig = &fake_rig(Quirks::default());
+    for (memory, launches) in [(Pinned, 0), (OtherPinned, 1)] {
+        let request = Request {
+            is_captured: true,
+            ..Request::of(Sample::rows(4096, 1, 4096), [memory, Device])
+        };
+        let calls = fake::calls_of(|| request.check(rig, &rig.copier()).unwrap());
+        assert_eq!(fake::count(&calls, "cuLaunchKernel"), launches);
+    }
+}
+
+#[test]
 fn a_route_says_what_is_lacking() {
     let rig = &fake_rig(Quirks::default());
     let route = |copier, sample, memories| Request::of(sample, memories).place(rig).route(&copier);

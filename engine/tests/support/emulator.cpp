@@ -39,7 +39,7 @@ static thread_local struct {
 } state;
 
 static thread_local std::vector<Thread> threads;
-alignas(16) static thread_local char ignored[16];
+alignas(16) static thread_local char ignored[32];
 
 static void *checked(unsigned long long address, size_t size) {
     auto holds = [&](const Allowed *span) {
@@ -57,7 +57,7 @@ static void *checked(unsigned long long address, size_t size) {
 alignas(16) static thread_local char shared_memory[48 << 10];
 
 static void *checked_shared(unsigned offset, size_t size) {
-    if (offset + size <= state.launch->shared_bytes && offset % size == 0) return shared_memory + offset;
+    if (offset + size <= state.launch->shared_bytes && offset % std::min<size_t>(size, 16) == 0) return shared_memory + offset;
     state.faults++;
     return ignored;
 }
@@ -95,7 +95,7 @@ INLINE unsigned choose_bytes(unsigned low, unsigned high, unsigned order) {
     return byte(0) | byte(1) | byte(2) | byte(3);
 }
 INLINE float multiply_add(float a, float b, float c) { return std::fma(a, b, c); }
-INLINE float clamp(float x, float least, float most) { return std::fmin(std::fmax(x, least), most); }
+INLINE float clamp(float x, float least, float most) { return x > least ? std::fmin(x, most) : least; }
 INLINE float half_to_float(unsigned bits) { return __builtin_bit_cast(_Float16, (unsigned short)bits); }
 INLINE unsigned float_to_half(float x) { return __builtin_bit_cast(unsigned short, (_Float16)x); }
 
@@ -105,6 +105,7 @@ INLINE unsigned float_to_half(float x) { return __builtin_bit_cast(unsigned shor
 #include "../../src/kernels/rows.cu"
 #include "../../src/kernels/plain_rows.cu"
 #include "../../src/kernels/tile_job.cu"
+#include "../../src/kernels/tile_finding.cu"
 #include "../../src/kernels/tile_loading.cu"
 #include "../../src/kernels/tile_writing.cu"
 #include "../../src/kernels/tiles.cu"

@@ -8,13 +8,14 @@ use std::fs;
 use crate::{Result, shell};
 
 const FOLDER: &str = "engine/src/kernels";
-const SHARED_FILES: [&str; 9] = [
+const SHARED_FILES: [&str; 10] = [
     "common.cu",
     "table.cu",
     "convert.cu",
     "rows.cu",
     "plain_rows.cu",
     "tile_job.cu",
+    "tile_finding.cu",
     "tile_loading.cu",
     "tile_writing.cu",
     "tiles.cu",

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{Case, log_uniform, packed};
+use super::{Case, log_uniform, packed, permuted};
 use crate::support::{Memory, Sample, Selection};
 
 /// Gathers `count` random entries along an axis of `table`, or scatters to as many different ones.
@@ -51,6 +51,8 @@ pub fn gathers() -> Vec<Case> {
     let (elements, rows) = (gather(4, &[1000], 0, 10_000_000), gather(2, &[4096, 5120], 0, 4096));
     let mut channels = gather(1, &[2160, 3840, 4], 2, 3);
     channels.sides[0].selection = Some(Selection::Checked(vec![2, 1, 0]));
+    let mut transposed = gather(2, &[1024, 50_000], 1, 32_768);
+    transposed.sides[0].layout = permuted(&[50_000, 1024], &[1, 0]);
     let from = |index_memory, name, sample: &Sample| Case {
         index_memory,
         ..Case::of(name, sample.clone())
@@ -63,6 +65,8 @@ pub fn gathers() -> Vec<Case> {
         Case::of("4,096 rows of [4096, 5120] bf16", rows.clone()),
         Case::of("the same, by select", checked(rows)),
         Case::of("4,096 columns of the same", gather(2, &[4096, 5120], 1, 4096)),
+        Case::of("100 columns of [2¹⁸, 256] bf16", gather(2, &[1 << 18, 256], 1, 100)),
+        Case::of("32,768 rows of [50000, 1024] bf16, transposed", transposed),
         Case::of("65,536 rows of [2²⁰, 64] bf16", gather(2, &[1 << 20, 64], 0, 1 << 16)),
         Case::of("3 channels of [2160, 3840, 4] u8", gather(1, &[2160, 3840, 4], 2, 3)),
         Case::of("channels 2, 1 and 0 of the same, by select", channels),

@@ -39,6 +39,7 @@ impl Cuda {
         if !is_reachable && device == self.device && context == 0 {
             return Ok(Address::Unmapped);
         }
+        let is_of_other_context = context != 0 && context != self.context.0;
         if !is_reachable || is_managed && !self.shares_managed_memory {
             let (end, memory) = (start.saturating_add(len), Memory::Far { is_managed });
             return Ok(Address::Mapped(Mapping {
@@ -48,6 +49,7 @@ impl Cuda {
                 memory,
                 to_device: 0,
                 is_writable: true,
+                is_of_other_context,
             }));
         }
         let memory = match memory_type {
@@ -69,6 +71,7 @@ impl Cuda {
             allocation_end: if to_device == 0 { end.max(start.saturating_add(len)) } else { end },
             memory,
             to_device,
+            is_of_other_context,
             is_writable: access
                 == CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS::CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE
                     .0,

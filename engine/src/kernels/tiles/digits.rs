@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::kernels::records::{Record, record};
+use crate::kernels::records::{NO_AXIS, Record, record};
 
 record! {
     /// Lets a kernel divide with one multiplication. That is exact if the dividend times the divisor is
@@ -29,19 +29,27 @@ record! {
 }
 
 record! {
-    /// How many words into a job its digits start, their number, and the product of their counts.
-    pub struct Digits { at: u16, len: u16, total: u32 }
+    pub struct Digits {
+        /// How many words into a job the digits start, and their number.
+        at: u16,
+        len: u8,
+        /// The digit whose entries the lists move.
+        entry_digit: u8,
+        /// The product of their counts.
+        total: u32,
+    }
 }
 
 /// The digits of the numbers below `total`. The first digit counts fastest.
 pub struct DigitList {
     digits: SmallVec<[Digit; 3]>,
+    entry_digit: u8,
     pub total: usize,
 }
 
 impl DigitList {
     pub fn new() -> Self {
-        Self { digits: SmallVec::new(), total: 1 }
+        Self { digits: SmallVec::new(), entry_digit: NO_AXIS, total: 1 }
     }
 
     pub fn len(&self) -> usize {
@@ -53,22 +61,39 @@ impl DigitList {
     pub fn push(&mut self, len: usize, step: usize, shared: isize, global: isize) -> Option<()> {
         let count = len.div_ceil(step);
         if count > 1 {
-            let (step, last) = (step.try_into().ok()?, (len - step).try_into().ok()?);
-            self.digits.push(Digit {
-                count: SmallDivisor::new(count),
-                step,
-                last,
-                shared: shared as i32,
+            self.push_digit(
+                count,
+                [step.try_into().ok()?, (len - step).try_into().ok()?],
+                shared,
                 global,
-            });
-            self.total *= count;
+            );
         }
         Some(())
     }
 
-    /// The stride in shared memory, if there is only one digit.
+    /// Adds a digit for the entries of a tile, which a kernel then moves as the lists say.
+    pub fn push_entries(&mut self, len: usize, shared: isize, global: isize) {
+        self.entry_digit = self.len() as u8;
+        self.push_digit(len, [1, len as u16 - 1], shared, global);
+    }
+
+    fn push_digit(&mut self, count: usize, [step, last]: [u16; 2], shared: isize, global: isize) {
+        self.digits.push(Digit {
+            count: SmallDivisor::new(count),
+            step,
+            last,
+            shared: shared as i32,
+            global,
+        });
+        self.total *= count;
+    }
+
+    /// The stride in shared memory, if there is only one digit and no list moves it.
     pub fn only_stride(&self) -> Option<i32> {
-        if let [digit] = self.digits[..] { Some(digit.shared) } else { None }
+        match self.digits[..] {
+            [digit] if self.entry_digit == NO_AXIS => Some(digit.shared),
+            _ => None,
+        }
     }
 
     pub fn shared_offset(&self, index: usize) -> i32 {
@@ -86,6 +111,11 @@ impl DigitList {
     pub fn push_to(&self, words: &mut Vec<u64>, job: usize) -> Digits {
         let at = (words.len() - job) as u16;
         self.digits.iter().for_each(|digit| words.extend(digit.words()));
-        Digits { at, len: self.len() as u16, total: self.total as u32 }
+        Digits {
+            at,
+            len: self.len() as u8,
+            entry_digit: self.entry_digit,
+            total: self.total as u32,
+        }
     }
 }

@@ -2,13 +2,13 @@
 
 use super::digits::DigitList;
 use super::size::{SECTOR_BYTES, Tile, even_part};
-use crate::shape::DST;
+use crate::shape::{DST, SRC};
 
 /// The elements in a word, and the segments in which a thread writes one at a time.
 pub const PICKS: usize = 4;
 pub const WORDS_AT_ONCE: usize = 4;
 
-/// An address in shared memory has an element's channel in the bits from this one on.
+/// An element's place in shared memory has its channel in the bits from this one on.
 pub const CHANNEL_SHIFT: u32 = 16;
 
 /// Each word needs a thread. With several segments at a time, few threads are left over.
@@ -44,7 +44,7 @@ impl Segments {
     pub fn cut(tile: &Tile, shared_strides: &[isize]) -> Option<Self> {
         let run = tile.destination_run();
         let [mut starts, mut positions] = [DigitList::new(), DigitList::new()];
-        let mut dst_bits = tile.low_bits(DST, tile.start_bits[DST], |axis| axis < run.axes);
+        let mut dst_bits = tile.low_bits(DST, tile.dst_start_bits, |axis| axis < run.axes);
         let (mut is_whole, mut axes) = (true, 0);
         for (index, (axis, &len)) in tile.axes.iter().zip(&tile.lens).enumerate() {
             let shared =
@@ -59,8 +59,16 @@ impl Segments {
                 ),
                 false => 1,
             };
-            positions.push(in_segment, 1, shared, dst)?;
-            starts.push(len, in_segment, shared, dst)?;
+            // An entry's place is looked up, so it cannot be the sum of a segment's offset and a position's.
+            let in_segment = if axis.is_entries && in_segment < len { 1 } else { in_segment };
+            match (axis.is_entries, in_segment) {
+                (true, 1) => starts.push_entries(len, shared, dst),
+                (true, _) => positions.push_entries(len, shared, dst),
+                (false, _) => {
+                    positions.push(in_segment, 1, shared, dst)?;
+                    starts.push(len, in_segment, shared, dst)?;
+                }
+            }
             axes = if in_segment > 1 { index + 1 } else { axes };
             if in_segment < len && index < run.axes {
                 dst_bits |= (dst as usize * in_segment) | (dst as usize * (len - in_segment));
@@ -99,6 +107,20 @@ impl Segments {
             has_heads: alignment < word_alignment,
             overlap,
         })
+    }
+
+    /// Whether the segments that a thread writes at once start side by side in aligned words of the source.
+    pub fn are_neighbours(&self, tile: &Tile) -> bool {
+        let size = tile.element_sizes[SRC];
+        let Some(axis) = (self.axes..tile.axes.len()).find(|&axis| tile.lens[axis] > 1) else {
+            return false;
+        };
+        size <= 2
+            && !self.has_heads
+            && self.positions.total == tile.lens[..self.axes].iter().product()
+            && tile.axes[axis].strides[SRC] == size as isize
+            && tile.lens[axis] % WORDS_AT_ONCE == 0
+            && tile.alignment_across(axis) >= 4
     }
 
     pub fn edges(&self) -> usize {

@@ -1,10 +1,15 @@
 //! Chooses the size of a tile, which is the box of an operation that a block moves at a time.
 
+use super::entries::{Entries, MOST_ENTRIES};
+use super::segments::MOST_POSITIONS;
 use super::{LINE_BYTES, THREADS};
-use crate::shape::{Axis, DST, Effect, Operation, PerAxis, SRC};
+use crate::shape::{Axis, DST, Effect, Operation, PerAxis, SRC, sorted_indices};
 
 /// The chunks that each thread can load.
 const LOADS: usize = 5;
+
+/// Each run takes a place in a table in shared memory.
+const MOST_RUNS: usize = 512;
 
 /// A source that repeats or widens its elements needs few chunks, so those alone would not limit a tile.
 const MOST_WRITTEN_BYTES: usize = 32 << 10;
@@ -22,15 +27,19 @@ pub const SECTOR_BYTES: usize = 32;
 pub struct Tile {
     /// The bytes that a thread picks from shared memory at a time, and what they become: 1, 2 or 4.
     pub element_sizes: [usize; 2],
-    /// The operation's axes but for its entries. If a row has several elements, an axis along it comes first.
+    /// The operation's axes. If a row has several elements, an axis along it comes first. If there are
+    /// lists, one axis counts their entries, even if there is only one.
     pub axes: PerAxis<Axis>,
     /// The tile's length along each of them.
     pub lens: PerAxis<usize>,
     /// Whether the destination's run has gaps, because without them it would be too short.
     pub has_gaps: bool,
-    /// For each side, a number whose lowest set bit is an alignment of every entry's start.
-    pub start_bits: [usize; 2],
+    /// A number whose lowest set bit is an alignment of the destination's start, wherever its list puts that.
+    pub dst_start_bits: usize,
+    pub entries: Entries,
+    /// The axes that can be part of a source's run, with the innermost first.
     src_order: PerAxis<usize>,
+    /// The lowest address that the source's row with indices 0 can have, and the bits that its list can add.
     src_start: usize,
     src_entry_bits: usize,
 }
@@ -57,7 +66,7 @@ impl SourceRun {
 
 impl Tile {
     /// A tile of one element.
-    fn smallest(operation: &Operation) -> Self {
+    fn smallest(operation: &Operation, entries: Entries) -> Self {
         let (element_sizes, row_len) = if matches!(operation.effect, Effect::Copy) {
             let word = operation.alignment(SRC).min(operation.alignment(DST)).min(4);
             ([word; 2], operation.row_len / word)
@@ -65,44 +74,50 @@ impl Tile {
             (operation.element_sizes(), operation.row_len)
         };
         let row = Axis::new(row_len, element_sizes.map(|size| size as isize));
-        let axes: PerAxis<_> = [&row]
-            .into_iter()
-            .chain(&operation.axes)
-            .filter(|axis| axis.len > 1 && !axis.is_entries)
-            .copied()
-            .collect();
-        let mut src_order: PerAxis<_> = (0..axes.len()).collect();
-        src_order.sort_unstable_by_key(|&axis| (axes[axis].strides[SRC].unsigned_abs(), axis));
+        let mut axes = PerAxis::new();
+        axes.extend((row_len > 1).then_some(row));
+        axes.extend_from_slice(&operation.axes);
+        if operation.has_lists() && operation.entry_count() == 1 {
+            axes.push(Axis { len: 1, is_entries: true, ..Axis::default() });
+        }
+        let src_order = sorted_indices(axes.len(), |axis| {
+            (!(axes[axis].is_entries && entries.are_apart[SRC]))
+                .then(|| axes[axis].strides[SRC].unsigned_abs())
+        });
         let entry_bits = [SRC, DST].map(|side| {
-            let stride = operation
-                .axes
-                .iter()
-                .find(|axis| axis.is_entries)
-                .map_or(0, |axis| axis.strides[side]);
-            stride as usize | operation.lists[side].as_ref().map_or(0, |list| list.stride_bits())
+            operation.lists[side]
+                .as_ref()
+                .filter(|_| entries.are_apart[side])
+                .map_or(0, |list| list.stride_bits())
         });
         let mut whole = Self {
             element_sizes,
             lens: axes.iter().map(|axis| axis.len).collect(),
             axes,
             has_gaps: false,
-            start_bits: [SRC, DST].map(|side| operation.start[side] | entry_bits[side]),
+            dst_start_bits: operation.start[DST] | entry_bits[DST],
+            entries,
             src_order,
-            src_start: operation.start[SRC],
+            src_start: operation.start[SRC].wrapping_add_signed(entries.lowest),
             src_entry_bits: entry_bits[SRC],
         };
         let DestinationRun { bytes, axes } = whole.destination_run();
-        let is_near = |next: &Axis| next.strides[DST] as usize <= bytes + WIDEST_GAP;
-        whole.has_gaps = bytes < SECTOR_BYTES && whole.axes.get(axes).is_some_and(is_near);
+        whole.has_gaps =
+            bytes < SECTOR_BYTES && whole.continues_destination(axes, bytes + WIDEST_GAP);
         whole.lens.fill(1);
         whole
     }
 
     /// Starts from one element, and doubles the shorter side's run for as long as the tile fits a block
     /// and `most_bytes`.
-    pub fn grow(operation: &Operation, most_bytes: usize, host_side: Option<usize>) -> Self {
+    pub fn grow(
+        operation: &Operation,
+        entries: Entries,
+        most_bytes: usize,
+        host_side: Option<usize>,
+    ) -> Self {
         let (mut tile, most_bytes) =
-            (Self::smallest(operation), most_bytes.min(MOST_WRITTEN_BYTES));
+            (Self::smallest(operation, entries), most_bytes.min(MOST_WRITTEN_BYTES));
         let (mut wanted, mut can_grow, mut unfinished) = (tile.lens.clone(), [true; 2], [None; 2]);
         while can_grow.contains(&true) {
             let (src_run, dst_run) = (tile.source_run(), tile.destination_run());
@@ -113,10 +128,10 @@ impl Tile {
                 _ => bytes,
             };
             // The ends of a run that is not aligned cost more in the destination, so there it gets longer.
-            let has_ragged_ends =
-                tile.low_bits(DST, tile.start_bits[DST], |axis| axis < dst_run.axes) % SECTOR_BYTES
-                    != 0
-                    && dst_run.bytes >= 2 * SECTOR_BYTES;
+            let has_ragged_ends = dst_run.bytes >= 2 * SECTOR_BYTES
+                && tile.low_bits(DST, tile.dst_start_bits, |axis| axis < dst_run.axes)
+                    % SECTOR_BYTES
+                    != 0;
             let is_shorter = weighted(DST, dst_run.bytes)
                 <= weighted(SRC, src_run.bytes) * if has_ragged_ends { 2 } else { 1 };
             let side = if can_grow[DST] && (!can_grow[SRC] || is_shorter) { DST } else { SRC };
@@ -144,6 +159,12 @@ impl Tile {
         for axis in unfinished.into_iter().rev().flatten() {
             tile.try_length(axis, 3 * wanted[axis] / 2, most_bytes);
         }
+        // Small entries share a tile, even if that makes no run longer.
+        if let Some(axis) = tile.axes.iter().position(|axis| axis.is_entries) {
+            while tile.cuts(axis) && tile.try_length(axis, 2 * wanted[axis], most_bytes) {
+                wanted[axis] *= 2;
+            }
+        }
         tile
     }
 
@@ -155,7 +176,7 @@ impl Tile {
         } else {
             even_part(whole, wanted, self.sector_period(axis))
         };
-        let fits = self.bytes() <= most_bytes && self.chunks() <= LOADS * THREADS;
+        let fits = self.bytes() <= most_bytes && self.fits_block();
         if !fits {
             self.lens[axis] = before;
         }
@@ -168,14 +189,16 @@ impl Tile {
     }
 
     pub fn source_run(&self) -> SourceRun {
-        let mut run = SourceRun { bytes: self.element_sizes[SRC], axes: 0 };
+        let mut run =
+            SourceRun { bytes: self.element_sizes[SRC] + self.entries.range_bytes, axes: 0 };
+        let (axes, lens) = (&self.axes[..], &self.lens[..]);
         for &axis in &self.src_order {
-            let stride = self.axes[axis].strides[SRC].unsigned_abs();
+            let stride = axes[axis].strides[SRC].unsigned_abs();
             if stride > run.bytes + WIDEST_GAP {
                 break;
             }
             run = SourceRun {
-                bytes: run.bytes + stride * (self.lens[axis] - 1),
+                bytes: run.bytes + stride * (lens[axis] - 1),
                 axes: run.axes | 1 << axis,
             };
         }
@@ -186,13 +209,19 @@ impl Tile {
         let (mut count, mut bytes) = (0, self.element_sizes[DST]);
         let gap = if self.has_gaps { WIDEST_GAP } else { 0 };
         // The strides of a destination never lie within the span of the smaller ones.
-        while let Some(axis) =
-            self.axes.get(count).filter(|axis| axis.strides[DST] as usize <= bytes + gap)
-        {
-            (count, bytes) =
-                (count + 1, bytes + axis.strides[DST] as usize * (self.lens[count] - 1));
+        while self.continues_destination(count, bytes + gap) {
+            bytes += self.axes[count].strides[DST] as usize * (self.lens[count] - 1);
+            count += 1;
         }
         DestinationRun { bytes, axes: count }
+    }
+
+    #[inline]
+    fn continues_destination(&self, axis: usize, most_stride: usize) -> bool {
+        self.axes.get(axis).is_some_and(|axis| {
+            axis.strides[DST] as usize <= most_stride
+                && !(axis.is_entries && self.entries.are_apart[DST])
+        })
     }
 
     /// Whether the tile covers only a part of `axis`.
@@ -206,7 +235,7 @@ impl Tile {
         SECTOR_BYTES >> (src | dst | SECTOR_BYTES as isize).trailing_zeros()
     }
 
-    /// The distance from a run's lowest byte to the element whose indices are 0.
+    /// The distance from a run's lowest byte to the lowest that the element whose indices are 0 can have.
     pub fn origin_in(&self, run: &SourceRun) -> usize {
         let flipped =
             (0..self.axes.len()).filter(|&axis| run.has(axis) && self.axes[axis].strides[SRC] < 0);
@@ -243,13 +272,38 @@ impl Tile {
         (self.most_skipped(run) + run.bytes).div_ceil(16)
     }
 
-    fn chunks(&self) -> usize {
+    /// An alignment, in the source, of each tile's elements whose index along one axis is 0.
+    pub fn alignment_across(&self, axis: usize) -> usize {
+        1 << (self.low_bits(SRC, self.src_start, |other| other == axis) | 16).trailing_zeros()
+    }
+
+    /// The most bytes by which a list can move one run in shared memory, to keep it aligned as in the source.
+    pub fn most_shifted(&self) -> usize {
+        if self.src_entry_bits % 16 == 0 { 0 } else { 15 }
+    }
+
+    fn fits_block(&self) -> bool {
+        if let Some(axis) = self.axes.iter().position(|axis| axis.is_entries) {
+            // Entries are not cut into several segments, so one of them must hold all unless each is long.
+            let (count, in_each) = (self.lens[axis], self.lens[..axis].iter().product::<usize>());
+            if count > MOST_ENTRIES
+                || in_each < MOST_POSITIONS / 8
+                    && count * in_each > MOST_POSITIONS
+                    && axis < self.destination_run().axes
+            {
+                return false;
+            }
+        }
         let run = self.source_run();
-        let runs: usize = (0..self.axes.len())
-            .filter(|&axis| !run.has(axis))
-            .map(|axis| self.lens[axis])
-            .product();
-        runs * self.chunks_per_run(&run)
+        let runs = self
+            .lens
+            .iter()
+            .enumerate()
+            .fold(1, |runs, (axis, len)| if run.has(axis) { runs } else { runs * len });
+        // Working out the runs' alignment takes long, and seldom matters.
+        let fits = |chunks_per_run: usize| runs * chunks_per_run <= LOADS * THREADS;
+        runs <= MOST_RUNS
+            && (fits((run.bytes + 15).div_ceil(16)) || fits(self.chunks_per_run(&run)))
     }
 }
 

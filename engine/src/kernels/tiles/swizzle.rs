@@ -24,7 +24,7 @@ const SWIZZLES: [[u32; 2]; 13] = [
 ];
 
 /// Tries each swizzle on the first read of the first warp, and assumes that all other reads are alike.
-pub fn with_fewest_conflicts(segments: &Segments, origin: usize, element_size: usize) -> [u32; 2] {
+pub fn with_fewest_conflicts(segments: &Segments, origin: usize, reads_bytes: bool) -> [u32; 2] {
     let Segments { starts, positions, words, .. } = segments;
     let (step, in_segment, segment_step) =
         if *words > 0 { (PICKS, *words, WORDS_AT_ONCE) } else { (1, positions.total, 1) };
@@ -38,22 +38,23 @@ pub fn with_fewest_conflicts(segments: &Segments, origin: usize, element_size: u
         };
         (origin as u32).wrapping_add_signed(offset) % (1 << CHANNEL_SHIFT)
     });
-    let reads_of_busiest_bank = |[shift, mask]: [u32; 2]| {
+    // The result is `None` as soon as it is no better than `to_beat`.
+    let reads_of_busiest_bank = |[shift, mask]: [u32; 2], to_beat: u8| {
         let (mut words, mut counts) = ([u32::MAX; 32], [0_u8; 32]);
-        for word in offsets.map(|offset| (offset ^ offset >> shift & mask) / 4) {
+        offsets.iter().try_fold(0, |most, offset| {
+            let word = (offset ^ offset >> shift & mask) / 4;
             let bank = word as usize % 32;
             // Threads that read the same word do not wait for each other.
             counts[bank] += u8::from(words[bank] != word);
             words[bank] = word;
-        }
-        counts.into_iter().max().unwrap_or(0)
+            (counts[bank] < to_beat).then(|| counts[bank].max(most))
+        })
     };
     let mut best = (u8::MAX, NONE);
     for swizzle in SWIZZLES {
-        best =
-            std::cmp::min_by_key(best, (reads_of_busiest_bank(swizzle), swizzle), |tried| tried.0);
-        // With elements of one byte, the instructions for a swizzle cost more than waiting for one read.
-        if best.0 == 1 || best == (2, NONE) && element_size == 1 && swizzle == NONE {
+        best = reads_of_busiest_bank(swizzle, best.0).map_or(best, |reads| (reads, swizzle));
+        // For a read of one byte, the instructions for a swizzle cost more than waiting for one read.
+        if best.0 == 1 || best == (2, NONE) && reads_bytes && swizzle == NONE {
             break;
         }
     }
