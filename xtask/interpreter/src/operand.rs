@@ -64,6 +64,9 @@ impl Operand {
             _ if text.starts_with(|first: char| first.is_ascii_alphabetic()) => {
                 Self::parse_register(text)?
             }
+            _ if text.contains('.') => {
+                Self::new(Place::Constant(text.parse::<f32>()?.to_bits().into()), 2)
+            }
             _ => Self::new(Place::Constant(parse_number(text)?), 2),
         })
     }

@@ -17,10 +17,10 @@ pub fn decode(instruction: &Instruction<'_>, lanes: usize) -> Result<Action> {
         let (holds, [a, b]) = (comparison(relation, kind)?, instruction.operands()?);
         return Ok(on_registers(move |wave| wave.scc = holds(wave.get(a, 0), wave.get(b, 0))));
     }
-    if name == "bitcmp1_b32" {
-        let [a, b] = instruction.operands()?;
+    if let Some(bit) = stem.strip_prefix("bitcmp").filter(|_| kind == "b32") {
+        let (bit, [a, b]) = (bit.parse::<u64>()?, instruction.operands()?);
         return Ok(on_registers(move |wave| {
-            wave.scc = wave.get(a, 0) >> (wave.get(b, 0) % 32) & 1 == 1
+            wave.scc = wave.get(a, 0) >> (wave.get(b, 0) % 32) & 1 == bit
         }));
     }
     if let Some(stem) = stem.strip_suffix("_saveexec") {
@@ -35,9 +35,10 @@ pub fn decode(instruction: &Instruction<'_>, lanes: usize) -> Result<Action> {
         }));
     }
 
+    // With only two operands, the result is also the second source.
     let [result, a, b] = instruction
         .operands()
-        .or_else(|_| instruction.operands().map(|[result, a]| [result, a, Operand::NOWHERE]))?;
+        .or_else(|_| instruction.operands().map(|[result, a]| [result, a, result]))?;
     let work: Box<dyn Fn(u64, u64, bool) -> Outcome + Send + Sync> = match logic(stem)
         .or_else(|_| bit_operation(name))
     {
@@ -95,6 +96,9 @@ fn arithmetic(name: &str) -> Result<Arithmetic> {
         "subb_u32" => |a, b, scc| with_carry(a.wrapping_sub(b + u64::from(scc))),
         "lshl4_add_u32" => |a, b, _| with_carry((a << 4) + b),
         "add_i32" | "add_co_i32" => |a, b, _| with_overflow((a as i32).overflowing_add(b as i32)),
+        "addk_i32" | "addk_co_i32" => {
+            |a, b, _| with_overflow((b as i32).overflowing_add((a as i16).into()))
+        }
         "sub_i32" | "sub_co_i32" => |a, b, _| with_overflow((a as i32).overflowing_sub(b as i32)),
         "add_nc_u64" => |a, b, _| (a.wrapping_add(b), None),
         "sub_nc_u64" => |a, b, _| (a.wrapping_sub(b), None),

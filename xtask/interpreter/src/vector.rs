@@ -121,7 +121,7 @@ fn decode_operation(instruction: &mut Instruction<'_>, lanes: usize) -> Result<O
     for (source, modifier) in operands.iter_mut().zip(["src0_sel", "src1_sel"]) {
         *source = source.selected(instruction.take(modifier))?;
     }
-    if result.field.is_some() {
+    if result.field.is_some() || operands.iter().any(|source| source.field.is_some()) {
         // The names of the registers' halves say the same.
         instruction.take("op_sel");
     }
@@ -165,12 +165,10 @@ pub fn comparison(
     relation: &str,
     kind: &str,
 ) -> Result<Box<dyn Fn(u64, u64) -> bool + Send + Sync>> {
-    let holds = match relation {
-        "o" if kind == "f32" => {
-            return Ok(Box::new(|a, b| {
-                [a, b].iter().all(|bits| !f32::from_bits(*bits as u32).is_nan())
-            }));
-        }
+    // A relation between floats may be negated, which makes it hold for NaN.
+    let negated = relation.strip_prefix('n').filter(|_| kind == "f32");
+    let holds: fn(Ordering) -> bool = match negated.unwrap_or(relation) {
+        "o" => |_| true,
         "eq" => Ordering::is_eq,
         "ne" | "lg" => Ordering::is_ne,
         "lt" => Ordering::is_lt,
@@ -179,6 +177,12 @@ pub fn comparison(
         "ge" => Ordering::is_ge,
         _ => return unknown(),
     };
+    if kind == "f32" {
+        let (float, is_negated) = (|bits: u64| f32::from_bits(bits as u32), negated.is_some());
+        return Ok(Box::new(move |a, b| {
+            float(a).partial_cmp(&float(b)).is_some_and(holds) != is_negated
+        }));
+    }
     let (sign, bits) = match kind.split_at(1) {
         ("u", bits) => (0, bits),
         ("i", bits) => (1 << 63, bits),
@@ -225,6 +229,7 @@ fn formula(name: &str) -> Result<Formula> {
                 .map_or(0, |top| top >> (32 - bits % 32)) as u32
         }),
         "ffbh_u32" | "clz_i32_u32" => of_words(|a, _, _| first_set_bit(a)),
+        "bfrev_b32" => of_words(|a, _, _| a.reverse_bits()),
         "alignbit_b32" => of_words(|high, low, bits| (pair(high, low) >> (bits % 32)) as u32),
         "perm_b32" => of_words(|high, low, order| {
             u32::from_le_bytes(
@@ -246,12 +251,14 @@ fn formula(name: &str) -> Result<Formula> {
             of_words(|a, b, c| a.wrapping_add(b).wrapping_add(c))
         }
         "sub_u32" | "sub_nc_u32" => of_words(|a, b, _| a.wrapping_sub(b)),
+        "subrev_u32" | "subrev_nc_u32" => of_words(|a, b, _| b.wrapping_sub(a)),
         "saturating_sub" => of_words(|a, b, _| a.saturating_sub(b)),
         "xad_u32" => of_words(|a, b, c| (a ^ b).wrapping_add(c)),
         "add_co_u32" | "addc_co_u32" | "add_co_ci_u32" => with_carry(|a, b, carry| a + b + carry),
         "sub_co_u32" | "subb_co_u32" | "sub_co_ci_u32" => with_carry(|a, b, borrow| a - b - borrow),
         "subrev_co_u32" | "subrev_co_ci_u32" => with_carry(|a, b, borrow| b - a - borrow),
         "mul_lo_u32" => of_words(|a, b, _| a.wrapping_mul(b)),
+        "mad_u16" | "mad_legacy_u16" => of_words(|a, b, c| a.wrapping_mul(b).wrapping_add(c)),
         "mul_hi_u32" => of_words(|a, b, _| ((u64::from(a) * u64::from(b)) >> 32) as u32),
         "mul_u32_u24" | "mad_u32_u24" => {
             of_words(|a, b, c| (a % (1 << 24)).wrapping_mul(b % (1 << 24)).wrapping_add(c))
@@ -266,7 +273,7 @@ fn formula(name: &str) -> Result<Formula> {
         "sub_f32" => of_floats(|a, b, _| a - b),
         "subrev_f32" => of_floats(|a, b, _| b - a),
         "fma_f32" | "fmac_f32" => of_floats(f32::mul_add),
-        "min_f32" => of_floats(|a, b, _| a.min(b)),
+        "min_f32" | "min_num_f32" => of_floats(|a, b, _| a.min(b)),
         "max_f32" | "max_num_f32" => of_floats(|a, b, _| a.max(b)),
         "maxmin_f32" | "maxmin_num_f32" => of_floats(|a, b, c| a.max(b).min(c)),
         "cvt_f32_f16" => of_words(|a, _, _| f16::from_bits(a as u16).to_f32().to_bits()),
