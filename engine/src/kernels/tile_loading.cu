@@ -50,11 +50,11 @@ INLINE void load_tile(const Table &table, u32 at, const Loading &job, const Tile
 
     // The tables are made while the loads are in flight.
     Writing writing = read<Writing>(table, at + WORDS_OF<Loading>);
-    make_segments(table, at, job, writing, tile);
-    if (writing.flags & HAS_POSITION_TABLE) make_positions(table, at, job, writing);
     if (writing.flags & IS_SCALED && thread_in_block() < read<Conversion>(table, at + writing.conversion).channels)
         item<Scale>(writing.scales_at, thread_in_block()) =
             read<Scale>(table, at + writing.conversion + WORDS_OF<Conversion> + thread_in_block());
+    make_segments(table, at, job, writing, tile);
+    if (writing.flags & HAS_POSITION_TABLE) make_positions(table, at, job, writing);
 
     if (writing.swizzle_mask) {
 #pragma unroll

@@ -121,7 +121,11 @@ pub fn detour_ns(
 
 pub fn cpu_ns(operation: &Operation, facts: &Facts<'_>) -> f64 {
     let alone = cpu::time_ns(operation);
-    let threads = if operation.may_repeat { 1 } else { facts.threads };
+    // Threads cannot share the entries of a scatter that may repeat one, but only what lies along its other axes.
+    let threads = match operation.may_repeat {
+        true => (operation.rows() / operation.entry_count() / 16).clamp(1, facts.threads),
+        false => facts.threads,
+    };
     alone.min(
         WAKE_NS + (alone / threads as f64).max(operation.bytes() as f64 / MOST_CPU_BYTES_PER_NS),
     )

@@ -245,15 +245,15 @@ impl Search<'_> {
             Memory::Pinned if has_slots => add(Worker::CpuInStream, Memory::Slot),
             _ => {}
         }
-        // No tile reorders entries that are narrow, so it may pay to pack them first.
-        let has_narrow_entries =
+        // Tiles seldom can reorder entries that lie this close, so it may pay to pack those first.
+        let has_close_entries =
             operation.lists[side].as_ref().is_some_and(|list| list.spacing < LEAST_RUN_BYTES);
         let faces_far = sides.memory[DST - side].is_far() && memory != Memory::Device;
         if kernels
             && device_buffers
             && memory.is_for_kernels()
             && memory != Memory::Pattern
-            && (needs_detour || faces_far || is_on_device && has_narrow_entries)
+            && (needs_detour || faces_far || is_on_device && has_close_entries)
         {
             add(Worker::Kernel, Memory::Device);
         }

@@ -1,4 +1,4 @@
-//! The two kinds of transfer that the vendor's copy gets as they are. Only the vendor knows an array's
+//! The two kinds of transfer that go to the vendor's copy with no plan. Only the vendor knows an array's
 //! layout. And for a small copy to or from the host, every plan would come to that same call, but finding
 //! the facts would make it a quarter slower.
 
@@ -62,7 +62,11 @@ impl Call<'_> {
             [Ok(Some(MemoryKind::Host)), Ok(Some(MemoryKind::Device))] => true,
             [Ok(None), Ok(Some(MemoryKind::Device))] => {
                 let is_ready = self.prepare_pageable_side(transfer, host_side).is_ok();
-                if is_ready && host_side == SRC && self.try_packed_upload(transfer) {
+                if is_ready
+                    && host_side == SRC
+                    && height * depth > 1
+                    && self.try_packed_upload(transfer)
+                {
                     return true;
                 }
                 is_ready
@@ -80,7 +84,7 @@ impl Call<'_> {
             && (depth == 1 || dst.slice_pitch_bytes() == Some(width * height));
         let (bytes, mut buffer) =
             (width * height * depth, MaybeUninit::<[u8; MOST_PACKED_BYTES]>::uninit());
-        if height * depth == 1 || !is_flat_on_device || bytes > MOST_PACKED_BYTES {
+        if !is_flat_on_device || bytes > MOST_PACKED_BYTES {
             return false;
         }
         let packed = Operand::host_mut_ptr(buffer.as_mut_ptr(), bytes);

@@ -321,10 +321,11 @@ pub fn add_offset(addresses: [usize; 2], offset: [isize; 2]) -> [usize; 2] {
     [SRC, DST].map(|side| addresses[side].wrapping_add_signed(offset[side]))
 }
 
-/// The addresses that rows of `width` bytes cover along `axes`, if the first is at `start`.
+/// The addresses that rows of `width` bytes cover along `axes`, if the first is at `start`. Until a list has
+/// moved them, those in a buffer may lie just below 0.
 #[inline]
 pub fn span_of(start: usize, width: usize, axes: &[Axis], side: usize) -> Range<usize> {
-    axes.iter().fold(start..start + width, |span, axis| {
+    axes.iter().fold(start..start.wrapping_add(width), |span, axis| {
         let reach = axis.strides[side] * (axis.len as isize - 1);
         span.start.wrapping_add_signed(reach.min(0))..span.end.wrapping_add_signed(reach.max(0))
     })

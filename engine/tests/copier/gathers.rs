@@ -263,3 +263,13 @@ fn entries_that_are_innermost_on_one_side_take_one_launch_of_tiles() {
         assert!(fake::machine(|machine| machine.kernels.iter().eq([(&"tiles".into(), &1)])));
     }
 }
+
+/// The buffer that the source crosses into starts with entry 1, so entry 0 would lie before it.
+#[test]
+fn a_selection_may_leave_out_the_first_entry_of_far_memory() {
+    let (rig, layout) = (&fake_rig(Quirks::default()), |len| Layout::packed(&[len]).unwrap());
+    let mut sample = Sample::between(4, [layout(5000), layout(5000)]);
+    (sample.sides[0].layout, sample.sides[0].selection) =
+        (layout(5001), Some(Selection::Checked((1..=5000).rev().collect())));
+    Request::of(sample, [OtherDevice, Pageable]).check(rig, &rig.copier()).unwrap();
+}

@@ -164,12 +164,22 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             .iter()
             .flat_map(|sample| &sample.sides)
             .any(|side| matches!(side.selection, Some(Selection::By { .. })));
-        // These are the kinds that the manual lists. Only the driver reaches another GPU, and the CPU must
-        // fetch indices that it cannot read in place.
-        let is_far = request.memories.contains(&OtherDevice)
-            || has_indices && request.index_memory == OtherDevice;
-        let for_each_copy =
-            if is_far || has_indices && request.memories.contains(&Pageable) { 4.0 } else { 0.125 };
+        // These are the kinds that the manual lists. Only the driver reaches another GPU, and indices
+        // that cannot be read in place must be fetched or uploaded.
+        let is_far = request.memories.contains(&OtherDevice);
+        let has_long_list = |sample: &Sample| {
+            sample.sides.iter().any(|side| side.selection.is_some())
+                && sample.shape[sample.selected_axis] > 256
+        };
+        let brings_indices = has_indices && request.index_memory == OtherDevice
+            || request.samples.iter().any(has_long_list);
+        let for_each_copy = if brings_indices {
+            12.0
+        } else if is_far || has_indices && request.memories.contains(&Pageable) {
+            4.0
+        } else {
+            0.125
+        };
         let is_scattered = |sample: &Sample| {
             sample.sides[1].layout.span().len() > sample.shape.iter().product()
                 || sample.sides[1].selection.is_some()

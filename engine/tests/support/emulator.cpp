@@ -156,11 +156,14 @@ static void run_block_with_barriers() {
     if (threads.size() < count) threads = std::vector<Thread>(count);
     memset(shared_memory, 0xA5, state.launch->shared_bytes);
     for (Thread &thread : threads) thread.is_done = false;
-    while (!threads[0].is_done)
-        for (state.thread = 0; state.thread < count; state.thread++) {
+    // Every other block runs its threads backwards, so that a missing barrier shows whichever thread writes.
+    unsigned first = state.block % 2 ? count - 1 : 0;
+    while (!threads[first].is_done)
+        for (unsigned turn = 0; turn < count; turn++) {
+            state.thread = first ? first - turn : turn;
             run_to_barrier(threads[state.thread]);
             // All threads must meet the same barriers.
-            if (threads[state.thread].is_done == threads[0].is_done) continue;
+            if (threads[state.thread].is_done == threads[first].is_done) continue;
             state.faults++;
             return threads.clear();
         }
