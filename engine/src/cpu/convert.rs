@@ -30,7 +30,7 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     let tile_bytes = TILE_LEN * from_size.max(to_size);
     for channel in operation.pieces(tile_bytes * conversion.channels(), DST).flat_map(channels_of) {
         for tile in channel.pieces(tile_bytes, DST) {
-            let Halves { outer: unpack, rest: mut pack, buffer_bytes } =
+            let Halves { outer: unpack, rest: mut pack, buffer_bytes, .. } =
                 tile.split(UNPACKING).at(DST, to);
             let resize = |bytes: isize| bytes / to_size as isize * from_size as isize;
             (pack.effect, pack.row_len) = (Effect::Copy, pack.row_len * from_size);

@@ -5,7 +5,9 @@ use smallvec::{SmallVec, smallvec};
 use super::{Available, Detour, Facts, Plan, Worker, costs};
 use crate::facts::{Memory, Sides};
 use crate::kernels::LEAST_RUN_BYTES;
-use crate::shape::{DST, Descriptors, Effect, Operation, SRC, Split};
+use crate::shape::{
+    DST, Descriptors, Effect, LEAST_SLOT_BYTES, MOST_BUFFER_BYTES, Operation, SRC, Split,
+};
 
 /// The driver knows best how to migrate managed memory, so it gets a flat copy of more than this.
 const SMALL_FLAT_BYTES: usize = 1 << 20;
@@ -223,12 +225,21 @@ impl Search<'_> {
             let is_scaled = matches!(&operation.effect, Effect::Convert(conversion) if conversion.scaling.is_some());
             let narrows =
                 matches!(operation.effect, Effect::Convert(_)) && sizes[side] > sizes[DST - side];
+            let copies_gaps = worker == Worker::Driver && side == SRC && !memory.is_unpinned();
+            // A kernel picks entries faster than the CPU, and needs no wait for their indices.
+            let is_for_kernel = kernels
+                && side == SRC
+                && buffer == Memory::Slot
+                && memory == Memory::Pageable
+                && operation.may_miss_sources();
+            let most_bytes = if copies_gaps { MOST_BUFFER_BYTES } else { LEAST_SLOT_BYTES };
             let split = Split {
                 side,
                 // The data then crosses the link in the narrower type.
                 converts: is_cpu && narrows && !operation.may_miss_sources(),
-                copies_gaps: worker == Worker::Driver && side == SRC && !memory.is_unpinned(),
-                copies_unlisted_entries: sides.is_source_whole,
+                copies_gaps,
+                copies_all_entries: (copies_gaps && sides.is_source_whole || is_for_kernel)
+                    && operation.can_copy_all_entries(copies_gaps, most_bytes),
                 writes_zeros_last: side == SRC && (worker == Worker::Driver || is_scaled),
             };
             detours.push(Detour { worker, split, buffer });

@@ -115,7 +115,8 @@ fn for_each_chunk(
         return visit(halves);
     }
     let limit = operation.bytes() as u128 * most_bytes as u128 / halves.buffer_bytes as u128;
+    let least = halves.least_chunk_bytes;
     operation
-        .pieces(limit as usize, split.side)
+        .pieces_within(least..=least.max(limit as usize), split.side)
         .try_for_each(|piece| for_each_chunk(&piece, split, most_bytes, visit))
 }

@@ -9,12 +9,10 @@ use super::block::Block;
 use crate::backend::{Backend, Handle};
 use crate::cpu::SLOTS_IN_A_COPY;
 use crate::lock::lock;
+use crate::shape::LEAST_SLOT_BYTES;
 
 const LEAST_BLOCK_BYTES: usize = 1 << 20;
 const MOST_BLOCK_BYTES: usize = 4 << 20;
-
-/// A smaller share would spend more time on calls than on bytes.
-const LEAST_SHARE_BYTES: usize = 256 << 10;
 
 /// Every slot starts on a cache line of its own.
 const SLOT_ALIGNMENT: usize = 256;
@@ -80,7 +78,7 @@ impl Slots {
     /// that late ones still get some.
     pub fn share(&self) -> usize {
         let left = self.most_blocks * self.block_bytes - lock(&self.stock).held_bytes;
-        1 << (left / 4 / SLOTS_IN_A_COPY).clamp(LEAST_SHARE_BYTES, self.block_bytes).ilog2()
+        1 << (left / 4 / SLOTS_IN_A_COPY).clamp(LEAST_SLOT_BYTES, self.block_bytes).ilog2()
     }
 
     /// A free slot, if there is room for one.

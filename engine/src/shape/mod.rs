@@ -20,7 +20,7 @@ pub use descriptors::Descriptors;
 pub use index_set::IndexSet;
 pub use list::{List, ListAxes, MOST_LIST_AXES};
 pub use pieces::Cut;
-pub use split::{Halves, MOST_BUFFER_BYTES, Split};
+pub use split::{Halves, LEAST_SLOT_BYTES, MOST_BUFFER_BYTES, Split};
 
 /// The index of each side in a pair.
 pub const SRC: usize = 0;

@@ -1,5 +1,7 @@
 //! Cuts an operation into smaller boxes.
 
+use std::ops::RangeInclusive;
+
 use super::{Axis, DST, Operation, PerAxis, SRC};
 
 /// Pieces follow the order of one side. But each first takes this many bytes along the other side's
@@ -21,7 +23,16 @@ impl Operation {
     /// Cuts the operation into boxes of at most `limit` bytes, or else of one element. The boxes grow
     /// along the innermost axes of `side`, and are listed in the order of that side's axes.
     pub fn pieces(&self, limit: usize, side: usize) -> impl ExactSizeIterator<Item = Self> {
-        let cut = (self.bytes() > limit).then(|| self.cut(limit, side));
+        self.pieces_within(0..=limit, side)
+    }
+
+    /// The same, but the innermost axes of `side` that make up the least size stay whole.
+    pub fn pieces_within(
+        &self,
+        sizes: RangeInclusive<usize>,
+        side: usize,
+    ) -> impl ExactSizeIterator<Item = Self> {
+        let cut = (self.bytes() > *sizes.end()).then(|| self.cut_within(sizes, side));
         (0..cut.as_ref().map_or(1, |cut| cut.count)).map(move |index| {
             cut.as_ref().map_or_else(|| self.clone(), |cut| self.piece(cut, index))
         })
@@ -29,7 +40,11 @@ impl Operation {
 
     /// Plans the same boxes as `pieces`, so that `piece` can make them in any order.
     pub fn cut(&self, limit: usize, side: usize) -> Cut {
-        let sizes = self.element_sizes();
+        self.cut_within(0..=limit, side)
+    }
+
+    fn cut_within(&self, bytes: RangeInclusive<usize>, side: usize) -> Cut {
+        let ((least, limit), sizes) = (bytes.into_inner(), self.element_sizes());
         let in_elements = |bytes: usize| (bytes / sizes[SRC].max(sizes[DST])).max(1);
         // A row is cut between cache lines where it can be, which also keeps each field of an element whole.
         let whole_lines = if limit < CACHE_LINE { limit } else { limit - limit % CACHE_LINE };
@@ -48,6 +63,7 @@ impl Operation {
             }
         };
         let order = self.order(side);
+        grow(&order, least);
         if sizes[DST - side] > 0 {
             grow(&self.order(DST - side), CACHE_LINE.min(limit));
         }

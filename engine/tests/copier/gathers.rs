@@ -11,6 +11,7 @@ use crate::support::{Buffer, Effect, Request, Rig, Sample, Selection, random_byt
 tests!([fake, nvidia, hip]: a_graph_writes_tokens_to_the_slots_of_each_replay, ten_million_indices_gather_from_a_small_table);
 tests!([fake, nvidia, hip]: pages_move_within_one_pool, a_sample_of_hostile_indices_stays_inside_the_view, a_repeated_index_writes_one_of_its_sources);
 tests!([fake, nvidia, hip]: indices_are_read_in_stream_order, tiles_span_entries);
+tests!([fake, nvidia]: a_selected_source_crosses_in_chunks);
 
 fn view<T>(buffer: Buffer, shape: &[usize]) -> View<'static> {
     View::of::<T>(buffer.operand(), Layout::packed(shape).unwrap()).unwrap()
@@ -272,4 +273,47 @@ fn a_selection_may_leave_out_the_first_entry_of_far_memory() {
     (sample.sides[0].layout, sample.sides[0].selection) =
         (layout(5001), Some(Selection::Checked((1..=5000).rev().collect())));
     Request::of(sample, [OtherDevice, Pageable]).check(rig, &rig.copier()).unwrap();
+}
+
+/// Indices on the device that pick `count` columns of a table, and write them as rows.
+fn columns_to_rows([rows, columns]: [usize; 2], count: usize) -> Sample {
+    let target = Layout::packed(&[count, rows]).unwrap().permute(&[1, 0]).unwrap();
+    let mut sample = Sample::between(1, [Layout::packed(&[rows, count]).unwrap(), target]);
+    let indices = (0..count).map(|index| (index * 7919 % (columns + 2)) as i64 - 1).collect();
+    (sample.selected_axis, sample.sides[0].layout) = (1, Layout::packed(&[rows, columns]).unwrap());
+    sample.sides[0].selection = Some(Selection::By { indices, bytes: 4, is_signed: true, axes: 1 });
+    sample
+}
+
+/// Each table is larger than the buffer that it crosses in. The first has only one entry.
+fn selections_in_chunks() -> [Request; 3] {
+    let mut only_entry = gather(2, 65 << 20);
+    only_entry.sides[0].layout = Layout::packed(&[1]).unwrap();
+    [
+        (only_entry, OtherDevice),
+        (columns_to_rows([70, 1 << 20], 12_000), OtherDevice),
+        (columns_to_rows([70, 100_000], 1200), Pageable),
+    ]
+    .map(|(sample, memory)| Request {
+        index_memory: Device,
+        ..Request::of(sample, [memory, Device])
+    })
+}
+
+fn a_selected_source_crosses_in_chunks(rig: &Rig) {
+    selections_in_chunks().iter().for_each(|request| request.check(rig, &rig.copier()).unwrap());
+}
+
+#[test]
+fn only_kernels_read_the_indices_of_a_source_that_crosses_whole() {
+    let rig = &fake_rig(Quirks { cannot_reach_pageable: true, ..Quirks::default() });
+    for request in &selections_in_chunks()[1..] {
+        let (copier, placed) = (rig.copier(), request.place(rig));
+        let gate = Gate::close(rig);
+        let calls = fake::calls_of(|| placed.enqueue(&copier).unwrap());
+        gate.open();
+        placed.assert_done();
+        let copies = fake::count(&calls, "cuMemcpy3DAsync_v2");
+        assert!(copies <= 4, "{copies} copies from {:?}", request.memories[0]);
+    }
 }
