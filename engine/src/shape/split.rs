@@ -48,7 +48,7 @@ pub struct Halves {
     /// The operation with the buffer in place of that side.
     pub rest: Operation,
     pub buffer_bytes: usize,
-    /// The size of the smallest chunk that needs a smaller buffer. Fewer entries would have the same reach.
+    /// No chunk should be smaller, since one with fewer entries would need the same buffer.
     pub least_chunk_bytes: usize,
 }
 
