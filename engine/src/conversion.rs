@@ -69,12 +69,25 @@ pub struct Conversion {
     pub(crate) scaling: Option<Arc<Scaling>>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(crate) struct Scaling {
     /// Each index of this axis is a channel with a scale of its own. Without it there is one channel.
     pub axis: Option<usize>,
     pub scales: SmallVec<[f32; 4]>,
     pub biases: SmallVec<[f32; 4]>,
+}
+
+/// The bits are compared, since a zero's sign can show in the result.
+impl PartialEq for Scaling {
+    fn eq(&self, other: &Self) -> bool {
+        let are_same = |own: &[f32], other: &[f32]| {
+            own.len() == other.len()
+                && own.iter().zip(other).all(|(a, b)| a.to_bits() == b.to_bits())
+        };
+        self.axis == other.axis
+            && are_same(&self.scales, &other.scales)
+            && are_same(&self.biases, &other.biases)
+    }
 }
 
 impl Conversion {

@@ -8,7 +8,7 @@ use crate::platforms::fake_rig;
 use crate::support::Memory::*;
 use crate::support::{Request, Rig, SCALARS, Sample, convert, random_bytes};
 
-tests!([fake, nvidia, hip]: every_small_value_converts_as_the_rules_say, a_sample_of_edge_values_converts_to_known_bits);
+tests!([fake, nvidia, hip]: every_small_value_converts_as_the_rules_say, a_sample_of_edge_values_converts_to_known_bits, each_copy_of_a_batch_keeps_the_sign_of_its_zeros);
 
 fn flat(len: usize) -> Sample {
     Sample::between(1, [(); 2].map(|()| Layout::packed(&[len]).unwrap()))
@@ -142,6 +142,20 @@ fn a_sample_of_edge_values_converts_to_known_bits(rig: &Rig) {
             f16::from_bits(last(Scalar::F16)).is_nan()
                 && bf16::from_bits(last(Scalar::BF16)).is_nan()
         );
+    }
+}
+
+/// Like copies are joined into one. These differ only in zeros, which compare as equal.
+fn each_copy_of_a_batch_keeps_the_sign_of_its_zeros(rig: &Rig) {
+    let copier = rig.copier();
+    for (value, scales) in [(-0.0_f32, [[1.0, 0.0], [1.0, -0.0]]), (1.0, [[0.0, -0.0], [-0.0; 2]])]
+    {
+        let samples = [0, 1, 0, 1]
+            .map(|which| flat(4).converting([Scalar::F32; 2], None, vec![scales[which]]));
+        let request = Request { samples: samples.into(), ..Request::of(flat(1), [Device; 2]) };
+        let expected = [0.0_f32, -0.0, 0.0, -0.0].map(|zero| zero.to_le_bytes().repeat(4));
+        let source = value.to_le_bytes().repeat(16);
+        assert_eq!(converted(rig, &copier, &request, &source), expected.concat());
     }
 }
 
