@@ -2,6 +2,12 @@
 
 use gpu_memcpy_sys::MemoryKind;
 
+/// A GPU reads and writes its memory in sectors of this size.
+pub const SECTOR_BYTES: usize = 32;
+
+/// Its caches and the link to the host move memory in lines of this size.
+pub const LINE_BYTES: usize = 128;
+
 /// What the caller says about some memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Claim {
@@ -125,7 +131,7 @@ impl Sides {
     /// The side that lies across the link, or the destination if both do.
     #[inline]
     pub fn host_side(&self) -> Option<usize> {
-        [1, 0].into_iter().find(|side| self.memory[*side].is_host())
+        self.memory.into_iter().rposition(Memory::is_host)
     }
 }
 

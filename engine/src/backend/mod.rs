@@ -76,6 +76,21 @@ pub struct Mapping {
     pub is_of_other_context: bool,
 }
 
+impl Mapping {
+    /// Writable memory that is one allocation, and whose addresses need no translation.
+    pub fn plain(memory: Memory, Range { start, end }: Range<usize>) -> Self {
+        Self {
+            start,
+            end,
+            allocation_end: end,
+            memory,
+            to_device: 0,
+            is_writable: true,
+            is_of_other_context: false,
+        }
+    }
+}
+
 /// Whose a stream is.
 pub enum Owner {
     /// It is this back end's. If the thread must first be switched to the back end, this is false.

@@ -162,12 +162,12 @@ impl<'a> Mappings<'a> {
             && kind != MemoryKind::Host
             && self.backend.is_graph_memory(addresses.clone())
         {
-            return Ok(unmapped(Memory::Device, addresses));
+            return Ok(Mapping::plain(Memory::Device, addresses));
         }
         if kind == MemoryKind::Device {
             return Err(Fault::Flaw(Flaw::NotOnDevice));
         }
-        Ok(unmapped(Memory::Pageable, addresses.start..addresses.start))
+        Ok(Mapping::plain(Memory::Pageable, addresses.start..addresses.start))
     }
 
     #[inline]
@@ -191,18 +191,5 @@ impl<'a> Mappings<'a> {
             self.earlier.entry(replaced.start).or_insert(replaced);
         }
         Ok(found)
-    }
-}
-
-/// Stands for memory of which the library has no mapping.
-fn unmapped(memory: Memory, Range { start, end }: Range<usize>) -> Mapping {
-    Mapping {
-        start,
-        end,
-        allocation_end: end,
-        memory,
-        to_device: 0,
-        is_writable: true,
-        is_of_other_context: false,
     }
 }

@@ -4,14 +4,13 @@
 
 use super::{Detour, Facts, Plan, Worker};
 use crate::cpu;
-use crate::facts::{Memory, Sides};
+use crate::facts::{LINE_BYTES, Memory, SECTOR_BYTES, Sides};
 use crate::kernels::{suits_tiles, word_bytes};
 use crate::shape::{DST, Descriptors, Effect, Operation, SRC};
 
 /// What the GPU copies within its own memory, and what its cache gives to scattered requests.
 const DEVICE_BYTES_PER_NS: f64 = 1400.0;
 const CACHED_SECTORS_PER_NS: f64 = 60.0;
-const SECTOR_BYTES: usize = 32;
 
 /// What the driver moves to or from pageable memory, and what all threads of the CPU move together.
 const PAGEABLE_BYTES_PER_NS: f64 = 10.0;
@@ -38,7 +37,6 @@ const HOST_KERNEL_START_NS: f64 = 10_000.0;
 const BURST_NS: f64 = 1.8;
 /// What each word takes that is written on its own.
 const NARROW_WRITE_NS: f64 = 3.0;
-const LINE_BYTES: usize = 128;
 
 /// Reading a row from a page of its own costs an address translation.
 const PAGE_BYTES: usize = 4096;

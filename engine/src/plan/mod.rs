@@ -5,7 +5,9 @@
 //! planner tries each such combination that is open, and takes the one that `costs.rs` finds fastest.
 
 mod costs;
+mod detours;
 mod search;
+mod workers;
 
 use smallvec::SmallVec;
 
@@ -71,13 +73,30 @@ pub struct Available {
     pub batch_call: bool,
 }
 
+/// What is the same for every way that is tried.
+struct Search<'a> {
+    facts: &'a Facts<'a>,
+    available: Available,
+}
+
+/// A plan for what is left of an operation, and its time.
+struct Way {
+    plan: Plan,
+    ns: f64,
+}
+
 /// The fastest plan, or `None` if there is no way with what is available.
 #[inline]
 pub fn plan(operation: &Operation, facts: &Facts<'_>, available: Available) -> Option<Plan> {
-    search::Search { facts, available }.fastest(operation)
+    Search { facts, available }.fastest(operation)
 }
 
 impl Plan {
+    #[inline]
+    fn direct(main: Worker) -> Self {
+        Self { detours: SmallVec::new(), main, needs_idle_stream: false, fetches_lists: false }
+    }
+
     pub fn workers(&self) -> impl Iterator<Item = Worker> {
         self.detours.iter().map(|detour| detour.worker).chain([self.main])
     }

@@ -6,6 +6,7 @@ mod descriptors;
 mod index_set;
 mod list;
 mod overlap;
+mod per_axis;
 mod pieces;
 mod split;
 
@@ -13,21 +14,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gpu_memcpy_sys::{Operand, Transfer};
-use smallvec::SmallVec;
 
 use crate::conversion::Conversion;
 pub use descriptors::Descriptors;
 pub use index_set::IndexSet;
 pub use list::{List, ListAxes, MOST_LIST_AXES};
+pub use per_axis::{PerAxis, sorted_indices, zeros};
 pub use pieces::Cut;
 pub use split::{Halves, LEAST_SLOT_BYTES, MOST_BUFFER_BYTES, Split};
 
 /// The index of each side in a pair.
 pub const SRC: usize = 0;
 pub const DST: usize = 1;
-
-/// A list with an item for each axis. Most copies have few axes, and then it allocates nothing.
-pub type PerAxis<T> = SmallVec<[T; 4]>;
 
 /// One axis of an operation.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -89,7 +87,7 @@ impl Operation {
         Self {
             start,
             row_len,
-            axes: SmallVec::new(),
+            axes: PerAxis::new(),
             effect,
             lists: [None, None],
             first_entry: 0,
@@ -288,32 +286,6 @@ impl Axis {
         let ends = self.strides.map(|stride| stride.checked_mul(self.len as isize));
         self.is_plain() && outer.is_plain() && ends == outer.strides.map(Some)
     }
-}
-
-#[inline]
-pub fn zeros<T: Copy + Default>(len: usize) -> PerAxis<T> {
-    if len <= 4 {
-        PerAxis::from_buf_and_len([T::default(); 4], len)
-    } else {
-        vec![T::default(); len].into()
-    }
-}
-
-/// Those of the indices below `count` that have a key, in the order of their keys. For a few axes this is
-/// several times faster than collecting and sorting them.
-#[inline]
-pub fn sorted_indices(count: usize, key: impl Fn(usize) -> Option<usize>) -> PerAxis<usize> {
-    let mut order = zeros(count);
-    let (places, mut len) = (&mut order[..], 0);
-    for index in 0..count {
-        let (own @ Some(_), mut place) = (key(index), len) else { continue };
-        while place > 0 && key(places[place - 1]) > own {
-            (places[place], place) = (places[place - 1], place - 1);
-        }
-        (places[place], len) = (index, len + 1);
-    }
-    order.truncate(len);
-    order
 }
 
 #[inline]

@@ -3,10 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Axis, DST, Operation, PerAxis, SRC};
-
-/// Pieces follow the order of one side. But each first takes this many bytes along the other side's
-/// innermost axes, so that it uses whole cache lines there too.
-const CACHE_LINE: usize = 128;
+use crate::facts::LINE_BYTES;
 
 /// How an operation is cut, so that any one piece can be made from its index.
 #[derive(Clone)]
@@ -47,7 +44,7 @@ impl Operation {
         let ((least, limit), sizes) = (bytes.into_inner(), self.element_sizes());
         let in_elements = |bytes: usize| (bytes / sizes[SRC].max(sizes[DST])).max(1);
         // A row is cut between cache lines where it can be, which also keeps each field of an element whole.
-        let whole_lines = if limit < CACHE_LINE { limit } else { limit - limit % CACHE_LINE };
+        let whole_lines = if limit < LINE_BYTES { limit } else { limit - limit % LINE_BYTES };
         let row_len = if self.row_len <= in_elements(limit) {
             self.row_len
         } else {
@@ -64,8 +61,9 @@ impl Operation {
         };
         let order = self.order(side);
         grow(&order, least);
+        // Each piece uses whole cache lines of the other side too.
         if sizes[DST - side] > 0 {
-            grow(&self.order(DST - side), CACHE_LINE.min(limit));
+            grow(&self.order(DST - side), LINE_BYTES.min(limit));
         }
         grow(&order, limit);
 
@@ -83,7 +81,7 @@ impl Operation {
         let (mut one, count) = (self.clone(), self.axes[axis].len);
         one.axes[axis].len = 1;
         // Threads that wrote parts of one cache line would slow each other down.
-        let entry_bytes = self.pitch(&self.axes[axis], DST).min(4 * CACHE_LINE);
+        let entry_bytes = self.pitch(&self.axes[axis], DST).min(4 * LINE_BYTES);
         let mut cut = one.cut((limit / count).max(entry_bytes), DST);
         cut.lens[axis] = count;
         cut

@@ -41,16 +41,8 @@ impl Cuda {
         }
         let is_of_other_context = context != 0 && context != self.context.0;
         if !is_reachable || is_managed && !self.shares_managed_memory {
-            let (end, memory) = (start.saturating_add(len), Memory::Far { is_managed });
-            return Ok(Address::Mapped(Mapping {
-                start,
-                end,
-                allocation_end: end,
-                memory,
-                to_device: 0,
-                is_writable: true,
-                is_of_other_context,
-            }));
+            let far = Mapping::plain(Memory::Far { is_managed }, start..start.saturating_add(len));
+            return Ok(Address::Mapped(Mapping { is_of_other_context, ..far }));
         }
         let memory = match memory_type {
             _ if is_managed => Memory::Managed,

@@ -1,7 +1,7 @@
 //! Where the entries of an operation with lists lie in its tiles.
 
 use super::THREADS;
-use super::size::SECTOR_BYTES;
+use crate::facts::SECTOR_BYTES;
 use crate::shape::{DST, Operation, SRC};
 
 /// A thread looks up each entry of a tile.

@@ -1,7 +1,8 @@
 //! Cuts a tile into segments, which are the stretches of the destination that a kernel writes.
 
 use super::digits::DigitList;
-use super::size::{SECTOR_BYTES, Tile, even_part};
+use super::size::{Tile, even_part};
+use crate::facts::SECTOR_BYTES;
 use crate::shape::{DST, SRC};
 
 /// The elements in a word, and the segments in which a thread writes one at a time.

@@ -1,8 +1,9 @@
 //! Chooses the size of a tile, which is the box of an operation that a block moves at a time.
 
+use super::THREADS;
 use super::entries::{Entries, MOST_ENTRIES};
 use super::segments::MOST_POSITIONS;
-use super::{LINE_BYTES, THREADS};
+use crate::facts::{LINE_BYTES, SECTOR_BYTES};
 use crate::shape::{Axis, DST, Effect, Operation, PerAxis, SRC, sorted_indices};
 
 /// The chunks that each thread can load.
@@ -21,16 +22,14 @@ const WIDEST_GAP: usize = 28;
 /// needs long runs, and is so slow that short runs on the GPU keep up with it.
 const HOST_RUN_WEIGHT: usize = 64;
 
-/// The GPU reads and writes its memory in sectors of this size.
-pub const SECTOR_BYTES: usize = 32;
-
 pub struct Tile {
     /// The bytes that a thread picks from shared memory at a time, and what they become: 1, 2 or 4.
     pub element_sizes: [usize; 2],
     /// The operation's axes. If a row has several elements, an axis along it comes first. If there are
     /// lists, one axis counts their entries, even if there is only one.
     pub axes: PerAxis<Axis>,
-    /// The tile's length along each of them.
+    pub entry_axis: Option<usize>,
+    /// The tile's length along each axis.
     pub lens: PerAxis<usize>,
     /// Whether the destination's run has gaps, because without them it would be too short.
     pub has_gaps: bool,
@@ -92,6 +91,7 @@ impl Tile {
         });
         let mut whole = Self {
             element_sizes,
+            entry_axis: axes.iter().position(|axis| axis.is_entries),
             lens: axes.iter().map(|axis| axis.len).collect(),
             axes,
             has_gaps: false,
@@ -160,7 +160,7 @@ impl Tile {
             tile.try_length(axis, 3 * wanted[axis] / 2, most_bytes);
         }
         // Small entries share a tile, even if that makes no run longer.
-        if let Some(axis) = tile.axes.iter().position(|axis| axis.is_entries) {
+        if let Some(axis) = tile.entry_axis {
             while tile.cuts(axis) && tile.try_length(axis, 2 * wanted[axis], most_bytes) {
                 wanted[axis] *= 2;
             }
@@ -283,7 +283,7 @@ impl Tile {
     }
 
     fn fits_block(&self) -> bool {
-        if let Some(axis) = self.axes.iter().position(|axis| axis.is_entries) {
+        if let Some(axis) = self.entry_axis {
             // Entries are not cut into several segments, so one of them must hold all unless each is long.
             let (count, in_each) = (self.lens[axis], self.lens[..axis].iter().product::<usize>());
             if count > MOST_ENTRIES

@@ -1,0 +1,85 @@
+//! Says whether a worker can do a step, and what that needs.
+
+use super::{Plan, Search, Way, Worker, costs};
+use crate::facts::{Memory, Sides};
+use crate::shape::{DST, Descriptors, Effect, Operation, SRC};
+
+/// An upload of up to this size does not wait for earlier work on its stream.
+const MOST_UNWAITING_BYTES: usize = 4 << 20;
+
+/// From this size, waiting for an upload on an idle stream is faster than staging it.
+const WORTH_A_WAIT_BYTES: usize = 128 << 10;
+
+impl Search<'_> {
+    /// One worker's way to do the whole operation, if it can.
+    pub(super) fn step(&self, worker: Worker, operation: &Operation, sides: Sides) -> Option<Way> {
+        let (facts, mut plan) = (self.facts, Plan::direct(worker));
+        let ns = match worker {
+            Worker::Kernel
+                if self.available.kernels
+                    && sides.memory.into_iter().all(Memory::is_for_kernels) =>
+            {
+                costs::kernel_ns(operation, sides, facts)
+            }
+            Worker::Driver if facts.is_capturing && !self.suits_graph(sides) => return None,
+            Worker::Driver if operation.effect == Effect::Copy => {
+                let descriptors = Descriptors::of(operation);
+                let is_immediate = descriptors.extent.iter().product::<usize>()
+                    < facts.machine.immediate_pageable_bytes;
+                // The call would have to wait for such an upload, and so for all earlier work too.
+                let waits =
+                    sides.memory[SRC] == Memory::Pageable && !facts.is_capturing && !is_immediate;
+                plan.needs_idle_stream = waits && operation.bytes() <= MOST_UNWAITING_BYTES;
+                if plan.needs_idle_stream
+                    && !(self.available.idle_stream && operation.bytes() >= WORTH_A_WAIT_BYTES)
+                {
+                    return None;
+                }
+                costs::driver_ns(operation, &descriptors, sides, facts)
+            }
+            Worker::DriverBatch if self.can_batch(operation, sides) => {
+                costs::batch_call_ns(operation, sides, facts)?
+            }
+            Worker::Cpu | Worker::CpuInStream => costs::cpu_ns(operation, facts),
+            _ => return None,
+        };
+        plan.fetches_lists = self.fetches(worker, operation, sides);
+        (!(plan.fetches_lists && facts.is_capturing)).then_some(Way { plan, ns })
+    }
+
+    /// A graph's copy may read pageable memory before the earlier nodes have written it. Where its copies are
+    /// weak, pinned memory is left to kernels too, since it may be another GPU's. And a graph switches to another
+    /// context to copy its pinned memory, which takes 0.3 ms.
+    fn suits_graph(&self, sides: Sides) -> bool {
+        let (has_far, has_pinned) = (
+            sides.memory.into_iter().any(Memory::is_far),
+            sides.memory.into_iter().any(Memory::is_pinned),
+        );
+        let may_crash = self.facts.machine.has_weak_graph_copies
+            && (has_pinned || has_far && !sides.memory.contains(&Memory::Device));
+        let is_slow = has_pinned && !has_far && sides.has_other_context;
+        sides.memory[SRC] != Memory::Heap && !(self.available.kernels && (may_crash || is_slow))
+    }
+
+    /// Under WSL2 the GPU sees registered memory at other addresses than the CPU does, and the batch call
+    /// is reported to fault on the CPU's.
+    fn can_batch(&self, operation: &Operation, sides: Sides) -> bool {
+        let are_pages = matches!(operation.axes[..], [axis] if axis.is_entries)
+            && operation.effect == Effect::Copy;
+        let suits_memory =
+            sides.to_device == [0; 2] && !sides.memory.into_iter().any(Memory::is_unpinned);
+        self.available.batch_call && !self.facts.is_capturing && are_pages && suits_memory
+    }
+
+    /// Whether the worker can read the operation's lists only after a wait for the stream.
+    pub(super) fn fetches(&self, worker: Worker, operation: &Operation, sides: Sides) -> bool {
+        let can_read = |memory: Memory| match worker {
+            Worker::Kernel => true,
+            Worker::CpuInStream => memory.is_for_cpu(),
+            Worker::Cpu | Worker::Driver | Worker::DriverBatch => memory.is_unpinned(),
+        };
+        [SRC, DST]
+            .into_iter()
+            .any(|side| operation.lists[side].is_some() && !can_read(sides.lists[side]))
+    }
+}
