@@ -29,7 +29,7 @@ use crate::view::{View, ViewCopy};
 ///   graph's last replay.
 /// - The bytes written are valid for the destination's type.
 pub struct Copier<A: Api = Driver> {
-    engine: Engine,
+    pub(crate) engine: Engine,
     library: PhantomData<fn() -> A>,
 }
 
@@ -95,7 +95,7 @@ impl<A: Api> Copier<A> {
         stream: A::Stream,
     ) -> Result<(), CopyError<A::Status>> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.engine.run(transfers, A::handle(stream), None) }.map_err(Failure::typed)
+        unsafe { self.engine.run(transfers, A::handle(stream), None, None) }.map_err(Failure::typed)
     }
 
     /// Enqueues a copy of one view to another on `stream`. If the sides overlap, the result is as if the
@@ -129,7 +129,7 @@ impl<A: Api> Copier<A> {
         stream: A::Stream,
     ) -> Result<(), CopyError<A::Status>> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.engine.run(copies, A::handle(stream), None) }.map_err(Failure::typed)
+        unsafe { self.engine.run(copies, A::handle(stream), None, None) }.map_err(Failure::typed)
     }
 
     /// Enqueues a fill on `stream`, which sets every element of `dst` to the bytes of `element`.
@@ -172,7 +172,8 @@ impl<A: Api> Copier<A> {
     ) -> Vec<Route<A::Status>> {
         let mut routes = Vec::with_capacity(transfers.len());
         // SAFETY: the caller's promise is the same.
-        let result = unsafe { self.engine.run(transfers, A::handle(stream), Some(&mut routes)) };
+        let result =
+            unsafe { self.engine.run(transfers, A::handle(stream), None, Some(&mut routes)) };
         if let Err(failure) = result {
             routes.resize(transfers.len(), Route::Refused(failure.kind()));
         }
@@ -203,7 +204,7 @@ impl<A: Api> Copier<A> {
         stream: A::Stream,
     ) -> Result<(), CopyError<A::Status>> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.engine.run(slice::from_ref(copy), A::handle(stream), None) }
+        unsafe { self.engine.run(slice::from_ref(copy), A::handle(stream), None, None) }
             .map_err(|failure| failure.at(None).typed())
     }
 
@@ -216,8 +217,10 @@ impl<A: Api> Copier<A> {
     ) -> Result<Route<A::Status>, CopyError<A::Status>> {
         let mut routes = Vec::with_capacity(1);
         // SAFETY: the caller's promise is the same.
-        unsafe { self.engine.run(slice::from_ref(copy), A::handle(stream), Some(&mut routes)) }
-            .map_err(|failure| failure.at(None).typed())?;
+        unsafe {
+            self.engine.run(slice::from_ref(copy), A::handle(stream), None, Some(&mut routes))
+        }
+        .map_err(|failure| failure.at(None).typed())?;
         Ok(routes.pop().unwrap_or(Route::Driver(Reason::Empty)).typed())
     }
 }

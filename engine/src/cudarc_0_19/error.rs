@@ -44,15 +44,7 @@ macro_rules! wraps {
     )*};
 }
 
-wraps!(View(ViewError), Cudarc(DriverError), Load(LoadError), Init(InitError));
-
-/// A fill checks its view in the unsafe call, but that error should look like a copy's.
-impl From<CopyError> for Error {
-    fn from(error: CopyError) -> Self {
-        let view = std::error::Error::source(&error).and_then(|source| source.downcast_ref());
-        view.cloned().map_or(Self::Copy(error), Self::View)
-    }
-}
+wraps!(View(ViewError), Copy(CopyError), Cudarc(DriverError), Load(LoadError), Init(InitError));
 
 impl Error {
     /// Gives a view's error the index of its copy, if it has one.

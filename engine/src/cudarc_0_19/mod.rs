@@ -12,6 +12,7 @@ mod sides;
 mod tracking;
 mod uses;
 
+use std::slice;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::NoUninit;
@@ -98,9 +99,8 @@ impl Copier {
         let (mut src, mut dst) = (src.into(), dst.into());
         let mut uses = Uses::new(self, stream)?;
         let copy = describe(&mut uses, &mut src, &mut dst)?;
-        // SAFETY: the views lie within their borrows, the copy writes valid elements, and `in_order` makes
-        // every later use of the memory wait until it ends.
-        uses.in_order(|stream| unsafe { self.copier.copy_view(&copy, stream) })
+        // SAFETY: the views lie within their borrows, and the copy writes valid elements.
+        unsafe { uses.enqueue(slice::from_ref(&copy), false) }
     }
 
     /// Does several copies, which share launches whatever their shapes.
@@ -120,7 +120,7 @@ impl Copier {
                 .push(describe(&mut uses, src, dst).map_err(|error| error.at(Some(copies.len())))?);
         }
         // SAFETY: as in `copy`. Each target is borrowed exclusively, so the copies are independent.
-        uses.in_order(|stream| unsafe { self.copier.copy_views(&copies, stream) })
+        unsafe { uses.enqueue(&copies, true) }
     }
 
     /// Copies `src`, from the device or the host, into a new device buffer in row-major order.
@@ -189,7 +189,7 @@ impl Copier {
         }
         let copies = join.finish()?;
         // SAFETY: as in `copy`. The copies write different parts of the target.
-        uses.in_order(|stream| unsafe { self.copier.copy_views(&copies, stream) })
+        unsafe { uses.enqueue(&copies, true) }
     }
 
     /// Downloads `src` into a new vector in row-major order. It waits for the stream.
@@ -220,11 +220,9 @@ impl Copier {
     ) -> Result<(), Error> {
         let mut dst = dst.into();
         let mut uses = Uses::new(self, stream)?;
-        let dst = dst.access(&mut uses)?;
+        let fill = ViewCopy::filling(dst.access(&mut uses)?.view, bytemuck::bytes_of(&value))?;
         // SAFETY: as in `copy`.
-        uses.in_order(|stream| unsafe {
-            self.copier.fill(dst.view, bytemuck::bytes_of(&value), stream)
-        })
+        unsafe { uses.enqueue(&[fill], false) }
     }
 
     /// A new buffer, once `write` has enqueued copies to all of it.

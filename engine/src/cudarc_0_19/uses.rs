@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUstreamCaptureStatus;
 use cudarc::driver::{CudaStream, DriverError, result};
-use gpu_memcpy_sys::cuda::CUstream;
+use gpu_memcpy_sys::cuda::Driver;
 use gpu_memcpy_sys::{MemoryKind, Side};
 use smallvec::SmallVec;
 
@@ -13,7 +13,8 @@ use super::capture::{is_capturing, wait_for};
 use super::events::{self, BufferEvent};
 use super::tracking::Tracking;
 use super::{Copier, Error};
-use crate::CopyError;
+use crate::ViewCopy;
+use crate::backend::Open;
 use crate::facts::{Claim, Memory};
 use crate::lock::lock;
 
@@ -135,13 +136,21 @@ impl<'a> Uses<'a> {
         Ok(self.others.last_mut().expect("it was just added"))
     }
 
-    /// Calls `enqueue`, and makes later users of the memory wait for its work, even if it fails.
-    #[inline]
-    pub fn in_order(
-        &self,
-        enqueue: impl FnOnce(CUstream) -> Result<(), CopyError>,
-    ) -> Result<(), Error> {
+    /// Enqueues the copies, and makes later users of the memory wait for them, even if that fails. Only an
+    /// error of a batch has an index.
+    ///
+    /// # Safety
+    /// The copies must be independent, use only this call's memory, and write valid elements.
+    pub unsafe fn enqueue(&self, copies: &[ViewCopy<'_>], is_batch: bool) -> Result<(), Error> {
         let Self { copier, stream, .. } = *self;
+        let enqueue = |stream: &CudaStream| {
+            let handle = Driver::handle(stream.cu_stream().cast());
+            // SAFETY: the caller vouches for the copies, and nothing else uses their memory until they end.
+            unsafe { copier.copier.engine.run(copies, handle, Some(self.is_capturing), None) }
+                .map_err(|failure| {
+                    Error::Copy(if is_batch { failure } else { failure.at(None) }.typed())
+                })
+        };
         for other in &self.others {
             stream.join(&other.stream)?;
         }
@@ -151,17 +160,19 @@ impl<'a> Uses<'a> {
         if self.borrows_host {
             let private = copier.private_streams.take_after(stream)?;
             let pending = Pending(&private.stream);
-            let enqueued = enqueue(private.stream.cu_stream().cast());
+            let enqueued = enqueue(&private.stream);
             let waited = pending.wait();
             copier.private_streams.give_back(private);
-            return enqueued.map_err(Error::from).and(waited);
+            return enqueued.and(waited);
         }
 
         let refusal =
             || self.host_side.map_or(Error::CaptureWhileTracking, Error::HostUnderCapture);
         let has_begun_capturing = || {
             let forbids_capture = self.host_side.is_some() || copier.context().is_event_tracking();
-            !self.is_capturing && forbids_capture && is_capturing(stream) != Ok(false)
+            // The null stream cannot be captured.
+            let could_begin = !self.is_capturing && !stream.cu_stream().is_null();
+            could_begin && forbids_capture && is_capturing(stream) != Ok(false)
         };
         // Waiting for a buffer's event may have drawn the stream into a capture.
         if (self.host_side.is_some() || copier.context().is_in_multi_stream_mode())
@@ -170,7 +181,7 @@ impl<'a> Uses<'a> {
             return Err(refusal());
         }
         let pending = Pending(stream);
-        let enqueued = enqueue(stream.cu_stream().cast()).map_err(Error::from);
+        let enqueued = enqueue(stream);
         let recorded = self.record_events();
         // Another thread may have begun a capture, which then has the copy or the records. Waiting for the
         // stream spoils that capture, so that no graph keeps the buffers.

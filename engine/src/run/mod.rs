@@ -59,7 +59,8 @@ struct Request<'r, 'a> {
 }
 
 impl Engine {
-    /// Enqueues the copies, or with `routes` only describes them. An error has the index of its copy.
+    /// Enqueues the copies, or with `routes` only describes them. An error has the index of its copy. A caller
+    /// that has just asked whether the stream is being captured passes the answer on.
     ///
     /// # Safety
     /// The stream must be live. Without `routes`, the copies must be as `Copier::copy_batch` demands.
@@ -68,6 +69,7 @@ impl Engine {
         &self,
         copies: &[I],
         stream: Handle,
+        is_capturing: Option<bool>,
         routes: Option<&mut Vec<Route<Code>>>,
     ) -> Result<(), Failure> {
         let at_first = |failure: Failure| failure.at(Some(0));
@@ -83,8 +85,8 @@ impl Engine {
             }
         };
         // SAFETY: as above, and the stream is this back end's.
-        let stream =
-            unsafe { Stream::new(&*engine.backend, stream, is_current) }.map_err(at_first)?;
+        let stream = unsafe { Stream::new(&*engine.backend, stream, is_current, is_capturing) }
+            .map_err(at_first)?;
         let (mappings, buffers) =
             (Mappings::new(stream.backend, stream.is_capturing), Buffers::default());
         let mut call = Call {

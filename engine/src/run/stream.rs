@@ -30,6 +30,7 @@ impl<'a> Stream<'a> {
         backend: &'a dyn Backend,
         handle: Handle,
         is_current: bool,
+        is_capturing: Option<bool>,
     ) -> Result<Self, Failure> {
         let entered = (!is_current)
             .then(|| backend.enter())
@@ -47,7 +48,9 @@ impl<'a> Stream<'a> {
             capture_mode,
         };
         // SAFETY: the caller vouches for the stream.
-        stream.is_capturing = unsafe { backend.is_capturing(handle) }
+        let ask = || unsafe { backend.is_capturing(handle) };
+        stream.is_capturing = is_capturing
+            .map_or_else(ask, Ok)
             .map_err(Failure::during("asking about the stream"))?;
         Ok(stream)
     }

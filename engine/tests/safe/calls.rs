@@ -206,3 +206,16 @@ fn mistakes_are_errors(machine: &Machine) {
         Err(Error::View(_))
     ));
 }
+
+/// Each further question would add to the time of every small copy.
+#[test]
+fn a_small_copy_on_the_default_stream_asks_about_capture_only_once() {
+    let copier = Machine::fake().copier();
+    let stream = copier.context().default_stream();
+    let [src, mut dst] = [(); 2].map(|()| stream.clone_htod(&matrix()).unwrap());
+    let mut calls = fake::calls_of(|| {
+        copier.copy(&stream, Source::new(&src, columns()), Target::new(&mut dst, rows())).unwrap()
+    });
+    calls.retain(|call| *call != "cuCtxGetCurrent");
+    assert_eq!(calls, ["cuStreamIsCapturing", "cuLaunchKernel"]);
+}

@@ -10,9 +10,9 @@ use crate::*;
 const FLAGS: CUgraphInstantiate_flags =
     CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
 
-/// `attempt` returns false once the index is beyond its calls.
+/// `attempt` returns false once the index is beyond its calls. The simplest copy makes five.
 fn at_each_call(attempt: impl Fn(&Machine, usize) -> bool) {
-    assert!((0..).take_while(|index| attempt(&Machine::fake(), *index)).count() > 5);
+    assert!((0..).take_while(|index| attempt(&Machine::fake(), *index)).count() >= 5);
 }
 
 #[test]
