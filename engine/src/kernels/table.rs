@@ -333,7 +333,9 @@ impl Prepared {
         // The lower half of an entry is its first task.
         let (entries, mut job) = (&self.words()[directory as usize..], 0);
         let mut job_of = |task: u32| {
-            job += entries[job + 1..].iter().take_while(|entry| **entry as u32 <= task).count();
+            while entries[job + 1] as u32 <= task {
+                job += 1;
+            }
             job as u32
         };
         let tasks = entries[entries.len() - 1] as u32;

@@ -42,7 +42,7 @@ pub fn lay_out(
     // Tiles that are close in memory run at about the same time, which lets them share cache lines and
     // pages. Those that adjoin in the destination come early, because each may write part of one sector. Only
     // a few that share the source's rows come before them.
-    let (src_run, dst_run) = (tile.source_run().bytes, tile.destination_run().bytes);
+    let (src_run, dst_run) = (tile.source_run.bytes, tile.destination_run().bytes);
     cut.sort_by_key(|(axis, len, _)| {
         match [SRC, DST].map(|side| operation.pitch(axis, side).saturating_mul(*len)) {
             [src, _] if src <= src_run && axis.len <= FEW_TILES * len => 0,

@@ -22,7 +22,7 @@ use grid::GridAxis;
 use job::*;
 use segments::Segments;
 use shared::Tables;
-use size::{SourceRun, Tile};
+use size::Tile;
 
 pub const THREADS: usize = 256;
 
@@ -93,13 +93,13 @@ fn has_narrow_entries(operation: &Operation) -> bool {
         || operation.bytes() / count * count.min(MOST_ENTRIES) < LEAST_TILE_BYTES
 }
 
-/// The operation's tile and its run in the source, unless they are too small to beat the row kernels.
+/// The operation's tile, unless it is too small to beat the row kernels.
 fn choose_tile(
     operation: &Operation,
     sides: &Sides,
     company: Company,
     machine: &Machine,
-) -> Option<(Tile, SourceRun)> {
+) -> Option<Tile> {
     // A small launch gets small tiles, so that every multiprocessor has some.
     let most_bytes = match sides.host_side() {
         Some(_) if company.is_shared => usize::MAX,
@@ -112,7 +112,6 @@ fn choose_tile(
     let entries = Entries::of(operation, sides.is_source_whole);
     let tile =
         Tile::grow(operation, entries, most_bytes.max(4 * LEAST_TILE_BYTES), sides.host_side());
-    let run = tile.source_run();
     let repeats = tile.axes.iter().any(|axis| axis.strides[SRC] == 0 && !axis.is_entries);
     // Where the row kernels keep the order of both sides, only a large tile of long runs beats them.
     let has_rows_in_order =
@@ -122,10 +121,10 @@ fn choose_tile(
             true => [LINE_BYTES, most_bytes.min(16 * LEAST_TILE_BYTES) / 3],
             false => [LEAST_RUN_BYTES, LEAST_TILE_BYTES],
         };
-    let is_large_enough = (run.bytes >= LEAST_RUN_BYTES || repeats)
+    let is_large_enough = (tile.source_run.bytes >= LEAST_RUN_BYTES || repeats)
         && tile.destination_run().bytes >= least_run_bytes
         && tile.bytes() >= least_bytes;
-    is_large_enough.then_some((tile, run))
+    is_large_enough.then_some(tile)
 }
 
 /// The plan of an operation's tiles.
@@ -146,9 +145,9 @@ impl Tiles {
         company: Company,
         machine: &Machine,
     ) -> Option<Self> {
-        let (tile, run) = choose_tile(operation, sides, company, machine)?;
-        let entries = tile.entries;
-        let (shared_strides, tile_bytes) = shared::lay_out(&tile, &run);
+        let tile = choose_tile(operation, sides, company, machine)?;
+        let Tile { entries, source_run: run, .. } = tile;
+        let (shared_strides, tile_bytes) = shared::lay_out(&tile);
         let mut runs = DigitList::new();
         for index in (0..tile.axes.len()).filter(|&index| !run.has(index)) {
             let (len, shared, global) =
@@ -159,7 +158,7 @@ impl Tiles {
             }
         }
         let segments = Segments::cut(&tile, &shared_strides)?;
-        let origin = tile.origin_in(&run);
+        let origin = tile.origin_in_run();
         let has_channels_in_words =
             tile.axes[..segments.axes].iter().any(|axis| axis.channel_step != 0);
         let stride = segments
@@ -190,7 +189,7 @@ impl Tiles {
                 operation.start[DST],
             ],
             span: span.clone().into(),
-            chunks_per_run: SmallDivisor::new(tile.chunks_per_run(&run)),
+            chunks_per_run: SmallDivisor::new(tile.chunks_per_run()),
             run_bytes: run.bytes as u32,
             element_origin: origin.wrapping_sub(entries.lowest as usize) as u32,
             head_mask: segments.word_alignment as u32 - 1,

@@ -1,7 +1,7 @@
 //! Lays out a block's shared memory, which holds a tile and then the tables that describe it.
 
 use super::segments::{PICKS, Segments, WORDS_AT_ONCE};
-use super::size::{SourceRun, Tile};
+use super::size::Tile;
 use crate::conversion::MOST_CHANNELS;
 use crate::shape::{PerAxis, SRC};
 
@@ -15,9 +15,9 @@ const ITEM_BYTES: usize = 16;
 ///
 /// Whole chunks are loaded, so each run keeps the alignment that it has in the source, and no two
 /// runs may share a chunk.
-pub fn lay_out(tile: &Tile, run: &SourceRun) -> (PerAxis<isize>, usize) {
-    let mut bytes =
-        run.bytes + if tile.most_skipped(run) > 0 { 15 } else { 0 } + tile.most_shifted();
+pub fn lay_out(tile: &Tile) -> (PerAxis<isize>, usize) {
+    let run = tile.source_run;
+    let mut bytes = run.bytes + if tile.most_skipped() > 0 { 15 } else { 0 } + tile.most_shifted();
     let strides = tile.axes.iter().zip(&tile.lens).enumerate().map(|(index, (axis, &len))| {
         if run.has(index) || len == 1 {
             return axis.strides[SRC];

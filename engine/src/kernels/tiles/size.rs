@@ -36,6 +36,7 @@ pub struct Tile {
     /// A number whose lowest set bit is an alignment of the destination's start, wherever its list puts that.
     pub dst_start_bits: usize,
     pub entries: Entries,
+    pub source_run: SourceRun,
     /// The axes that can be part of a source's run, with the innermost first.
     src_order: PerAxis<usize>,
     /// The lowest address that the source's row with indices 0 can have, and the bits that its list can add.
@@ -44,6 +45,7 @@ pub struct Tile {
 }
 
 /// The part of a tile that is one stretch of the source, with small gaps at most.
+#[derive(Clone, Copy, Default)]
 pub struct SourceRun {
     pub bytes: usize,
     /// A bit for each axis that lies within the run.
@@ -97,6 +99,7 @@ impl Tile {
             has_gaps: false,
             dst_start_bits: operation.start[DST] | entry_bits[DST],
             entries,
+            source_run: SourceRun::default(),
             src_order,
             src_start: operation.start[SRC].wrapping_add_signed(entries.lowest),
             src_entry_bits: entry_bits[SRC],
@@ -105,6 +108,7 @@ impl Tile {
         whole.has_gaps =
             bytes < SECTOR_BYTES && whole.continues_destination(axes, bytes + WIDEST_GAP);
         whole.lens.fill(1);
+        whole.source_run = whole.find_source_run();
         whole
     }
 
@@ -120,7 +124,7 @@ impl Tile {
             (Self::smallest(operation, entries), most_bytes.min(MOST_WRITTEN_BYTES));
         let (mut wanted, mut can_grow, mut unfinished) = (tile.lens.clone(), [true; 2], [None; 2]);
         while can_grow.contains(&true) {
-            let (src_run, dst_run) = (tile.source_run(), tile.destination_run());
+            let (src_run, dst_run) = (tile.source_run, tile.destination_run());
             let weighted = |side: usize, bytes: usize| match host_side {
                 Some(host_side) if side != host_side && bytes >= SECTOR_BYTES => {
                     bytes * HOST_RUN_WEIGHT
@@ -155,7 +159,7 @@ impl Tile {
         }
         // A tile's set-up takes about as long as moving it, so a smaller step fills what room is left.
         // That would only spoil a source's run that is exactly one cache line.
-        unfinished[SRC].take_if(|_| tile.source_run().bytes == LINE_BYTES);
+        unfinished[SRC].take_if(|_| tile.source_run.bytes == LINE_BYTES);
         for axis in unfinished.into_iter().rev().flatten() {
             tile.try_length(axis, 3 * wanted[axis] / 2, most_bytes);
         }
@@ -170,15 +174,16 @@ impl Tile {
 
     /// Makes one axis about `wanted` long if the tile then still fits, and returns whether it does.
     fn try_length(&mut self, axis: usize, wanted: usize, most_bytes: usize) -> bool {
-        let (before, whole) = (self.lens[axis], self.axes[axis].len);
+        let (before, whole) = ((self.lens[axis], self.source_run), self.axes[axis].len);
         self.lens[axis] = if whole <= wanted + wanted / 4 {
             whole
         } else {
             even_part(whole, wanted, self.sector_period(axis))
         };
+        self.source_run = self.find_source_run();
         let fits = self.bytes() <= most_bytes && self.fits_block();
         if !fits {
-            self.lens[axis] = before;
+            (self.lens[axis], self.source_run) = before;
         }
         fits
     }
@@ -188,7 +193,7 @@ impl Tile {
         self.element_sizes[DST] * self.lens.iter().product::<usize>()
     }
 
-    pub fn source_run(&self) -> SourceRun {
+    fn find_source_run(&self) -> SourceRun {
         let mut run =
             SourceRun { bytes: self.element_sizes[SRC] + self.entries.range_bytes, axes: 0 };
         let (axes, lens) = (&self.axes[..], &self.lens[..]);
@@ -236,9 +241,9 @@ impl Tile {
     }
 
     /// The distance from a run's lowest byte to the lowest that the element whose indices are 0 can have.
-    pub fn origin_in(&self, run: &SourceRun) -> usize {
-        let flipped =
-            (0..self.axes.len()).filter(|&axis| run.has(axis) && self.axes[axis].strides[SRC] < 0);
+    pub fn origin_in_run(&self) -> usize {
+        let flipped = (0..self.axes.len())
+            .filter(|&axis| self.source_run.has(axis) && self.axes[axis].strides[SRC] < 0);
         flipped
             .map(|axis| self.axes[axis].strides[SRC].unsigned_abs() * (self.lens[axis] - 1))
             .sum()
@@ -263,13 +268,14 @@ impl Tile {
     }
 
     /// The most bytes that a run's first chunk can have before the run starts.
-    pub fn most_skipped(&self, run: &SourceRun) -> usize {
-        let start = self.src_start.wrapping_sub(self.origin_in(run)) | self.src_entry_bits;
-        16 - (1 << (self.low_bits(SRC, start, |axis| run.has(axis)) | 16).trailing_zeros())
+    pub fn most_skipped(&self) -> usize {
+        let start = self.src_start.wrapping_sub(self.origin_in_run()) | self.src_entry_bits;
+        16 - (1
+            << (self.low_bits(SRC, start, |axis| self.source_run.has(axis)) | 16).trailing_zeros())
     }
 
-    pub fn chunks_per_run(&self, run: &SourceRun) -> usize {
-        (self.most_skipped(run) + run.bytes).div_ceil(16)
+    pub fn chunks_per_run(&self) -> usize {
+        (self.most_skipped() + self.source_run.bytes).div_ceil(16)
     }
 
     /// An alignment, in the source, of each tile's elements whose index along one axis is 0.
@@ -294,7 +300,7 @@ impl Tile {
                 return false;
             }
         }
-        let run = self.source_run();
+        let run = self.source_run;
         let runs = self
             .lens
             .iter()
@@ -302,8 +308,7 @@ impl Tile {
             .fold(1, |runs, (axis, len)| if run.has(axis) { runs } else { runs * len });
         // Working out the runs' alignment takes long, and seldom matters.
         let fits = |chunks_per_run: usize| runs * chunks_per_run <= LOADS * THREADS;
-        runs <= MOST_RUNS
-            && (fits((run.bytes + 15).div_ceil(16)) || fits(self.chunks_per_run(&run)))
+        runs <= MOST_RUNS && (fits((run.bytes + 15).div_ceil(16)) || fits(self.chunks_per_run()))
     }
 }
 

@@ -28,27 +28,33 @@ pub fn with_fewest_conflicts(segments: &Segments, origin: usize, reads_bytes: bo
     let Segments { starts, positions, words, .. } = segments;
     let (step, in_segment, segment_step) =
         if *words > 0 { (PICKS, *words, WORDS_AT_ONCE) } else { (1, positions.total, 1) };
-    let (mut segment, mut place) = (0, 0);
-    let offsets: [u32; 32] = std::array::from_fn(|_| {
-        let offset = positions.shared_offset(place * step) + starts.shared_offset(segment);
-        (segment, place) = if place + 1 == in_segment {
-            (segment + segment_step, 0)
-        } else {
-            (segment, place + 1)
-        };
-        (origin as u32).wrapping_add_signed(offset) % (1 << CHANNEL_SHIFT)
-    });
+    let mut offsets = [0_u32; 32];
+    let places = in_segment.min(offsets.len());
+    let (first, others) = offsets.split_at_mut(places);
+    for (place, offset) in first.iter_mut().enumerate() {
+        *offset = (origin as u32).wrapping_add_signed(positions.shared_offset(place * step));
+    }
+    for (segment, number) in others.chunks_mut(places).zip(1..) {
+        let start = starts.shared_offset(number * segment_step);
+        for (offset, in_first) in segment.iter_mut().zip(&*first) {
+            *offset = in_first.wrapping_add_signed(start);
+        }
+    }
     // The result is `None` as soon as it is no better than `to_beat`.
     let reads_of_busiest_bank = |[shift, mask]: [u32; 2], to_beat: u8| {
-        let (mut words, mut counts) = ([u32::MAX; 32], [0_u8; 32]);
-        offsets.iter().try_fold(0, |most, offset| {
+        let (mut last_words, mut counts) = ([u32::MAX; 32], [0_u8; 32]);
+        for offset in offsets {
+            let offset = offset % (1 << CHANNEL_SHIFT);
             let word = (offset ^ offset >> shift & mask) / 4;
             let bank = word as usize % 32;
             // Threads that read the same word do not wait for each other.
-            counts[bank] += u8::from(words[bank] != word);
-            words[bank] = word;
-            (counts[bank] < to_beat).then(|| counts[bank].max(most))
-        })
+            counts[bank] += u8::from(last_words[bank] != word);
+            last_words[bank] = word;
+            if counts[bank] >= to_beat {
+                return None;
+            }
+        }
+        counts.into_iter().max()
     };
     let mut best = (u8::MAX, NONE);
     for swizzle in SWIZZLES {
