@@ -374,6 +374,17 @@ fn extreme_numbers_never_panic() {
 }
 
 #[test]
+fn selections_that_span_most_addresses_may_overlap() {
+    let len = isize::MAX as usize - 64;
+    let ends = [0, len - 1];
+    let [src, dst] = [1_u64 << 62, 1 << 61].map(|address| {
+        let all = View::of::<u8>(Operand::device(address, len), Layout::packed(&[len]).unwrap());
+        all.unwrap().select(0, &ends).unwrap()
+    });
+    assert!(ViewCopy::new(src, dst).unwrap().may_overlap());
+}
+
+#[test]
 fn transfers_are_few_and_an_empty_view_has_none() {
     let count = |src: Layout| {
         let view = |address: u64, layout| {

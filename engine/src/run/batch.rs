@@ -146,26 +146,30 @@ impl<'a> Call<'a> {
 }
 
 /// One operation for the leading copies that are like the first, if there are enough of them. A copy
-/// whose own sides may overlap ends them.
+/// whose own sides may overlap ends them. No memory is proven yet, so they also end before the operation's
+/// size or its spans could exceed an `isize`.
 fn join<I: Item>(first: &Operation, copies: &[I]) -> Option<Operation> {
     let start_of = copies[0].start_of_like();
     copies[1..LEAST_JOINED].iter().try_for_each(|copy| start_of(copy).map(drop))?;
 
     let (spans, mut moved) = ([SRC, DST].map(|side| first.span(side)), None::<Operation>);
-    let mut may_overlap_at = |start: [usize; 2]| {
+    let mut must_go_alone = |start: [usize; 2]| {
         let [src, dst] = [SRC, DST].map(|side| {
             spans[side].start.wrapping_add(start[side].wrapping_sub(first.start[side]))
         });
         let distance = |start: [usize; 2]| start[SRC].wrapping_sub(start[DST]);
         let is_known = moved.as_ref().is_some_and(|moved| distance(moved.start) == distance(start));
-        src < dst + spans[DST].len()
-            && dst < src + spans[SRC].len()
-            && !is_known
-            && moved.insert(Operation { start, ..first.clone() }).may_overlap()
+        let (src_end, dst_end) = (src + spans[SRC].len(), dst + spans[DST].len());
+        src_end | dst_end > isize::MAX as usize
+            || src < dst_end
+                && dst < src_end
+                && !is_known
+                && moved.insert(Operation { start, ..first.clone() }).may_overlap()
     };
+    let copies = &copies[..copies.len().min(isize::MAX as usize / first.bytes())];
     let [mut src, mut dst] = [(); 2].map(|()| Vec::with_capacity(copies.len()));
     for start in
-        copies.iter().map_while(|copy| start_of(copy).filter(|start| !may_overlap_at(*start)))
+        copies.iter().map_while(|copy| start_of(copy).filter(|start| !must_go_alone(*start)))
     {
         src.push(start[SRC]);
         dst.push(start[DST]);

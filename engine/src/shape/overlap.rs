@@ -78,6 +78,10 @@ impl Operation {
                 others.iter().filter(|axis| is_inner(axis.strides[side])).copied().collect();
             span_of(self.start[side], self.width(side), &inner, side)
         });
+        // No real memory lies so high, and the cells' numbers could overflow there.
+        if [SRC, DST].into_iter().any(|side| (spans[side].end | self.reach(side).end) >> 62 != 0) {
+            return true;
+        }
         let cells = spans.each_ref().map(|span| {
             let start = span.start.wrapping_sub(spans[DST].start) as isize;
             let skipped = start.rem_euclid(cell as isize) as usize;

@@ -1,7 +1,7 @@
 //! Batches of transfers and of views.
 
 use fastrand::Rng;
-use gpu_memcpy::{CopyErrorKind, Layout, Transfer, View, ViewCopy};
+use gpu_memcpy::{CopyErrorKind, Layout, Operand, Transfer, View, ViewCopy};
 
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
@@ -121,6 +121,35 @@ fn an_error_gives_the_index_and_earlier_copies_are_done(rig: &Rig) {
             assert_eq!(routes.iter().position(|route| route == "Refused(Memory)"), Some(70));
         }
     }
+}
+
+/// Like copies are joined before their memory is proven.
+#[test]
+fn wild_numbers_among_like_copies_are_errors() {
+    let rig = &fake_rig(Quirks::default());
+    let (copier, buffer) = (rig.copier(), rig.allocate(Device, 4096));
+    let flat = |[src, dst]: [usize; 2], len| {
+        let [src, dst] = [src, dst].map(|address| Operand::device(address as u64, len));
+        Transfer::of::<u8>(src, dst, [len, 1, 1]).unwrap()
+    };
+    let refusal = |batch: &[Transfer<'_>]| {
+        copier.copy_batch(rig, batch).map_err(|error| (error.kind, error.index))
+    };
+    for side in 0..2 {
+        let mut starts =
+            [0, 16, 32, 48, 64].map(|at| [at, 2048 + at].map(|at| buffer.address + at));
+        starts[3][side] = 0xDEAD_BEEF_DEAD_BEE0;
+        assert_eq!(
+            refusal(&starts.map(|start| flat(start, 16))),
+            Err((CopyErrorKind::Memory, Some(3)))
+        );
+    }
+    let huge = flat([1 << 63, 4096], 1 << 62);
+    assert_eq!(refusal(&[huge; 4]), Err((CopyErrorKind::Memory, Some(0))));
+    // No query refuses addresses that may be pageable, but a route must still be found.
+    let [src, dst] = [4096_u64, 1 << 62].map(|address| Operand::unified(address, 1 << 61));
+    let huge = Transfer::of::<u8>(src, dst, [1 << 61, 1, 1]).unwrap();
+    assert_eq!(copier.route_batch(rig, &[huge; 16]), ["Cpu"; 16]);
 }
 
 /// Joins on the last axis, of like parts and of unlike ones.
