@@ -103,7 +103,7 @@ impl Conversion {
     }
 
     /// The same as [`scaled`](Self::scaled), with a scale and a bias for each index of one of the
-    /// views' axes. That axis may have up to 32 indices.
+    /// views' axes, as they are after any selection. That axis may have up to 32 indices.
     #[must_use]
     pub fn scaled_along(self, axis: usize, scales: &[f32], biases: &[f32]) -> Self {
         self.with_scaling(Some(axis), scales, biases)

@@ -120,6 +120,7 @@ impl<'a, T: NoUninit> Source<'a, T> {
     #[must_use]
     pub fn select(self, axis: usize, indices: &'a [usize]) -> Self {
         Self { elements: self.elements.select(axis, indices), ..self }
+            .keeping_scales(axis..axis.saturating_add(1))
     }
 
     /// Gathers by all indices of a buffer, as [`View::select_by`] does. An index that is out of range gives zeros.
@@ -132,7 +133,22 @@ impl<'a, T: NoUninit> Source<'a, T> {
     where
         T: Zeroable,
     {
-        Self { elements: self.elements.select_by(axes, indices), ..self }
+        Self { elements: self.elements.select_by(axes.clone(), indices), ..self }
+            .keeping_scales(axes)
+    }
+
+    /// Scales count the axes and the indices that a selection leaves, so it must not change those of earlier ones.
+    fn keeping_scales(mut self, selected: Range<usize>) -> Self {
+        let is_changed =
+            |axis: &usize| selected.contains(axis) || *axis > selected.start && selected.len() > 1;
+        let scaled = self.conversion.as_ref().and_then(Conversion::channel_axis);
+        if let (Some(axis), Ok(_)) = (scaled.filter(is_changed), &self.elements.view) {
+            let message = format!(
+                "selecting along {selected:?} changes axis {axis}, which has scales; call scaled_along afterwards"
+            );
+            self.elements.view = Err(ViewError::new(ViewErrorKind::Scales, message));
+        }
+        self
     }
 
     #[inline]
@@ -177,6 +193,7 @@ impl<'a, T: Number> Source<'a, T> {
     }
 
     /// The same with a scale and a bias for each index of an axis, as [`Conversion::scaled_along`] does.
+    /// A selection that changes that axis, or its number, must come first.
     #[must_use]
     pub fn scaled_along(self, axis: usize, scales: &[f32], biases: &[f32]) -> Self {
         self.converting(|conversion| conversion.scaled_along(axis, scales, biases))

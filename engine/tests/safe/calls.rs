@@ -182,6 +182,26 @@ fn elements_are_converted_by_their_types(machine: &Machine) {
     );
 }
 
+/// A later selection would give the scales to other channels than those that the caller has counted.
+#[test]
+fn a_selection_may_not_move_the_scales() {
+    let copier = Machine::fake().copier();
+    let stream = copier.context().default_stream();
+    let ones = || Source::new(&[1_u8; 8], packed(&[2, 2, 2]));
+    let scaled =
+        |source: Source<'static, u8>, axis| source.scaled_along(axis, &[3.0, 4.0], &[0.0; 2]);
+    let result = |source| match copier.to_vec::<u8>(&stream, source) {
+        Err(Error::View(error)) => Err(error.kind()),
+        other => Ok(other.unwrap()),
+    };
+    assert_eq!(result(scaled(ones().select_by(0..2, &[3_u32]), 1)), Ok(vec![3, 4]));
+    assert_eq!(result(scaled(ones(), 0).select_by(1..3, &[3_u32])), Ok(vec![3, 4]));
+    assert_eq!(result(scaled(ones(), 2).select(0, &[1])), Ok(vec![3, 4, 3, 4]));
+    assert_eq!(result(scaled(ones(), 0).select(0, &[1, 0])), Err(ViewErrorKind::Scales));
+    assert_eq!(result(scaled(ones(), 1).select_by(0..2, &[3_u32])), Err(ViewErrorKind::Scales));
+    assert_eq!(result(scaled(ones(), 2).select_by(0..2, &[3_u32])), Err(ViewErrorKind::Scales));
+}
+
 fn mistakes_are_errors(machine: &Machine) {
     let (copier, other) = (machine.copier(), CudaContext::new(0).unwrap().default_stream());
     let stream = copier.context().default_stream();
