@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::slice;
 
-use crate::conversion::{Conversion as Description, Scalar};
-use crate::shape::{DST, List as Indices, Operation, SRC};
+use crate::conversion::{Conversion as Description, MOST_CHANNELS, Scalar};
+use crate::shape::{DST, List as Indices, MOST_LIST_AXES, Operation, SRC};
 
 /// A part of a kernel's parameter.
 ///
@@ -80,6 +80,12 @@ record! {
     /// Its magic number and its shift divide a number below 2⁶³ by its length.
     struct ListAxis { len: usize, magic: u64, shift: u64, stride: isize }
 }
+
+/// The most words that a job's conversion and its lists take, without their indices.
+pub const MOST_DETAIL_WORDS: usize = (size_of::<Conversion>()
+    + MOST_CHANNELS * size_of::<Scale>()
+    + 2 * (size_of::<List>() + (MOST_LIST_AXES - 1) * size_of::<ListAxis>()))
+    / 8;
 
 /// Where a kernel finds the indices of an operation's entries.
 #[derive(Clone, Copy)]

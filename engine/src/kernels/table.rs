@@ -18,6 +18,10 @@ const HEAD_WORDS: usize = size_of::<TableHead>() / 8;
 /// With this many bytes of indices, the largest job still fits into a parameter.
 pub const MOST_INLINE_LIST_BYTES: usize = 2048;
 
+// A job of rows is smaller than the largest one of tiles. Its directory has two entries.
+const _: () =
+    assert!(HEAD_WORDS + tiles::MOST_JOB_WORDS + MOST_INLINE_LIST_BYTES / 8 + 2 <= BATCH_WORDS);
+
 const DEVICE_BLOCK_THREADS: usize = 128;
 
 const PICKING_BLOCK_THREADS: usize = 512;

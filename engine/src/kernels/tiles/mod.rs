@@ -13,7 +13,7 @@ mod swizzle;
 use smallvec::SmallVec;
 
 use super::Company;
-use super::records::{ListPlace, Record, push_conversion, push_lists};
+use super::records::{ListPlace, MOST_DETAIL_WORDS, Record, push_conversion, push_lists};
 use crate::facts::{LINE_BYTES, Machine, Sides};
 use crate::shape::{DST, Effect, Operation, SRC};
 use digits::{DigitList, SmallDivisor};
@@ -39,6 +39,9 @@ const LEAST_TILE_BYTES: usize = 1024;
 
 /// With more words of digits and grid axes, a job might not fit into a parameter beside its lists.
 const MOST_AXIS_WORDS: usize = 128;
+
+/// The words of the largest job, without its indices.
+pub const MOST_JOB_WORDS: usize = size_of::<TilesJob>() / 8 + MOST_AXIS_WORDS + MOST_DETAIL_WORDS;
 
 /// The tiles of a batch differ in size, so each multiprocessor needs this many to finish with the others.
 const TILES_FOR_EACH_IN_BATCH: usize = 10;
