@@ -27,6 +27,8 @@ use crate::view::{View, ViewCopy};
 /// - Until the copy ends, its sides and indices stay allocated, nothing else writes its source's elements
 ///   or its indices, and nothing else uses its destination's elements. A captured copy ends after the
 ///   graph's last replay.
+/// - If earlier work on the stream writes a registered range within a pageable source, that range holds an
+///   end of the source or the start of a page of 4 KiB.
 /// - The bytes written are valid for the destination's type.
 pub struct Copier<A: Api = Driver> {
     pub(crate) engine: Engine,

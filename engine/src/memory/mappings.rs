@@ -95,9 +95,10 @@ impl<'a> Mappings<'a> {
         }
         let mapping = self.search(start..end, kind, writes)?;
         self.searches += 1;
-        // Only the range that was asked about is known of a graph's memory, and that depends on `kind`.
+        // Only the range that was asked about is known of a graph's memory, and that depends on `kind`. And a
+        // graph must not take registered memory for pageable, since it reads the two at different times.
         if self.searches >= SEARCHES_WORTH_A_TABLE
-            && !(self.is_capturing && mapping.memory == Memory::Device)
+            && !(self.is_capturing && matches!(mapping.memory, Memory::Device | Memory::Pageable))
         {
             if self.proven.len() == u16::MAX.into() {
                 self.proven.clear();

@@ -168,7 +168,7 @@ impl<'a> Call<'a> {
                 self.add_routes(route, if copies > 1 { len } else { (first == 0).into() });
             } else {
                 let result = self
-                    .keep_order_of_pageable(part, sides)
+                    .keep_order_of_pageable(part, sides, copies > 1)
                     .and_then(|()| self.perform(part, &facts));
                 result.map_err(|failure| {
                     if copies == 1 && first > 0 { failure.midway() } else { failure }

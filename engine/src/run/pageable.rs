@@ -14,7 +14,7 @@ use crate::shape::{DST, Operation, SRC};
 
 const PAGE_BYTES: usize = 4096;
 
-/// A source with more pages or rows waits for the stream instead. Its slots would soon make it wait anyway.
+/// A source with more pages, copies or rows waits for the stream instead, since asking would take milliseconds.
 const MOST_PAGES: usize = 4096;
 const MOST_ROWS: usize = 1 << 16;
 
@@ -25,6 +25,7 @@ impl Call<'_> {
         &mut self,
         operation: &Operation,
         sides: Sides,
+        is_joined: bool,
     ) -> Result<(), Failure> {
         for side in [SRC, DST].into_iter().filter(|side| sides.lists[*side] == Memory::Pageable) {
             self.keep_order_of(
@@ -33,6 +34,9 @@ impl Call<'_> {
         }
         if sides.memory[SRC] != Memory::Pageable {
             return Ok(());
+        }
+        if is_joined {
+            self.keep_order_of_like_copies(operation)?;
         }
         let (reach, width, rows) = (operation.reach(SRC), operation.width(SRC), operation.rows());
         let are_rows_known = operation
@@ -52,7 +56,27 @@ impl Call<'_> {
         )
     }
 
-    /// Does the same for one side of a transfer, and notes if the call must wait for it.
+    /// Like copies count as pageable if their neighbours are, so one may lie in a registered range that is
+    /// smaller than a page. This asks about the ends of each, as for a lone copy.
+    fn keep_order_of_like_copies(&mut self, joined: &Operation) -> Result<(), Failure> {
+        let Some(list) = &joined.lists[SRC] else { return Ok(()) };
+        if self.stream.is_capturing || self.stream.has_caught_up() {
+            return Ok(());
+        }
+        let (backend, span) = (self.stream.backend, joined.span(SRC));
+        let is_pageable = |entry| {
+            // SAFETY: the list of joined copies is the engine's own.
+            let offset = unsafe { list.offset(entry) }.unwrap_or(0);
+            [span.start, span.end - 1]
+                .into_iter()
+                .all(|end| backend.kind_of(end.wrapping_add_signed(offset)) == Ok(None))
+        };
+        let are_all_pageable =
+            joined.entry_count() <= MOST_PAGES && joined.entry_range().all(is_pageable);
+        if are_all_pageable { Ok(()) } else { self.stream.wait() }
+    }
+
+    /// Makes it safe to read one side of a transfer now, and notes if the call must wait for it.
     pub(super) fn prepare_pageable_side(
         &mut self,
         transfer: &Transfer<'_>,

@@ -2,13 +2,14 @@
 
 use std::thread;
 
-use gpu_memcpy::{CopyErrorKind, Layout, Operand, Side, View, ViewCopy};
+use gpu_memcpy::{CopyErrorKind, Indices, Layout, Operand, Side, View, ViewCopy};
 
 use crate::support::Memory::*;
-use crate::support::{Request, Rig, Sample, Selection, random_bytes};
+use crate::support::{Buffer, Request, Rig, Sample, Selection, random_bytes};
 
 tests!([fake, nvidia, hip]: a_graph_replays_with_new_data_after_the_copier_is_gone, a_graphs_own_memory_takes_one_node_for_each_copy);
 tests!([fake, nvidia, hip]: a_refused_copy_leaves_the_capture_whole, a_copiers_whole_life_leaves_another_threads_capture_alone);
+tests!([fake, nvidia, hip]: registered_memory_beside_pageable_indices_is_read_at_each_replay);
 
 fn a_graph_replays_with_new_data_after_the_copier_is_gone(rig: &Rig) {
     let mut long_selection = Sample::rows(4, 50_000, 4);
@@ -81,6 +82,32 @@ fn a_graphs_own_memory_takes_one_node_for_each_copy(rig: &Rig) {
         if at % 512 == 0 { &[7; 4] } else { &source[4 * (at % 512 * 512 + at / 512)..][..4] }
     });
     assert!(rig.read(dst).iter().eq(expected));
+}
+
+/// Outside a graph, the engine would stop asking about addresses that are so close to many pageable ones.
+fn registered_memory_beside_pageable_indices_is_read_at_each_replay(rig: &Rig) {
+    let (copier, host) = (rig.copier(), rig.allocate(Pageable, 3 * 4096));
+    let registered = host.part(4096, 4096);
+    call!(rig, cuMemHostRegister_v2 | hipHostRegister(registered.address, registered.len, 0));
+    let (table, dst) = (rig.holding(Device, &[5, 6]), rig.allocate(Device, 82));
+    let bytes = |buffer: Buffer, len| {
+        View::of::<u8>(buffer.operand(), Layout::packed(&[len]).unwrap()).unwrap()
+    };
+    let entry_at = |index: Buffer| {
+        bytes(table, 2).select_by(0..1, Indices::of::<u32>(index.operand(), 1).unwrap()).unwrap()
+    };
+    let sources = (0..80)
+        .map(|index| entry_at(host.from(index % 2 * 8192)))
+        .chain([entry_at(registered), bytes(registered, 1)]);
+    let batch: Vec<_> = sources
+        .enumerate()
+        .map(|(index, src)| ViewCopy::new(src, bytes(dst.from(index), 1)).unwrap())
+        .collect();
+    let graph = rig.capture(|| copier.copy_views(rig, &batch).unwrap());
+    registered.bytes()[0] = 1;
+    graph.replay();
+    assert_eq!(rig.read(dst)[79..], [5, 6, 1]);
+    call!(rig, cuMemHostUnregister | hipHostUnregister(registered.address));
 }
 
 fn a_refused_copy_leaves_the_capture_whole(rig: &Rig) {

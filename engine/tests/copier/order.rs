@@ -5,11 +5,12 @@ use std::thread;
 use crate::fake::{self, Quirks};
 use crate::platforms::{Gate, by_speed, fake_rig};
 use crate::support::Memory::{self, *};
-use crate::support::{Request, Rig, Sample, random_bytes};
+use crate::support::{Request, Rig, Sample, pages, random_bytes};
 
 tests!([fake, nvidia, hip]: copies_keep_their_place, pinned_memory_never_makes_a_call_wait, pageable_memory_is_done_with_on_return);
 tests!([fake, nvidia, hip]: a_source_that_runs_into_a_registered_range_keeps_its_place, threads_share_a_copier);
 tests!([fake, nvidia]: a_small_upload_does_not_wait, many_small_uploads_are_done_with_their_sources);
+tests!([fake, nvidia, hip]: a_registered_source_among_pageable_ones_keeps_its_place);
 tests!([nvidia]: a_waiting_thread_holds_nobody_up);
 
 /// Shapes that take different routes.
@@ -135,12 +136,7 @@ fn many_small_uploads_are_done_with_their_sources(rig: &Rig) {
         Gate::close_briefly(rig),
     );
     for start in (0..source.len()).step_by(400_000) {
-        copier
-            .copy(
-                rig,
-                &crate::support::pages::flat(src.part(start, 400_000), dst.part(start, 400_000)),
-            )
-            .unwrap();
+        copier.copy(rig, &pages::flat(src.part(start, 400_000), dst.part(start, 400_000))).unwrap();
         src.part(start, 400_000).bytes().fill(0);
     }
     assert!(rig.read(dst) == source);
@@ -169,6 +165,22 @@ fn a_source_that_runs_into_a_registered_range_keeps_its_place(rig: &Rig) {
         placed.assert_done();
         call!(rig, cuMemHostUnregister | hipHostUnregister(middle.address));
     }
+}
+
+/// After enough like copies, the engine stops asking about their neighbours. The registered one lies within a page.
+fn a_registered_source_among_pageable_ones_keeps_its_place(rig: &Rig) {
+    let (copier, host) = (rig.copier(), rig.allocate(Pageable, 4 * 4096));
+    let (registered, sevens) = (host.part(8192 + 1024, 64), rig.holding(Device, &[7; 64]));
+    call!(rig, cuMemHostRegister_v2 | hipHostRegister(registered.address, 64, 0));
+    let dst = rig.allocate(Device, host.len);
+    let [sources, targets] =
+        [host, dst].map(|all| (0..256).map(|index| all.part(64 * index, 64)).collect::<Vec<_>>());
+
+    let _gate = Gate::close_briefly(rig);
+    rig.flat_copy(sevens.address, registered.address, 64);
+    copier.copy_batch(rig, &pages::transfers(&sources, &targets)).unwrap();
+    assert_eq!(rig.read(dst).iter().filter(|byte| **byte == 7).count(), 64);
+    call!(rig, cuMemHostUnregister | hipHostUnregister(registered.address));
 }
 
 fn threads_share_a_copier(rig: &Rig) {
