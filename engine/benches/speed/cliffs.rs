@@ -21,6 +21,14 @@ const GROUP: usize = 16;
 const COPY_MICROSECONDS: f64 = 5.0;
 const INDEX_MICROSECONDS: f64 = 0.03;
 
+/// The target is this many times the limit, plus this long.
+const MOST_RATIO: f64 = 3.0;
+const FREE_MICROSECONDS: f64 = 20.0;
+
+fn meets_target(time: f64, limit: f64) -> bool {
+    time <= MOST_RATIO * limit + FREE_MICROSECONDS
+}
+
 struct Measured {
     name: String,
     route: String,
@@ -32,9 +40,9 @@ struct Measured {
 }
 
 impl Measured {
-    /// How many times its limit the request takes, beyond 20 µs and its allowance.
+    /// How many times its limit the request takes, beyond the free time and its allowance.
     fn ratio(&self) -> f64 {
-        (self.time - 20.0 - self.allowance).max(0.0) / self.limit
+        (self.time - FREE_MICROSECONDS - self.allowance).max(0.0) / self.limit
     }
 }
 
@@ -116,7 +124,7 @@ impl Bench<'_> {
             let (request, mut time) = (placed.request, self.time(&work));
             let limit = self.limit(request, *touched);
             // A pause of the machine can outlast all the runs of a short request.
-            if time > 3.0 * limit + 20.0 {
+            if !meets_target(time, limit) {
                 time = self.time(&work);
             }
             let (allowance, exception) = (allowance(request), exception(request));
@@ -333,19 +341,21 @@ pub fn run(rig: &Rig, seed: u64, count: usize) {
         "The worst ten of the kinds that the manual does not list",
         kinds.get(&None).into_iter().flatten().copied().take(10),
     );
-    println!("| Kind | Requests | Above 3 | Above 10 | Worst ratio |\n|---|--:|--:|--:|--:|");
+    println!(
+        "| Kind | Requests | Above {MOST_RATIO} | Above 10 | Worst ratio |\n|---|--:|--:|--:|--:|"
+    );
     for (kind, results) in &kinds {
         let above = |ratio| results.iter().filter(|result| result.ratio() > ratio).count();
         println!(
             "| {} | {} | {} | {} | {:.1} |",
             kind.unwrap_or("any other"),
             results.len(),
-            above(3.0),
+            above(MOST_RATIO),
             above(10.0),
             results[0].ratio()
         );
     }
-    let plain = results.iter().filter(|result| result.time <= 3.0 * result.limit + 20.0).count();
+    let plain = results.iter().filter(|result| meets_target(result.time, result.limit)).count();
     println!(
         "\nAll {count} were right or, under capture, refused ({}). With no allowance and no exception, {plain} are within the target.\n",
         count - results.len()
