@@ -108,21 +108,34 @@ impl Call<'_> {
         if self.stream.is_capturing || self.stream.has_caught_up() {
             return Ok(());
         }
-        let (backend, mut pages) = (self.stream.backend, 0..0);
-        let mut left = MOST_PAGES;
-        let is_all_pageable = stretches.into_iter().all(|Range { start, end }| {
-            // Rows that follow each other often share their pages.
-            let before =
-                std::mem::replace(&mut pages, start / PAGE_BYTES..(end - 1) / PAGE_BYTES + 1);
-            let is_pageable = |address: usize| backend.kind_of(address) == Ok(None);
-            pages == before
-                || left.checked_sub(pages.len()).map(|rest| left = rest).is_some()
-                    && pages
-                        .clone()
-                        .map(|page| start.max(page * PAGE_BYTES))
-                        .chain([end - 1])
-                        .all(is_pageable)
+        let (backend, mut left) = (self.stream.backend, MOST_PAGES);
+        let is_pageable = |address: usize| backend.kind_of(address) == Ok(None);
+        let is_all_pageable = joined_by_pages(stretches).all(|stretch| {
+            let pages = pages_of(&stretch);
+            left.checked_sub(pages.len()).map(|rest| left = rest).is_some()
+                && pages
+                    .map(|page| stretch.start.max(page * PAGE_BYTES))
+                    .chain([stretch.end - 1])
+                    .all(is_pageable)
         });
         if is_all_pageable { Ok(()) } else { self.stream.wait() }
     }
+}
+
+fn pages_of(stretch: &Range<usize>) -> Range<usize> {
+    stretch.start / PAGE_BYTES..(stretch.end - 1) / PAGE_BYTES + 1
+}
+
+/// Rows that follow each other often share their pages. Those become one stretch, which saves questions.
+fn joined_by_pages(
+    stretches: impl IntoIterator<Item = Range<usize>>,
+) -> impl Iterator<Item = Range<usize>> {
+    let mut stretches = stretches.into_iter().peekable();
+    std::iter::from_fn(move || {
+        let mut joined = stretches.next()?;
+        while let Some(next) = stretches.next_if(|next| pages_of(next) == pages_of(&joined)) {
+            joined = joined.start.min(next.start)..joined.end.max(next.end);
+        }
+        Some(joined)
+    })
 }

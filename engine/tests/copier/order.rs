@@ -2,6 +2,8 @@
 
 use std::thread;
 
+use gpu_memcpy::Layout;
+
 use crate::fake::{self, Quirks};
 use crate::platforms::{Gate, by_speed, fake_rig};
 use crate::support::Memory::{self, *};
@@ -10,7 +12,7 @@ use crate::support::{Request, Rig, Sample, pages, random_bytes};
 tests!([fake, nvidia, hip]: copies_keep_their_place, pinned_memory_never_makes_a_call_wait, pageable_memory_is_done_with_on_return);
 tests!([fake, nvidia, hip]: a_source_that_runs_into_a_registered_range_keeps_its_place, threads_share_a_copier);
 tests!([fake, nvidia]: a_small_upload_does_not_wait, many_small_uploads_are_done_with_their_sources);
-tests!([fake, nvidia, hip]: a_registered_source_among_pageable_ones_keeps_its_place);
+tests!([fake, nvidia, hip]: a_registered_source_among_pageable_ones_keeps_its_place, a_registered_range_may_start_between_two_rows_of_a_page);
 tests!([nvidia]: a_waiting_thread_holds_nobody_up);
 
 /// Shapes that take different routes.
@@ -142,6 +144,20 @@ fn many_small_uploads_are_done_with_their_sources(rig: &Rig) {
     assert!(rig.read(dst) == source);
 }
 
+/// Registers a part of the pageable source, which the stream writes only just before the copy.
+fn check_registered_part(rig: &Rig, request: &Request, offset: usize, len: usize) {
+    let (copier, placed) = (rig.copier(), request.place(rig));
+    let middle = placed.buffers[0].part(offset, len);
+    let fresh = rig.holding(Device, middle.bytes());
+    middle.bytes().fill(0);
+    call!(rig, cuMemHostRegister_v2 | hipHostRegister(middle.address, middle.len, 0));
+    let _gate = Gate::close_briefly(rig);
+    rig.flat_copy(fresh.address, middle.address, middle.len);
+    placed.enqueue(&copier).unwrap();
+    placed.assert_done();
+    call!(rig, cuMemHostUnregister | hipHostUnregister(middle.address));
+}
+
 fn a_source_that_runs_into_a_registered_range_keeps_its_place(rig: &Rig) {
     for shape in [
         Sample::rows(256, 32, 512),
@@ -151,20 +167,17 @@ fn a_source_that_runs_into_a_registered_range_keeps_its_place(rig: &Rig) {
         Sample::transpose(2500, 4),
     ] {
         let is_pitched = shape.shape.len() == 3;
-        let (copier, request) =
-            (rig.copier(), Request { is_pitched, ..Request::of(shape, [Pageable, Device]) });
-        let placed = request.place(rig);
+        let request = Request { is_pitched, ..Request::of(shape, [Pageable, Device]) };
         let offset = if request.samples[0].shape[1] == 8 { 4 << 22 } else { 8192 };
-        let middle = placed.buffers[0].part(offset, 4096);
-        let fresh = rig.holding(Device, middle.bytes());
-        middle.bytes().fill(0);
-        call!(rig, cuMemHostRegister_v2 | hipHostRegister(middle.address, middle.len, 0));
-        let _gate = Gate::close_briefly(rig);
-        rig.flat_copy(fresh.address, middle.address, middle.len);
-        placed.enqueue(&copier).unwrap();
-        placed.assert_done();
-        call!(rig, cuMemHostUnregister | hipHostUnregister(middle.address));
+        check_registered_part(rig, &request, offset, 4096);
     }
+}
+
+/// The pairs of rows are so far apart that the engine asks about rows, and not about all pages between them.
+fn a_registered_range_may_start_between_two_rows_of_a_page(rig: &Rig) {
+    let layouts = [Layout::strided(&[8, 2, 4], &[1 << 20, 2048, 1], 0), Layout::packed(&[8, 2, 4])];
+    let request = Request::of(Sample::between(1, layouts.map(Result::unwrap)), [Pageable, Device]);
+    check_registered_part(rig, &request, (4 << 20) + 1024, 8192);
 }
 
 /// After enough like copies, the engine stops asking about their neighbours. The registered one lies within a page.
