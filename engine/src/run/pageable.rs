@@ -60,20 +60,16 @@ impl Call<'_> {
     /// smaller than a page. This asks about the ends of each, as for a lone copy.
     fn keep_order_of_like_copies(&mut self, joined: &Operation) -> Result<(), Failure> {
         let Some(list) = &joined.lists[SRC] else { return Ok(()) };
-        if self.stream.is_capturing || self.stream.has_caught_up() {
-            return Ok(());
-        }
-        let (backend, span) = (self.stream.backend, joined.span(SRC));
-        let is_pageable = |entry| {
+        let span = joined.span(SRC);
+        let ends_of = |entry| {
             // SAFETY: the list of joined copies is the engine's own.
             let offset = unsafe { list.offset(entry) }.unwrap_or(0);
-            [span.start, span.end - 1]
-                .into_iter()
-                .all(|end| backend.kind_of(end.wrapping_add_signed(offset)) == Ok(None))
+            [span.start, span.end - 1].map(|end| end.wrapping_add_signed(offset))
         };
-        let are_all_pageable =
-            joined.entry_count() <= MOST_PAGES && joined.entry_range().all(is_pageable);
-        if are_all_pageable { Ok(()) } else { self.stream.wait() }
+        self.wait_unless(|is_pageable| {
+            joined.entry_count() <= MOST_PAGES
+                && joined.entry_range().flat_map(ends_of).all(is_pageable)
+        })
     }
 
     /// Makes it safe to read one side of a transfer now, and notes if the call must wait for it.
@@ -105,20 +101,29 @@ impl Call<'_> {
         &mut self,
         stretches: impl IntoIterator<Item = Range<usize>>,
     ) -> Result<(), Failure> {
-        if self.stream.is_capturing || self.stream.has_caught_up() {
-            return Ok(());
-        }
-        let (backend, mut left) = (self.stream.backend, MOST_PAGES);
-        let is_pageable = |address: usize| backend.kind_of(address) == Ok(None);
-        let is_all_pageable = joined_by_pages(stretches).all(|stretch| {
-            let pages = pages_of(&stretch);
-            left.checked_sub(pages.len()).map(|rest| left = rest).is_some()
-                && pages
-                    .map(|page| stretch.start.max(page * PAGE_BYTES))
-                    .chain([stretch.end - 1])
-                    .all(is_pageable)
-        });
-        if is_all_pageable { Ok(()) } else { self.stream.wait() }
+        let mut left = MOST_PAGES;
+        self.wait_unless(|is_pageable| {
+            joined_by_pages(stretches).all(|stretch| {
+                let pages = pages_of(&stretch);
+                left.checked_sub(pages.len()).map(|rest| left = rest).is_some()
+                    && pages
+                        .map(|page| stretch.start.max(page * PAGE_BYTES))
+                        .chain([stretch.end - 1])
+                        .all(is_pageable)
+            })
+        })
+    }
+
+    /// Waits for the stream's earlier work, if it has any, unless the memory turns out to be all pageable.
+    fn wait_unless(
+        &mut self,
+        is_all_pageable: impl FnOnce(&dyn Fn(usize) -> bool) -> bool,
+    ) -> Result<(), Failure> {
+        let backend = self.stream.backend;
+        let may_read = self.stream.is_capturing
+            || self.stream.has_caught_up()
+            || is_all_pageable(&|address| backend.kind_of(address) == Ok(None));
+        if may_read { Ok(()) } else { self.stream.wait() }
     }
 }
 

@@ -40,11 +40,11 @@ pub fn with_fewest_conflicts(segments: &Segments, origin: usize, reads_bytes: bo
             *offset = in_first.wrapping_add_signed(start);
         }
     }
+    let offsets = offsets.map(|offset| offset % (1 << CHANNEL_SHIFT));
     // The result is `None` as soon as it is no better than `to_beat`.
     let reads_of_busiest_bank = |[shift, mask]: [u32; 2], to_beat: u8| {
         let (mut last_words, mut counts) = ([u32::MAX; 32], [0_u8; 32]);
         for offset in offsets {
-            let offset = offset % (1 << CHANNEL_SHIFT);
             let word = (offset ^ offset >> shift & mask) / 4;
             let bank = word as usize % 32;
             // Threads that read the same word do not wait for each other.
