@@ -6,7 +6,7 @@ use gpu_memcpy::{CopyErrorKind, Layout, Operand, Transfer, View, ViewCopy};
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
 use crate::support::Memory::{self, *};
-use crate::support::{Copier, Request, Rig, Sample, pages, random_bytes};
+use crate::support::{Buffer, Copier, Request, Rig, Sample, pages, random_bytes};
 
 tests!([fake, nvidia, hip]: pages_of_every_size_arrive, an_error_gives_the_index_and_earlier_copies_are_done, a_sample_of_joins_interleaves);
 tests!([nvidia]: large_pages_arrive_with_any_batch_call, the_batch_call_keeps_working);
@@ -129,8 +129,8 @@ fn wild_numbers_among_like_copies_are_errors() {
     let rig = &fake_rig(Quirks::default());
     let (copier, buffer) = (rig.copier(), rig.allocate(Device, 4096));
     let flat = |[src, dst]: [usize; 2], len| {
-        let [src, dst] = [src, dst].map(|address| Operand::device(address as u64, len));
-        Transfer::of::<u8>(src, dst, [len, 1, 1]).unwrap()
+        let [src, dst] = [src, dst].map(|address| Buffer { memory: Device, address, len });
+        pages::flat(src, dst)
     };
     let refusal = |batch: &[Transfer<'_>]| {
         copier.copy_batch(rig, batch).map_err(|error| (error.kind, error.index))

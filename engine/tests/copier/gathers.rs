@@ -13,7 +13,7 @@ tests!([fake, nvidia, hip]: pages_move_within_one_pool, a_sample_of_hostile_indi
 tests!([fake, nvidia, hip]: indices_are_read_in_stream_order, tiles_span_entries);
 tests!([fake, nvidia]: a_selected_source_crosses_in_chunks);
 
-fn view<T>(buffer: Buffer, shape: &[usize]) -> View<'static> {
+pub fn view<T>(buffer: Buffer, shape: &[usize]) -> View<'static> {
     View::of::<T>(buffer.operand(), Layout::packed(shape).unwrap()).unwrap()
 }
 

@@ -4,6 +4,7 @@ use std::thread;
 
 use gpu_memcpy::{CopyErrorKind, Indices, Layout, Operand, Side, View, ViewCopy};
 
+use crate::gathers::view;
 use crate::support::Memory::*;
 use crate::support::{Buffer, Request, Rig, Sample, Selection, random_bytes};
 
@@ -90,18 +91,17 @@ fn registered_memory_beside_pageable_indices_is_read_at_each_replay(rig: &Rig) {
     let registered = host.part(4096, 4096);
     call!(rig, cuMemHostRegister_v2 | hipHostRegister(registered.address, registered.len, 0));
     let (table, dst) = (rig.holding(Device, &[5, 6]), rig.allocate(Device, 82));
-    let bytes = |buffer: Buffer, len| {
-        View::of::<u8>(buffer.operand(), Layout::packed(&[len]).unwrap()).unwrap()
-    };
     let entry_at = |index: Buffer| {
-        bytes(table, 2).select_by(0..1, Indices::of::<u32>(index.operand(), 1).unwrap()).unwrap()
+        view::<u8>(table, &[2])
+            .select_by(0..1, Indices::of::<u32>(index.operand(), 1).unwrap())
+            .unwrap()
     };
     let sources = (0..80)
         .map(|index| entry_at(host.from(index % 2 * 8192)))
-        .chain([entry_at(registered), bytes(registered, 1)]);
+        .chain([entry_at(registered), view::<u8>(registered, &[1])]);
     let batch: Vec<_> = sources
         .enumerate()
-        .map(|(index, src)| ViewCopy::new(src, bytes(dst.from(index), 1)).unwrap())
+        .map(|(index, src)| ViewCopy::new(src, view::<u8>(dst.from(index), &[1])).unwrap())
         .collect();
     let graph = rig.capture(|| copier.copy_views(rig, &batch).unwrap());
     registered.bytes()[0] = 1;

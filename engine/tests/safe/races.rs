@@ -10,14 +10,14 @@ use crate::*;
 const FLAGS: CUgraphInstantiate_flags =
     CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
 
-/// `attempt` returns false once the index is beyond its calls. The simplest copy makes five.
-fn at_each_call(attempt: impl Fn(&Machine, usize) -> bool) {
-    assert!((0..).take_while(|index| attempt(&Machine::fake(), *index)).count() >= 5);
+/// `attempt` returns false once the index is beyond its calls.
+fn at_each_call(least_calls: usize, attempt: impl Fn(&Machine, usize) -> bool) {
+    assert!((0..).take_while(|index| attempt(&Machine::fake(), *index)).count() >= least_calls);
 }
 
 #[test]
 fn the_contexts_first_stream_may_appear_during_a_call() {
-    at_each_call(|machine, index| {
+    at_each_call(5, |machine, index| {
         let (copier, (sender, receiver)) = (machine.copier(), mpsc::channel());
         let (context, default) = (copier.context().clone(), copier.context().default_stream());
         let mut buffer = default.alloc_zeros::<u32>(SIDE * SIDE).unwrap();
@@ -36,7 +36,7 @@ fn the_contexts_first_stream_may_appear_during_a_call() {
 
 #[test]
 fn two_threads_may_fill_the_halves_of_one_buffer() {
-    at_each_call(|machine, index| {
+    at_each_call(6, |machine, index| {
         let copier = Arc::new(machine.copier());
         let [first, second, reader] = [(); 3].map(|()| copier.context().new_stream().unwrap());
         let buffer = Box::into_raw(Box::new(reader.alloc_zeros::<u32>(8).unwrap()));
@@ -60,7 +60,7 @@ fn two_threads_may_fill_the_halves_of_one_buffer() {
 #[test]
 fn a_capture_may_begin_during_a_call() {
     for is_download in [true, false] {
-        at_each_call(|machine, index| {
+        at_each_call(6, |machine, index| {
             let (copier, (sender, receiver)) = (machine.copier(), mpsc::channel());
             let stream = copier.context().new_stream().unwrap();
             let (mut buffer, captured, mut result) =
@@ -110,7 +110,7 @@ fn a_capture_may_begin_during_a_call() {
 
 #[test]
 fn a_capture_that_begins_during_a_call_does_not_lose_the_buffers_order() {
-    at_each_call(|machine, index| {
+    at_each_call(6, |machine, index| {
         let copier = machine.copier();
         let [stream, home] = [(); 2].map(|()| copier.context().new_stream().unwrap());
         let (mut buffer, captured) = (home.alloc_zeros::<u32>(4).unwrap(), stream.clone());

@@ -1,0 +1,87 @@
+//! Which elements a layout names.
+
+use fastrand::Rng;
+use gpu_memcpy::{Layout, ViewErrorKind as Kind};
+
+use crate::errors::assert_refused;
+use crate::support::{Sample, random_layout};
+
+/// The position of each element, in row-major order.
+fn positions(layout: &Layout) -> Vec<usize> {
+    let mut positions = Vec::new();
+    Sample::between(1, [layout.clone(), layout.clone()])
+        .for_each_element(|_, at, _| positions.push(at));
+    positions
+}
+
+#[test]
+fn layouts_mean_what_they_mean_in_numpy() {
+    let grid = Layout::packed(&[3, 4]).unwrap();
+    for (layout, expected) in [
+        (grid.permute(&[1, 0]), &[0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11][..]),
+        (grid.flip(0), &[8, 9, 10, 11, 4, 5, 6, 7, 0, 1, 2, 3]),
+        (grid.slice(1, 1..4, 2), &[1, 3, 5, 7, 9, 11]),
+        (grid.slice(0, 2..3, usize::MAX), &[8, 9, 10, 11]),
+        (grid.slice(0, 3..3, 1), &[]),
+        (grid.index(1, 2), &[2, 6, 10]),
+        (grid.index(0, 1).and_then(|row| row.index(0, 3)), &[7]),
+        (
+            grid.slice(1, 0..1, 1).and_then(|column| column.broadcast(&[2, 3, 2])),
+            &[0, 0, 4, 4, 8, 8, 0, 0, 4, 4, 8, 8],
+        ),
+    ] {
+        let layout = layout.unwrap();
+        assert_eq!(positions(&layout), expected);
+        assert_eq!(
+            layout.span(),
+            expected.iter().min().map_or(0..0, |low| *low..expected.iter().max().unwrap() + 1)
+        );
+    }
+}
+
+#[test]
+fn reshape_succeeds_exactly_where_strides_can_describe_the_result() {
+    let (mut rng, mut successes) = (Rng::with_seed(3), 0);
+    for _ in 0..5000 {
+        let factors: Vec<_> = (0..5).map(|_| rng.usize(1..4)).collect();
+        let mut group = || {
+            factors
+                .chunk_by(|_, _| rng.bool())
+                .map(|run| run.iter().product())
+                .collect::<Vec<usize>>()
+        };
+        let (old, mut new) = (group(), group());
+        if rng.bool() {
+            new.reverse();
+        }
+        let has_gaps = rng.bool();
+        let layout = random_layout(&mut rng, &old, has_gaps);
+        let (expected, steps) = (positions(&layout), Layout::packed(&new).unwrap());
+        let stride = |step: &isize| {
+            expected.get(*step as usize).map_or(0, |at| *at as isize - expected[0] as isize)
+        };
+        let guess = Layout::strided(
+            &new,
+            &steps.strides().iter().map(stride).collect::<Vec<_>>(),
+            expected[0],
+        );
+        let is_possible = guess.is_ok_and(|guess| positions(&guess) == expected);
+        assert_eq!(
+            layout.reshape(&new).ok().map(|layout| positions(&layout)),
+            is_possible.then_some(expected),
+            "{layout:?} {new:?}"
+        );
+        successes += usize::from(is_possible);
+    }
+    assert!((500..4500).contains(&successes));
+}
+
+#[test]
+fn other_libraries_layouts_convert() {
+    assert_eq!(positions(&Layout::packed_at(&[2, 2], 5).unwrap()), [5, 6, 7, 8]);
+    assert_eq!(positions(&Layout::strided_unsigned(&[2, 2], &[1, 3], 1).unwrap()), [1, 4, 2, 5]);
+    assert_eq!(positions(&Layout::from_dlpack(&[2, 2], None).unwrap()), [0, 1, 2, 3]);
+    assert_eq!(positions(&Layout::from_dlpack(&[2, 2], Some(&[-3, 1])).unwrap()), [3, 4, 0, 1]);
+    assert_refused(Layout::from_dlpack(&[-1], None), Kind::Shape, "negative");
+    assert_refused(Layout::strided_unsigned(&[2], &[usize::MAX], 0), Kind::Overflow, "isize::MAX");
+}

@@ -1,0 +1,8 @@
+//! Layouts and views, with no GPU.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod copies;
+mod errors;
+mod layouts;
