@@ -85,11 +85,16 @@ impl Call<'_> {
                 [src.pitch_bytes(), src.slice_pitch_bytes()].map(Option::unwrap_or_default),
             );
             let last = start + (depth - 1) * pitches[1] + (height - 1) * pitches[0] + width - 1;
-            // One question about an address is quicker than one about the stream.
-            if last / PAGE_BYTES > start / PAGE_BYTES + 1
-                || self.stream.backend.kind_of(last) != Ok(None)
-            {
-                self.keep_order_of(Some(start..last + 1))?;
+            // The start is known to be pageable. For so few pages, asking about the stream would cost more.
+            let (stretch, backend) = (start..last + 1, self.stream.backend);
+            let is_pageable = |address| backend.kind_of(address) == Ok(None);
+            let is_all_pageable = match pages_of(&stretch).len() {
+                1 => is_pageable(last),
+                2 => is_pageable(last) && is_pageable(last - last % PAGE_BYTES),
+                _ => false,
+            };
+            if !is_all_pageable {
+                self.keep_order_of([stretch])?;
             }
         }
         self.stream.uses_pageable |=

@@ -13,6 +13,7 @@ tests!([fake, nvidia, hip]: copies_keep_their_place, pinned_memory_never_makes_a
 tests!([fake, nvidia, hip]: a_source_that_runs_into_a_registered_range_keeps_its_place, threads_share_a_copier);
 tests!([fake, nvidia]: a_small_upload_does_not_wait, many_small_uploads_are_done_with_their_sources);
 tests!([fake, nvidia, hip]: a_registered_source_among_pageable_ones_keeps_its_place, a_registered_range_may_start_between_two_rows_of_a_page);
+tests!([nvidia, hip]: a_registered_range_may_lie_within_a_small_transfer);
 tests!([nvidia]: a_waiting_thread_holds_nobody_up);
 
 /// Shapes that take different routes.
@@ -178,6 +179,18 @@ fn a_registered_range_may_start_between_two_rows_of_a_page(rig: &Rig) {
     let layouts = [Layout::strided(&[8, 2, 4], &[1 << 20, 2048, 1], 0), Layout::packed(&[8, 2, 4])];
     let request = Request::of(Sample::between(1, layouts.map(Result::unwrap)), [Pageable, Device]);
     check_registered_part(rig, &request, (4 << 20) + 1024, 8192);
+}
+
+/// Such a transfer has no plan if the driver is done with pageable memory when its call returns.
+fn a_registered_range_may_lie_within_a_small_transfer(rig: &Rig) {
+    let request = Request::pitched(Sample::rows(8192, 1, 8192), [Pageable, Device]);
+    check_registered_part(rig, &request, 2048, 4096);
+}
+
+#[test]
+fn a_registered_range_may_lie_within_a_transfer_that_has_no_plan() {
+    let quirks = Quirks { cannot_reach_pageable: true, ..Quirks::default() };
+    a_registered_range_may_lie_within_a_small_transfer(&fake_rig(quirks));
 }
 
 /// After enough like copies, the engine stops asking about their neighbours. The registered one lies within a page.
