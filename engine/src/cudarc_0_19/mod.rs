@@ -20,7 +20,7 @@ use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DeviceRepr};
 use gpu_memcpy_sys::Operand;
 use gpu_memcpy_sys::cuda::Driver;
 
-use crate::view::{Join, joined_layout};
+use crate::view::{join, joined_layout};
 use crate::{Layout, Options, View, ViewCopy};
 pub use buffer::{Buffer, BufferMut};
 pub use error::Error;
@@ -180,14 +180,12 @@ impl Copier {
     ) -> Result<(), Error> {
         let mut uses = Uses::new(self, stream)?;
         let dst = dst.access(&mut uses)?;
-        let mut join = Join::new(dst.view, axis, sources.len())?;
-        for (index, src) in sources.iter_mut().enumerate() {
-            let added = src
-                .access(&mut uses, None)
-                .and_then(|(src, conversion)| Ok(join.add(src, conversion)?));
-            added.map_err(|error| error.at(Some(index)))?;
+        let mut parts = Vec::with_capacity(sources.len());
+        for src in sources {
+            parts.push(src.access(&mut uses, None).map_err(|error| error.at(Some(parts.len())))?);
         }
-        let copies = join.finish()?;
+        let copies =
+            join(parts, axis, dst.view).map_err(|(index, error)| Error::View(error).at(index))?;
         // SAFETY: as in `copy`. The copies write different parts of the target.
         unsafe { uses.enqueue(&copies, true) }
     }

@@ -159,8 +159,9 @@ pub unsafe fn push_indices(words: &mut Vec<u64>, list: &Indices, entries: Range<
         return words.extend(entries.map(index));
     }
     // An index that is out of range stays so.
-    let short = |entry: usize| index(entry.min(entries.end - 1)).min(u32::MAX.into());
-    words.extend(entries.clone().step_by(2).map(|entry| short(entry) | short(entry + 1) << 32));
+    let short = |number: usize| index(entries.start + number).min(u32::MAX.into());
+    words.extend((0..entries.len() / 2).map(|pair| short(2 * pair) | short(2 * pair + 1) << 32));
+    words.extend((entries.len() % 2 == 1).then(|| short(entries.len() - 1)));
 }
 
 record! {

@@ -72,7 +72,10 @@ impl Mappings<'_> {
         let (mut sides, mut entries) = (Sides::of([Memory::Device; 2]), operation.entry_count());
         for side in [SRC, DST] {
             match claims.sides[side] {
-                Claim::Known(memory) => sides.memory[side] = memory,
+                Claim::Known(memory) => {
+                    sides.memory[side] = memory;
+                    sides.is_source_whole &= !claims.is_joined || side == DST;
+                }
                 Claim::Declared(kind) => {
                     let proof = self
                         .prove_side(operation, side, kind, entries)

@@ -131,12 +131,14 @@ impl<'a> Call<'a> {
                     match if may_join { join(&operation, &rest[..most]) } else { None } {
                         Some(joined) => self.submit(Request {
                             copies: joined.entry_count(),
+                            claims: Claims { is_joined: true, ..claims },
                             operation: &Cow::Owned(joined),
                             ..alone
                         }),
-                        None => {
-                            self.submit(Request { may_overlap: operation.may_overlap(), ..alone })
-                        }
+                        None => self.submit(Request {
+                            may_overlap: !claims.is_joined && operation.may_overlap(),
+                            ..alone
+                        }),
                     }?;
                 }
             }

@@ -27,7 +27,7 @@ use crate::facts::{Claims, Memory, Sides};
 use crate::memory::Mappings;
 use crate::plan::obvious_worker;
 use crate::route::{Reason, Route};
-use crate::shape::{Operation, SRC};
+use crate::shape::Operation;
 pub use batch::Item;
 use buffers::Buffers;
 pub use engine::Engine;
@@ -153,9 +153,7 @@ impl<'a> Call<'a> {
         }
 
         let (entries, mut first) = (operation.entry_count(), 0);
-        for &(mut sides, len) in &runs[..usable] {
-            // Copies that a batch has joined may each lie in an allocation of its own.
-            sides.is_source_whole &= copies == 1 || !request.claims.sides[SRC].is_known();
+        for &(sides, len) in &runs[..usable] {
             let cut = (len < entries).then(|| operation.entries(first..first + len));
             let part = cut.as_ref().unwrap_or(operation);
             let facts = self.facts(
@@ -168,7 +166,7 @@ impl<'a> Call<'a> {
                 self.add_routes(route, if copies > 1 { len } else { (first == 0).into() });
             } else {
                 let result = self
-                    .keep_order_of_pageable(part, sides, copies > 1)
+                    .keep_order_of_pageable(part, sides, request.claims.is_joined)
                     .and_then(|()| self.perform(part, &facts));
                 result.map_err(|failure| {
                     if copies == 1 && first > 0 { failure.midway() } else { failure }

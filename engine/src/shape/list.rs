@@ -137,26 +137,37 @@ impl List {
 
 impl Operation {
     /// This operation once at each pair of `starts`, of which there must be several. It must have no lists.
-    pub fn repeated_at(mut self, starts: [Vec<usize>; 2]) -> Self {
-        let count = starts[SRC].len();
-        for (side, mut starts) in [SRC, DST].into_iter().zip(starts) {
-            let (low, high, bits) =
-                starts.iter().fold((usize::MAX, 0, 0), |(low, high, bits), &at| {
-                    (low.min(at), high.max(at), bits | (at ^ starts[0]))
-                });
-            // Large units keep the indices short, and show how the entries are aligned.
-            let shift = (bits | 1 << 30).trailing_zeros();
-            starts.iter_mut().for_each(|start| *start = (*start - low) >> shift);
-            let mut list = List::checked(&starts, 0..=(high - low) >> shift, 1 << shift);
-            // Only copies that lie side by side, as in a join on an inner axis, are inside other axes.
-            let spacing = (high - low) / (count - 1);
-            let is_side_by_side = (1..=4 * self.width(side)).contains(&spacing);
-            list.spacing = if is_side_by_side { spacing } else { OUTERMOST };
-            (self.start[side], self.lists[side]) = (low, Some(list.owning(starts).into()));
-        }
-        self.axes.push(Axis { len: count, is_entries: true, ..Axis::default() });
+    pub fn repeated_at(mut self, [src, dst]: [Vec<usize>; 2]) -> Self {
+        self.list_starts(DST, dst);
+        self.gathered_from(src, 0)
+    }
+
+    /// The same at each of the source's `starts`, while the destination moves by `step` bytes each time.
+    pub fn gathered_from(mut self, starts: Vec<usize>, step: isize) -> Self {
+        self.axes.push(Axis { is_entries: true, ..Axis::new(starts.len(), [0, step]) });
+        self.list_starts(SRC, starts);
         self.normalise();
         self
+    }
+
+    fn list_starts(&mut self, side: usize, mut starts: Vec<usize>) {
+        let (first, mut low, mut high, mut bits) = (starts[0], starts[0], starts[0], 0);
+        for &start in &starts {
+            // Vector instructions for these are slower on most CPUs, and a branch keeps them out.
+            if !(low..=high).contains(&start) {
+                (low, high) = (low.min(start), high.max(start));
+            }
+            bits |= start ^ first;
+        }
+        // Large units keep the indices short, and show how the entries are aligned.
+        let shift = (bits | 1 << 30).trailing_zeros();
+        starts.iter_mut().for_each(|start| *start = (*start - low) >> shift);
+        let mut list = List::checked(&starts, 0..=(high - low) >> shift, 1 << shift);
+        // Only copies that lie side by side, as in a join on an inner axis, are inside other axes.
+        let spacing = (high - low) / (starts.len() - 1);
+        let is_side_by_side = (1..=4 * self.width(side)).contains(&spacing);
+        list.spacing = if is_side_by_side { spacing } else { OUTERMOST };
+        (self.start[side], self.lists[side]) = (low, Some(list.owning(starts).into()));
     }
 
     /// Takes away checked lists of a few evenly spaced indices, such as colour channels. No kernel then has to

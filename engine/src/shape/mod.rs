@@ -48,6 +48,13 @@ pub enum Effect {
     Convert(Conversion),
 }
 
+impl From<Option<Conversion>> for Effect {
+    #[inline]
+    fn from(conversion: Option<Conversion>) -> Self {
+        conversion.map_or(Self::Copy, Self::Convert)
+    }
+}
+
 /// Writes one row of elements for each combination of the axes' indices. Its rules are:
 ///
 /// - It is not empty, and no axis has length 1.

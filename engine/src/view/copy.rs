@@ -74,10 +74,10 @@ impl<'a> ViewCopy<'a> {
         conversion: Option<Conversion>,
     ) -> Result<Self, ViewError> {
         check_shapes(src.shape(), dst.shape(), None)?;
-        let effect = check_elements([src, dst], conversion)?;
+        check_elements([src, dst], conversion.as_ref())?;
         dst.check_writable()?;
         dst.check_no_repeats()?;
-        Self::of_checked([src, dst], effect)
+        Self::of_checked([src, dst], conversion.into())
     }
 
     /// Checks a fill of `dst` with `element`.
@@ -142,8 +142,7 @@ impl<'a> ViewCopy<'a> {
             }
         }
         for side in first_side..=DST {
-            let View { address, layout, element_size, .. } = views[side];
-            operation.start[side] = address.wrapping_add(layout.offset() * element_size);
+            operation.start[side] = views[side].first_address();
             if let Some(selection) = selections[side] {
                 (operation.lists[side], claims.lists[side]) =
                     (Some(selection.list.clone()), selection.claim);
@@ -254,8 +253,8 @@ pub(super) fn check_shapes(
 #[inline]
 pub(super) fn check_elements(
     views @ [src, dst]: [&View<'_>; 2],
-    conversion: Option<Conversion>,
-) -> Result<Effect, ViewError> {
+    conversion: Option<&Conversion>,
+) -> Result<(), ViewError> {
     if let (Some(from), Some(to)) = (&src.selection, &dst.selection) {
         if from.axis != to.axis {
             refuse!(
@@ -267,10 +266,8 @@ pub(super) fn check_elements(
         }
     }
     match conversion {
-        Some(conversion) => {
-            check_conversion(views, &conversion).map(|()| Effect::Convert(conversion))
-        }
-        None if src.element_size == dst.element_size => Ok(Effect::Copy),
+        Some(conversion) => check_conversion(views, conversion),
+        None if src.element_size == dst.element_size => Ok(()),
         None => refuse!(
             ElementSize,
             "the source's elements have {} bytes, but the destination's have {}",

@@ -1,78 +1,146 @@
 //! The copies that put several sources one after another along an axis.
+//!
+//! Describing a small copy takes longer than doing it. So sources that differ only in their addresses become
+//! the entries of one gather, and short ones are cut into entries of one size to make them so.
 
 use super::copy::{check_elements, check_shapes};
 use super::{Layout, View, ViewCopy, ViewError, ViewErrorKind};
 use crate::conversion::Conversion;
-use crate::shape::PerAxis;
+use crate::shape::{PerAxis, SRC};
 
-pub struct Join<'a> {
+/// Fewer sources are quicker as copies of their own, which need no list.
+const LEAST_GATHERED_SOURCES: usize = 16;
+
+/// Cutting pays only if each source gives a few entries that are not small.
+const MOST_ENTRIES_FOR_EACH: usize = 8;
+const LEAST_CUT_BYTES: usize = 1024;
+
+/// A source, and what becomes of its elements.
+pub type Part<'s, 'a> = (&'s View<'a>, Option<Conversion>);
+
+/// One copy for each source, or one for all. An error that is due to a source has its index.
+pub fn join<'a>(
+    sources: Vec<Part<'_, 'a>>,
     axis: usize,
-    whole: View<'a>,
-    /// The destination from the next source on, and how many indices of the axis come before that.
-    rest: View<'a>,
-    joined: usize,
-    /// The length of the axis and its stride in bytes. Both are 0 if the destination is empty.
-    room: (usize, isize),
-    copies: Vec<ViewCopy<'a>>,
+    dst: &View<'a>,
+) -> Result<Vec<ViewCopy<'a>>, (Option<usize>, ViewError)> {
+    let len = check_destination(dst, axis).map_err(|error| (None, error))?;
+    let mut joined = 0_usize;
+    for (index, (src, conversion)) in sources.iter().enumerate() {
+        check_shapes(src.shape(), dst.shape(), Some(axis))
+            .and_then(|()| check_elements([src, dst], conversion.as_ref()))
+            .map_err(|error| (Some(index), error))?;
+        joined = joined.saturating_add(src.shape()[axis]);
+    }
+    if joined != len {
+        let message = format!(
+            "the sources have {joined} indices along axis {axis} in all, but the destination has {len}"
+        );
+        return Err((None, ViewError::new(ViewErrorKind::Shape, message)));
+    }
+    if dst.layout.is_empty() {
+        return Ok(Vec::new());
+    }
+    if let Some(entry_len) = entry_len(&sources, axis, dst) {
+        return gather(&sources, axis, entry_len, dst).map_err(|error| (Some(0), error));
+    }
+
+    let stride = View::stride_bytes(&dst.layout, axis, dst.element_size);
+    let (mut rest, mut joined, mut copies) = (dst.clone(), 0, Vec::with_capacity(sources.len()));
+    for (src, conversion) in sources {
+        rest.address = dst.address.wrapping_add_signed(stride.wrapping_mul(joined as isize));
+        if let Some(selection) = dst.selection.as_ref().filter(|selection| selection.axis == axis) {
+            rest.move_indices_to((selection.list.addresses(joined..len).start, selection.claim));
+        }
+        let copy = ViewCopy::of_checked([src, &rest], conversion.into());
+        copies.push(copy.map_err(|error| (Some(copies.len()), error))?);
+        joined += src.shape()[axis];
+    }
+    Ok(copies)
 }
 
-impl<'a> Join<'a> {
-    pub fn new(dst: &View<'a>, axis: usize, sources: usize) -> Result<Self, ViewError> {
-        dst.layout.len_of(axis)?;
-        dst.check_writable()?;
-        dst.check_no_repeats()?;
-        let selection = dst.selection.as_ref().filter(|selection| selection.axis == axis);
-        if selection.is_some_and(|selection| !selection.list.is_checked()) {
-            refuse!(
-                Selection,
-                "the destination selects by indices along the joined axis {axis}, so two sources could write one entry"
-            );
-        }
-        Ok(Self {
-            axis,
-            whole: dst.clone(),
-            rest: dst.clone(),
-            joined: 0,
-            room: if dst.layout.is_empty() {
-                (0, 0)
-            } else {
-                (dst.shape()[axis], View::stride_bytes(&dst.layout, axis, dst.element_size))
-            },
-            copies: Vec::with_capacity(sources),
-        })
+/// Returns the length of the joined axis.
+fn check_destination(dst: &View<'_>, axis: usize) -> Result<usize, ViewError> {
+    let len = dst.layout.len_of(axis)?;
+    dst.check_writable()?;
+    dst.check_no_repeats()?;
+    if dst.selection.as_ref().is_some_and(|it| it.axis == axis && !it.list.is_checked()) {
+        refuse!(
+            Selection,
+            "the destination selects by indices along the joined axis {axis}, so two sources could write one entry"
+        );
     }
+    Ok(len)
+}
 
-    #[inline]
-    pub fn add(&mut self, src: &View<'a>, conversion: Option<Conversion>) -> Result<(), ViewError> {
-        let Self { axis, ref whole, joined, room: (len, stride), .. } = *self;
-        check_shapes(src.shape(), whole.shape(), Some(axis))?;
-        let effect = check_elements([src, whole], conversion)?;
-        self.joined = joined.saturating_add(src.shape()[axis]);
-        if joined < len && self.joined <= len {
-            self.rest.address = whole.address.wrapping_add_signed(joined as isize * stride);
-            if let Some(selection) =
-                whole.selection.as_ref().filter(|selection| selection.axis == axis)
-            {
-                self.rest.move_indices_to((
-                    selection.list.addresses(joined..len).start,
-                    selection.claim,
-                ));
+/// The length of each entry along the axis, if the sources should be one gather.
+fn entry_len(sources: &[Part<'_, '_>], axis: usize, dst: &View<'_>) -> Option<usize> {
+    let ((first, conversion), shape) = (sources.first()?, dst.shape());
+    let index_bytes = shape.iter().product::<usize>() / shape[axis] * dst.element_size;
+    let are_alike = |one: &View<'_>, other: &View<'_>| {
+        let strides = one.layout.strides().iter().zip(other.layout.strides());
+        other.selection.is_none()
+            && strides.zip(shape).all(|((one, other), len)| one == other || *len == 1)
+    };
+    // Sources that lie side by side in the destination have a faster way to share a launch.
+    let may_gather = sources.len() >= LEAST_GATHERED_SOURCES
+        && View::stride_bytes(&dst.layout, axis, dst.element_size) == index_bytes as isize
+        && dst.selection.is_none()
+        && first.claim.is_known()
+        && sources.iter().all(|(src, own)| {
+            src.claim == first.claim && own == conversion && are_alike(first, src)
+        });
+    let lens = may_gather.then(|| sources.iter().map(|(src, _)| src.shape()[axis]))?;
+    let len = lens.fold(0, greatest_common_divisor);
+    let (entries, bytes) = (shape[axis] / len, len * index_bytes);
+    let may_cut = conversion.as_ref().and_then(Conversion::channel_axis) != Some(axis)
+        && are_alike(first, dst)
+        && (2..=MOST_ENTRIES_FOR_EACH * sources.len()).contains(&entries)
+        && bytes >= LEAST_CUT_BYTES
+        && bytes % 16 == 0;
+    let is_whole = || sources.iter().all(|(src, _)| src.shape()[axis] == len);
+    (first.shape()[axis] > 0 && may_cut || is_whole()).then_some(len)
+}
+
+fn gather<'a>(
+    sources: &[Part<'_, 'a>],
+    axis: usize,
+    entry_len: usize,
+    dst: &View<'a>,
+) -> Result<Vec<ViewCopy<'a>>, ViewError> {
+    let (first, conversion) = &sources[0];
+    let layout = first.layout.clone().slice(axis, 0..entry_len, 1)?;
+    let mut copy = ViewCopy::of_checked(
+        [&View { layout, ..(*first).clone() }, dst],
+        conversion.clone().into(),
+    )?;
+    // A source's stride is used only if it has several entries, and then it is valid.
+    let step = |view: &View<'_>| {
+        view.layout.strides()[axis].wrapping_mul((entry_len * view.element_size) as isize)
+    };
+    copy.operation = copy.operation.map(|entry| {
+        let to_start = entry.start[SRC].wrapping_sub(first.first_address());
+        let (src_step, mut starts) =
+            (step(first), Vec::with_capacity(dst.shape()[axis] / entry_len));
+        for (src, _) in sources {
+            let (mut start, mut left) =
+                (src.first_address().wrapping_add(to_start), src.shape()[axis]);
+            while left > 0 {
+                starts.push(start);
+                (start, left) = (start.wrapping_add_signed(src_step), left - entry_len);
             }
-            self.copies.push(ViewCopy::of_checked([src, &self.rest], effect)?);
         }
-        Ok(())
-    }
+        entry.gathered_from(starts, step(dst))
+    });
+    copy.claims.is_joined = true;
+    Ok(vec![copy])
+}
 
-    pub fn finish(self) -> Result<Vec<ViewCopy<'a>>, ViewError> {
-        let Self { axis, joined, .. } = self;
-        match self.whole.shape()[axis] {
-            len if len == joined => Ok(self.copies),
-            len => refuse!(
-                Shape,
-                "the sources have {joined} indices along axis {axis} in all, but the destination has {len}"
-            ),
-        }
+fn greatest_common_divisor(mut one: usize, mut other: usize) -> usize {
+    while one > 1 {
+        (one, other) = (other % one, one);
     }
+    if one == 1 { 1 } else { other }
 }
 
 /// The packed layout of sources with these shapes, once they are joined. An error has the index of its source.

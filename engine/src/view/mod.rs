@@ -20,7 +20,7 @@ pub use copy::ViewCopy;
 pub use error::{ViewError, ViewErrorKind};
 pub use indices::{Index, Indices};
 #[cfg(feature = "cudarc-0_19")]
-pub use join::{Join, joined_layout};
+pub use join::{join, joined_layout};
 pub use layout::Layout;
 use selection::Selection;
 pub use transfers::Transfers;
@@ -108,6 +108,12 @@ impl<'a> View<'a> {
     #[cfg(feature = "cudarc-0_19")]
     pub(crate) fn place(&self) -> (usize, Claim) {
         (self.address, self.claim)
+    }
+
+    /// The address of the element whose indices are all 0, before a selection has moved it.
+    #[inline]
+    fn first_address(&self) -> usize {
+        self.address.wrapping_add(self.layout.offset().wrapping_mul(self.element_size))
     }
 
     /// The stride of an axis in bytes. One of length 1 may have any stride, which could overflow.

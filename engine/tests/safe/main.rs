@@ -30,6 +30,7 @@ macro_rules! tests {
 }
 
 mod calls;
+mod joins;
 mod order;
 mod programs;
 mod races;
