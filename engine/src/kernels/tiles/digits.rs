@@ -41,6 +41,7 @@ record! {
 }
 
 /// The digits of the numbers below `total`. The first digit counts fastest.
+#[derive(Clone)]
 pub struct DigitList {
     digits: SmallVec<[Digit; 3]>,
     entry_digit: u8,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::job::Loading;
-use super::segments::Overlap;
+use super::segments::Segments;
 use super::size::Tile;
 use crate::kernels::records::{Divisor, NO_AXIS, record};
 use crate::kernels::table::MOST_BLOCKS;
@@ -27,17 +27,15 @@ record! {
 pub fn lay_out(
     operation: &Operation,
     tile: &Tile,
-    overlap: Option<Overlap>,
+    segments: &Segments,
     job: &mut Loading,
 ) -> Option<(SmallVec<[GridAxis; 4]>, usize)> {
     // Each has the tile's length, and the step from one tile to the next.
-    let step = |index: usize| {
-        overlap
-            .filter(|overlap| overlap.axis == index)
-            .map_or(tile.lens[index], |overlap| overlap.step)
-    };
-    let within =
-        tile.axes.iter().enumerate().map(|(index, axis)| (*axis, tile.lens[index], step(index)));
+    let within = tile
+        .axes
+        .iter()
+        .enumerate()
+        .map(|(index, axis)| (*axis, tile.lens[index], segments.step(tile, index)));
     let mut cut: SmallVec<[_; 4]> = within.filter(|(axis, len, _)| *len < axis.len).collect();
     // Tiles that are close in memory run at about the same time, which lets them share cache lines and
     // pages. Those that adjoin in the destination come early, because each may write part of one sector. Only

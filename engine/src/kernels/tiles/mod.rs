@@ -1,6 +1,7 @@
 //! An operation as a job for the kernels of `tiles.cu`. `tile_job.cu` explains how they work, and what
 //! tiles, runs, chunks, segments, positions, words and edges are.
 
+mod choice;
 mod digits;
 mod entries;
 mod grid;
@@ -16,11 +17,11 @@ use super::Company;
 use super::records::{ListPlace, MOST_DETAIL_WORDS, Record, push_conversion, push_lists};
 use crate::facts::{LINE_BYTES, Machine, Sides};
 use crate::shape::{DST, Effect, Operation, SRC};
+use choice::Choice;
 use digits::{DigitList, SmallDivisor};
 use entries::{Entries, MOST_ENTRIES};
 use grid::GridAxis;
 use job::*;
-use segments::Segments;
 use shared::Tables;
 use size::Tile;
 
@@ -42,9 +43,6 @@ const MOST_AXIS_WORDS: usize = 128;
 
 /// The words of the largest job, without its indices.
 pub const MOST_JOB_WORDS: usize = size_of::<TilesJob>() / 8 + MOST_AXIS_WORDS + MOST_DETAIL_WORDS;
-
-/// The tiles of a batch differ in size, so each multiprocessor needs this many to finish with the others.
-const TILES_FOR_EACH_IN_BATCH: usize = 10;
 
 /// Whether the tile kernels would be faster than the row kernels, if the operation can be tiled at all.
 #[inline]
@@ -96,40 +94,6 @@ fn has_narrow_entries(operation: &Operation) -> bool {
         || operation.bytes() / count * count.min(MOST_ENTRIES) < LEAST_TILE_BYTES
 }
 
-/// The operation's tile, unless it is too small to beat the row kernels.
-fn choose_tile(
-    operation: &Operation,
-    sides: &Sides,
-    company: Company,
-    machine: &Machine,
-) -> Option<Tile> {
-    // A small launch gets small tiles, so that every multiprocessor has some.
-    let most_bytes = match sides.host_side() {
-        Some(_) if company.is_shared => usize::MAX,
-        _ => {
-            company.bytes
-                / machine.multiprocessors
-                / if company.is_shared { TILES_FOR_EACH_IN_BATCH } else { 1 }
-        }
-    };
-    let entries = Entries::of(operation, sides.is_source_whole);
-    let tile =
-        Tile::grow(operation, entries, most_bytes.max(4 * LEAST_TILE_BYTES), sides.host_side());
-    let repeats = tile.axes.iter().any(|axis| axis.strides[SRC] == 0 && !axis.is_entries);
-    // Where the row kernels keep the order of both sides, only a large tile of long runs beats them.
-    let has_rows_in_order =
-        operation.keeps_order() || entries.are_apart[DST] && operation.row_len >= LEAST_RUN_BYTES;
-    let [least_run_bytes, least_bytes] =
-        match operation.has_lists() && has_rows_in_order && operation.effect == Effect::Copy {
-            true => [LINE_BYTES, most_bytes.min(16 * LEAST_TILE_BYTES) / 3],
-            false => [LEAST_RUN_BYTES, LEAST_TILE_BYTES],
-        };
-    let is_large_enough = (tile.source_run.bytes >= LEAST_RUN_BYTES || repeats)
-        && tile.destination_run().bytes >= least_run_bytes
-        && tile.bytes() >= least_bytes;
-    is_large_enough.then_some(tile)
-}
-
 /// The plan of an operation's tiles.
 pub struct Tiles {
     job: TilesJob,
@@ -148,9 +112,9 @@ impl Tiles {
         company: Company,
         machine: &Machine,
     ) -> Option<Self> {
-        let tile = choose_tile(operation, sides, company, machine)?;
+        let Choice { tile, segments, shared_strides, tile_bytes, .. } =
+            choice::fastest(operation, sides, company, machine)?;
         let Tile { entries, source_run: run, .. } = tile;
-        let (shared_strides, tile_bytes) = shared::lay_out(&tile);
         let mut runs = DigitList::new();
         for index in (0..tile.axes.len()).filter(|&index| !run.has(index)) {
             let (len, shared, global) =
@@ -160,7 +124,6 @@ impl Tiles {
                 false => runs.push(len, 1, shared, global)?,
             }
         }
-        let segments = Segments::cut(&tile, &shared_strides)?;
         let origin = tile.origin_in_run();
         let has_channels_in_words =
             tile.axes[..segments.axes].iter().any(|axis| axis.channel_step != 0);
@@ -222,7 +185,7 @@ impl Tiles {
             flags: [
                 (HAS_EDGES, segments.edges() > 0),
                 (HAS_POSITION_TABLE, stride.is_none()),
-                (HAS_HEADS_IN_TABLE, stride.is_none() && segments.has_heads),
+                (HAS_HEADS_IN_TABLE, stride.is_none() && segments.has_heads()),
                 (HAS_TAGS, channels > 1 || operation.may_miss_sources()),
                 (PICKS_ACROSS, picks_across),
                 (CONVERTS, channels > 0),
@@ -234,7 +197,7 @@ impl Tiles {
             .fold(0, |flags, (flag, is_set)| flags | if is_set { flag } else { 0 }),
             ..Writing::default()
         };
-        let (grid, count) = grid::lay_out(operation, &tile, segments.overlap, &mut loading)?;
+        let (grid, count) = grid::lay_out(operation, &tile, &segments, &mut loading)?;
         if !operation.has_lists() {
             loading.plain_tiles =
                 grid::plain_tiles(loading.start[SRC], &grid, runs.len(), &span).into();

@@ -15,19 +15,20 @@ pub const CHANNEL_SHIFT: u32 = 16;
 /// Each word needs a thread. With several segments at a time, few threads are left over.
 pub const MOST_POSITIONS: usize = 512;
 
-/// Tiles overlap only if at least this much of what they load is still of use.
-const LEAST_PERCENT_USED: usize = 70;
-
+#[derive(Clone)]
 pub struct Segments {
     /// Finds each segment within the tile.
     pub starts: DigitList,
     /// Finds each element within a segment, which lies along this many of the tile's first axes.
     pub positions: DigitList,
     pub axes: usize,
+    /// Whether each segment is a whole run of the destination.
+    pub is_whole: bool,
+    /// An alignment of every segment, up to that of a sector.
+    pub alignment: usize,
     /// The words in each segment, and the alignment of the first.
     pub words: usize,
     pub word_alignment: usize,
-    pub has_heads: bool,
     pub overlap: Option<Overlap>,
 }
 
@@ -41,8 +42,9 @@ pub struct Overlap {
 }
 
 impl Segments {
-    /// This returns `None` if an axis is longer than the kernel can count.
-    pub fn cut(tile: &Tile, shared_strides: &[isize]) -> Option<Self> {
+    /// Segments of up to `most_positions`, in tiles that do not overlap. This returns `None` if an axis is longer
+    /// than the kernel can count.
+    pub fn cut(tile: &Tile, shared_strides: &[isize], most_positions: usize) -> Option<Self> {
         let run = tile.destination_run();
         let [mut starts, mut positions] = [DigitList::new(), DigitList::new()];
         let mut dst_bits = tile.low_bits(DST, tile.dst_start_bits, |axis| axis < run.axes);
@@ -52,13 +54,13 @@ impl Segments {
                 shared_strides[index].wrapping_add(isize::from(axis.channel_step) << CHANNEL_SHIFT);
             let dst = axis.strides[DST];
             // A segment is the destination's whole run. If that is too long, it is cut into equal parts.
-            let in_segment = match index < run.axes && is_whole {
-                true => even_part(
-                    len,
-                    (MOST_POSITIONS / positions.total).max(1),
-                    tile.sector_period(index),
-                ),
-                false => 1,
+            let in_segment = match most_positions / positions.total {
+                _ if index >= run.axes || !is_whole => 1,
+                room if room >= len => len,
+                room => {
+                    let steps_for_word = PICKS >> (positions.total | PICKS).trailing_zeros();
+                    even_part(len, (room - room % steps_for_word).max(1), tile.sector_period(index))
+                }
             };
             // An entry's place is looked up, so it cannot be the sum of a segment's offset and a position's.
             let in_segment = if axis.is_entries && in_segment < len { 1 } else { in_segment };
@@ -76,38 +78,53 @@ impl Segments {
                 is_whole = false;
             }
         }
-        let (size, alignment) =
-            (tile.element_sizes[DST], 1 << (dst_bits | SECTOR_BYTES).trailing_zeros());
-        let word_bytes = PICKS * size;
-        // The bytes that are sure to be whole multiples of `unit` in every segment.
-        let covered = |unit: usize| {
-            (positions.total * size).saturating_sub(unit.saturating_sub(alignment)) / unit * unit
-        };
-        let last_axis =
-            axes.checked_sub(1).filter(|&axis| is_whole && !tile.has_gaps && tile.cuts(axis));
-        let overlap_for = |unit: usize| {
-            let axis = last_axis.filter(|_| alignment < unit)?;
-            let (whole, len) = (tile.axes[axis].len, tile.lens[axis]);
-            // The alignments of runs and segments were worked out for tiles that start at multiples of this.
-            let multiple = 1 << (whole | len | tile.sector_period(axis)).trailing_zeros();
-            let step = covered(unit) / tile.axes[axis].strides[DST] as usize / multiple * multiple;
-            let loaded = ((whole - len).checked_next_multiple_of(step)? / step + 1) * len;
-            (step < len && 100 * whole >= LEAST_PERCENT_USED * loaded)
-                .then_some((Overlap { axis, step }, unit))
-        };
-        let (overlap, unit) = overlap_for(SECTOR_BYTES).or_else(|| overlap_for(word_bytes)).unzip();
-        let word_alignment = unit.unwrap_or(word_bytes);
-        let words = if tile.has_gaps { 0 } else { covered(word_alignment) / word_bytes };
-        let word_alignment = if words > 0 { word_alignment } else { 1 };
-        Some(Self {
+        let mut segments = Self {
             starts,
             positions,
             axes,
-            words,
-            word_alignment,
-            has_heads: alignment < word_alignment,
-            overlap,
-        })
+            is_whole,
+            alignment: 1 << (dst_bits | SECTOR_BYTES).trailing_zeros(),
+            words: 0,
+            word_alignment: 1,
+            overlap: None,
+        };
+        if !tile.has_gaps {
+            segments.align_words(tile, PICKS * tile.element_sizes[DST]);
+        }
+        Some(segments)
+    }
+
+    /// Makes the words those bytes that are sure to be whole multiples of `unit` in every segment.
+    fn align_words(&mut self, tile: &Tile, unit: usize) {
+        let size = tile.element_sizes[DST];
+        let covered =
+            (self.positions.total * size).saturating_sub(unit.saturating_sub(self.alignment));
+        self.words = covered / unit * unit / (PICKS * size);
+        self.word_alignment = if self.words > 0 { unit } else { 1 };
+    }
+
+    /// The same in tiles that overlap, so that each writes only whole multiples of `unit` bytes. This returns
+    /// `None` if they do so already, or cannot.
+    pub fn overlapping(&self, tile: &Tile, unit: usize) -> Option<Self> {
+        let may_overlap = self.is_whole && !tile.has_gaps && self.alignment < unit;
+        let axis = self.axes.checked_sub(1).filter(|&axis| may_overlap && tile.cuts(axis))?;
+        let (mut segments, whole, len) = (self.clone(), tile.axes[axis].len, tile.lens[axis]);
+        segments.align_words(tile, unit);
+        // The alignments of runs and segments were worked out for tiles that start at multiples of this.
+        let multiple = 1 << (whole | len | tile.sector_period(axis)).trailing_zeros();
+        let covered = segments.words * PICKS * tile.element_sizes[DST];
+        let step = covered / tile.axes[axis].strides[DST] as usize / multiple * multiple;
+        segments.overlap = Some(Overlap { axis, step });
+        (1..len).contains(&step).then_some(segments)
+    }
+
+    pub fn has_heads(&self) -> bool {
+        self.alignment < self.word_alignment
+    }
+
+    /// The distance from one tile to the next along an axis.
+    pub fn step(&self, tile: &Tile, axis: usize) -> usize {
+        self.overlap.filter(|overlap| overlap.axis == axis).map_or(tile.lens[axis], |it| it.step)
     }
 
     /// Whether the segments that a thread writes at once start side by side in aligned words of the source.
@@ -117,7 +134,7 @@ impl Segments {
             return false;
         };
         size <= 2
-            && !self.has_heads
+            && !self.has_heads()
             && self.positions.total == tile.lens[..self.axes].iter().product()
             && tile.axes[axis].strides[SRC] == size as isize
             && tile.lens[axis] % WORDS_AT_ONCE == 0

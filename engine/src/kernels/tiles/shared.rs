@@ -59,7 +59,7 @@ impl Tables {
     ) -> Self {
         let position_rows = match has_position_table {
             false => 0,
-            true if segments.has_heads => PICKS,
+            true if segments.has_heads() => PICKS,
             true => 2,
         };
         let row_bytes = 4 * (segments.positions.total + PICKS - 1).next_multiple_of(PICKS);

@@ -22,6 +22,16 @@ const WIDEST_GAP: usize = 28;
 /// needs long runs, and is so slow that short runs on the GPU keep up with it.
 const HOST_RUN_WEIGHT: usize = 64;
 
+/// How a tile is to grow.
+pub struct Growth {
+    pub most_bytes: usize,
+    pub host_side: Option<usize>,
+    /// The length of the destination's run, in halves of the source's.
+    pub halves: usize,
+    /// Whether smaller steps follow the last doubling.
+    pub fills_room: bool,
+}
+
 pub struct Tile {
     /// The bytes that a thread picks from shared memory at a time, and what they become: 1, 2 or 4.
     pub element_sizes: [usize; 2],
@@ -112,14 +122,9 @@ impl Tile {
         whole
     }
 
-    /// Starts from one element, and doubles the shorter side's run for as long as the tile fits a block
-    /// and `most_bytes`.
-    pub fn grow(
-        operation: &Operation,
-        entries: Entries,
-        most_bytes: usize,
-        host_side: Option<usize>,
-    ) -> Self {
+    /// Starts from one element, and doubles the shorter side's run for as long as the tile fits.
+    pub fn grow(operation: &Operation, entries: Entries, growth: Growth) -> Self {
+        let Growth { most_bytes, host_side, halves, fills_room } = growth;
         let (mut tile, most_bytes) =
             (Self::smallest(operation, entries), most_bytes.min(MOST_WRITTEN_BYTES));
         let (mut wanted, mut can_grow, mut unfinished) = (tile.lens.clone(), [true; 2], [None; 2]);
@@ -136,8 +141,8 @@ impl Tile {
                 && tile.low_bits(DST, tile.dst_start_bits, |axis| axis < dst_run.axes)
                     % SECTOR_BYTES
                     != 0;
-            let is_shorter = weighted(DST, dst_run.bytes)
-                <= weighted(SRC, src_run.bytes) * if has_ragged_ends { 2 } else { 1 };
+            let is_shorter = 2 * weighted(DST, dst_run.bytes)
+                <= halves * weighted(SRC, src_run.bytes) * if has_ragged_ends { 2 } else { 1 };
             let side = if can_grow[DST] && (!can_grow[SRC] || is_shorter) { DST } else { SRC };
             let extending = match side {
                 DST => (0..dst_run.axes).find(|&axis| tile.cuts(axis)),
@@ -160,8 +165,9 @@ impl Tile {
         // A tile's set-up takes about as long as moving it, so a smaller step fills what room is left.
         // That would only spoil a source's run that is exactly one cache line.
         unfinished[SRC].take_if(|_| tile.source_run.bytes == LINE_BYTES);
-        for axis in unfinished.into_iter().rev().flatten() {
-            tile.try_length(axis, 3 * wanted[axis] / 2, most_bytes);
+        for axis in unfinished.into_iter().flatten().filter(|_| fills_room) {
+            let mut lens = [7, 6, 5].into_iter().map(|quarters| quarters * wanted[axis] / 4);
+            lens.any(|len| tile.try_length(axis, len, most_bytes));
         }
         // Small entries share a tile, even if that makes no run longer.
         if let Some(axis) = tile.entry_axis {
@@ -175,7 +181,7 @@ impl Tile {
     /// Makes one axis about `wanted` long if the tile then still fits, and returns whether it does.
     fn try_length(&mut self, axis: usize, wanted: usize, most_bytes: usize) -> bool {
         let (before, whole) = ((self.lens[axis], self.source_run), self.axes[axis].len);
-        self.lens[axis] = if whole <= wanted + wanted / 4 {
+        self.lens[axis] = if whole <= wanted + wanted.div_ceil(4) {
             whole
         } else {
             even_part(whole, wanted, self.sector_period(axis))
@@ -288,6 +294,11 @@ impl Tile {
         if self.src_entry_bits % 16 == 0 { 0 } else { 15 }
     }
 
+    pub fn runs(&self) -> usize {
+        let lens = self.lens.iter().enumerate();
+        lens.fold(1, |runs, (axis, len)| if self.source_run.has(axis) { runs } else { runs * len })
+    }
+
     fn fits_block(&self) -> bool {
         if let Some(axis) = self.entry_axis {
             // Entries are not cut into several segments, so one of them must hold all unless each is long.
@@ -300,12 +311,7 @@ impl Tile {
                 return false;
             }
         }
-        let run = self.source_run;
-        let runs = self
-            .lens
-            .iter()
-            .enumerate()
-            .fold(1, |runs, (axis, len)| if run.has(axis) { runs } else { runs * len });
+        let (run, runs) = (self.source_run, self.runs());
         // Working out the runs' alignment takes long, and seldom matters.
         let fits = |chunks_per_run: usize| runs * chunks_per_run <= LOADS * THREADS;
         runs <= MOST_RUNS && (fits((run.bytes + 15).div_ceil(16)) || fits(self.chunks_per_run()))

@@ -1,0 +1,141 @@
+//! Tries a few shapes of tile, and ways to cut each into segments, and takes what should be fastest.
+
+use super::entries::Entries;
+use super::segments::{MOST_POSITIONS, PICKS, Segments, WORDS_AT_ONCE};
+use super::size::{Growth, Tile};
+use super::{LEAST_RUN_BYTES, LEAST_TILE_BYTES, THREADS, shared};
+use crate::facts::{LINE_BYTES, Machine, SECTOR_BYTES, Sides};
+use crate::kernels::Company;
+use crate::shape::{DST, Effect, Operation, PerAxis, SRC};
+
+/// The tiles of a batch differ in size, so each multiprocessor needs this many to finish with the others.
+const TILES_FOR_EACH_IN_BATCH: usize = 10;
+
+/// A smaller launch has so few tiles that the time of one counts. And the CPU would take longer to try more
+/// shapes than the GPU takes to copy.
+const LEAST_LARGE_BYTES: usize = 12 << 20;
+
+pub struct Choice {
+    pub tile: Tile,
+    pub segments: Segments,
+    /// Each axis's stride in shared memory, and the tile's size there.
+    pub shared_strides: PerAxis<isize>,
+    pub tile_bytes: usize,
+    picoseconds: f32,
+}
+
+/// This is `None` if no tile is large enough to beat the row kernels.
+pub fn fastest(
+    operation: &Operation,
+    sides: &Sides,
+    company: Company,
+    machine: &Machine,
+) -> Option<Choice> {
+    let (host_side, entries) = (sides.host_side(), Entries::of(operation, sides.is_source_whole));
+    // A small launch gets small tiles, so that every multiprocessor has some.
+    let most_bytes = match host_side {
+        Some(_) if company.is_shared => usize::MAX,
+        _ => {
+            company.bytes
+                / machine.multiprocessors
+                / if company.is_shared { TILES_FOR_EACH_IN_BATCH } else { 1 }
+        }
+    };
+    let choice = |halves: &usize| {
+        let growth = Growth {
+            most_bytes: most_bytes.max(4 * LEAST_TILE_BYTES),
+            host_side,
+            halves: *halves,
+            fills_room: company.bytes >= LEAST_LARGE_BYTES,
+        };
+        let tile = Tile::grow(operation, entries, growth);
+        beats_rows(operation, &tile, most_bytes).then(|| with_fastest_segments(tile, host_side))?
+    };
+    let is_large = operation.bytes() >= LEAST_LARGE_BYTES && host_side.is_none();
+    let shapes: &[usize] = if is_large { &[2, 1, 4] } else { &[2] };
+    shapes
+        .iter()
+        .filter_map(choice)
+        .min_by(|one, other| one.picoseconds.total_cmp(&other.picoseconds))
+}
+
+fn beats_rows(operation: &Operation, tile: &Tile, most_bytes: usize) -> bool {
+    let repeats = tile.axes.iter().any(|axis| axis.strides[SRC] == 0 && !axis.is_entries);
+    // Where the row kernels keep the order of both sides, only a large tile of long runs beats them.
+    let has_rows_in_order = operation.keeps_order()
+        || tile.entries.are_apart[DST] && operation.row_len >= LEAST_RUN_BYTES;
+    let [least_run_bytes, least_bytes] =
+        match operation.has_lists() && has_rows_in_order && operation.effect == Effect::Copy {
+            true => [LINE_BYTES, most_bytes.min(16 * LEAST_TILE_BYTES) / 3],
+            false => [LEAST_RUN_BYTES, LEAST_TILE_BYTES],
+        };
+    (tile.source_run.bytes >= LEAST_RUN_BYTES || repeats)
+        && tile.destination_run().bytes >= least_run_bytes
+        && tile.bytes() >= least_bytes
+}
+
+fn with_fastest_segments(tile: Tile, host_side: Option<usize>) -> Option<Choice> {
+    let (shared_strides, tile_bytes) = shared::lay_out(&tile);
+    let mut best = None::<(f32, Segments)>;
+    let mut consider = |segments: Segments| {
+        let time = picoseconds(&tile, &segments, host_side);
+        if best.as_ref().is_none_or(|best| time < best.0) {
+            best = Some((time, segments));
+        }
+    };
+    let mut most_positions = MOST_POSITIONS;
+    while let Some(segments) = Segments::cut(&tile, &shared_strides, most_positions) {
+        let units = [SECTOR_BYTES, PICKS * tile.element_sizes[DST]];
+        units
+            .into_iter()
+            .filter_map(|unit| segments.overlapping(&tile, unit))
+            .for_each(&mut consider);
+        most_positions = segments.positions.total.next_power_of_two() / 2;
+        consider(segments);
+        if most_positions < MOST_POSITIONS / 4 {
+            break;
+        }
+    }
+    best.map(|(picoseconds, segments)| Choice {
+        tile,
+        segments,
+        shared_strides,
+        tile_bytes,
+        picoseconds,
+    })
+}
+
+/// Estimates what the GPU adds to the time of moving the bytes. The figures were fitted to the times of
+/// several shapes for each of 700 random views on an H200, and only their ratios matter.
+fn picoseconds(tile: &Tile, segments: &Segments, host_side: Option<usize>) -> f32 {
+    let count_along = |axis: usize| {
+        (tile.axes[axis].len - tile.lens[axis]).div_ceil(segments.step(tile, axis)) as f32 + 1.0
+    };
+    let (count, words) = (segments.starts.total, segments.words);
+    let passes =
+        THREADS.checked_div(words).map_or(0, |at_once| count.div_ceil(WORDS_AT_ONCE * at_once));
+    let picked_words = if segments.are_neighbours(tile) { 0 } else { count * words };
+    let table_passes = match segments.positions.len() {
+        1 => 0,
+        digits => digits * segments.positions.total.div_ceil(THREADS),
+    };
+    // Of tiles that overlap, only the first and the last have edges.
+    let share_with_edges = segments.overlap.map_or(1.0, |overlap| 2.0 / count_along(overlap.axis));
+    let for_run = if tile.source_run.bytes % LINE_BYTES == 0 { 2.3 } else { 4.7 };
+    let for_segment = match segments.alignment.max(segments.word_alignment) {
+        SECTOR_BYTES.. if segments.is_whole => 4.5,
+        SECTOR_BYTES.. => 1.0,
+        // It shares a sector with another segment, and if it is whole, with another block.
+        _ if host_side == Some(DST) => 1000.0,
+        _ if segments.is_whole => 14.0,
+        _ => 5.0,
+    };
+    let for_tile = 2100.0
+        + 480.0 * passes as f32
+        + 0.4 * picked_words as f32
+        + 150.0 * table_passes as f32
+        + 3.5 * (count * segments.edges()) as f32 * share_with_edges
+        + for_run * tile.runs() as f32
+        + for_segment * count as f32;
+    for_tile * (0..tile.axes.len()).map(count_along).product::<f32>()
+}
