@@ -28,16 +28,22 @@ impl Claim {
 pub struct Claims {
     pub sides: [Claim; 2],
     pub lists: [Claim; 2],
-    /// Whether each entry was a copy of its own. Then each may lie in another allocation, and no source
-    /// overlaps a destination.
+    /// Whether each entry was a copy of its own. Then each may lie in another allocation.
     pub is_joined: bool,
+    /// Whether borrows prove that the sides do not overlap.
+    pub are_disjoint: bool,
 }
 
 impl Claims {
     /// The claims of an operation whose lists, if it has any, are host slices.
     #[inline]
     pub fn of(sides: [Claim; 2]) -> Self {
-        Self { sides, lists: [Claim::Known(Memory::Heap); 2], is_joined: false }
+        Self {
+            sides,
+            lists: [Claim::Known(Memory::Heap); 2],
+            is_joined: false,
+            are_disjoint: false,
+        }
     }
 }
 

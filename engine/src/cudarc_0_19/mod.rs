@@ -184,8 +184,9 @@ impl Copier {
         for src in sources {
             parts.push(src.access(&mut uses, None).map_err(|error| error.at(Some(parts.len())))?);
         }
-        let copies =
+        let mut copies =
             join(parts, axis, dst.view).map_err(|(index, error)| Error::View(error).at(index))?;
+        copies.iter_mut().for_each(|copy| copy.claims.are_disjoint = true);
         // SAFETY: as in `copy`. The copies write different parts of the target.
         unsafe { uses.enqueue(&copies, true) }
     }
@@ -244,7 +245,9 @@ fn describe<'a, 's: 'a, 't: 'a, T: NoUninit>(
     src: &mut Source<'s, T>,
     dst: &mut Target<'t, T>,
 ) -> Result<ViewCopy<'a>, Error> {
-    let dst = dst.access(uses)?;
+    let (dst, are_disjoint) = (dst.access(uses)?, !src.is_in_target());
     let (src, conversion) = src.access(uses, Some(&dst))?;
-    Ok(ViewCopy::between(src, dst.view, conversion)?)
+    let mut copy = ViewCopy::between(src, dst.view, conversion)?;
+    copy.claims.are_disjoint = are_disjoint;
+    Ok(copy)
 }

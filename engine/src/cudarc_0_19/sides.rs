@@ -156,6 +156,11 @@ impl<'a, T: NoUninit> Source<'a, T> {
         self.elements.view.as_ref().map(View::shape).map_err(Clone::clone)
     }
 
+    #[inline]
+    pub(super) fn is_in_target(&self) -> bool {
+        self.bytes_in_target.is_some()
+    }
+
     /// `target` is the copy's own, if the source may lie in its buffer.
     #[inline]
     pub(super) fn access(

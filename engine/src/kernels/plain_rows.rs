@@ -29,7 +29,8 @@ pub fn plain_launch<T>(copy: &Operation, launch: impl FnOnce(&Launch<'_>) -> T) 
             are_neighbours: false,
         },
     );
-    let mut rows = PlainRows { job, span: copy.span(SRC).into(), axes: Default::default() };
+    let span = if unit == Unit::Chunk { copy.span(SRC).into() } else { Span::default() };
+    let mut rows = PlainRows { job, span, axes: Default::default() };
     rows.axes.iter_mut().zip(job.axes(copy)).for_each(|(place, axis)| *place = axis);
     let (kernel, blocks) = (FIRST_PLAIN_ROWS + unit as usize, job.threads.div_ceil(BLOCK_THREADS));
     Some(launch(&Launch {

@@ -136,7 +136,7 @@ impl<'a> Call<'a> {
                             ..alone
                         }),
                         None => self.submit(Request {
-                            may_overlap: !claims.is_joined && operation.may_overlap(),
+                            may_overlap: !claims.are_disjoint && operation.may_overlap(),
                             ..alone
                         }),
                     }?;

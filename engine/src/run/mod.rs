@@ -60,10 +60,10 @@ struct Request<'r, 'a> {
 
 impl Engine {
     /// Enqueues the copies, or with `routes` only describes them. An error has the index of its copy. A caller
-    /// that has just asked whether the stream is being captured passes the answer on.
+    /// that has just made the stream's context current, and asked whether it is being captured, passes the answer on.
     ///
     /// # Safety
-    /// The stream must be live. Without `routes`, the copies must be as `Copier::copy_batch` demands.
+    /// The stream must be live, and with `is_capturing` of this engine's context. Without `routes`, the copies must be as `Copier::copy_batch` demands.
     #[inline]
     pub unsafe fn run<I: Item>(
         &self,
@@ -73,9 +73,12 @@ impl Engine {
         routes: Option<&mut Vec<Route<Code>>>,
     ) -> Result<(), Failure> {
         let at_first = |failure: Failure| failure.at(Some(0));
-        // SAFETY: the caller vouches for the stream.
-        let owner = unsafe { self.backend.owner_of(stream) }
-            .map_err(Failure::during("asking about the stream"));
+        let owner = match is_capturing {
+            Some(_) => Ok(Owner::Own { is_current: true }),
+            // SAFETY: the caller vouches for the stream.
+            None => unsafe { self.backend.owner_of(stream) }
+                .map_err(Failure::during("asking about the stream")),
+        };
         let other;
         let (engine, is_current) = match owner.map_err(at_first)? {
             Owner::Own { is_current } => (self, is_current),

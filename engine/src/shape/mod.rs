@@ -19,7 +19,7 @@ use crate::conversion::Conversion;
 pub use descriptors::Descriptors;
 pub use index_set::IndexSet;
 pub use list::{List, ListAxes, MOST_LIST_AXES};
-pub use per_axis::{PerAxis, sorted_indices, zeros};
+pub use per_axis::{PerAxis, copied, sorted_indices, zeros};
 pub use pieces::Cut;
 pub use split::{Halves, LEAST_SLOT_BYTES, MOST_BUFFER_BYTES, Split};
 
@@ -215,7 +215,8 @@ impl Operation {
 
     #[inline]
     pub fn rows(&self) -> usize {
-        self.axes.iter().map(|axis| axis.len).product()
+        // A plain product would be vectorised, which for a few axes takes twice as long.
+        self.axes.iter().fold(1, |rows, axis| rows.saturating_mul(axis.len))
     }
 
     /// The bytes that are moved, in the wider of the two types.

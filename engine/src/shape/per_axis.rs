@@ -14,6 +14,17 @@ pub fn zeros<T: Copy + Default>(len: usize) -> PerAxis<T> {
     }
 }
 
+/// For a few items this is much faster than `from_slice`, which calls `memcpy`.
+#[inline]
+pub fn copied<T: Copy + Default>(items: &[T]) -> PerAxis<T> {
+    if items.len() <= 4 {
+        let item = |index: usize| items.get(index).copied().unwrap_or_default();
+        PerAxis::from_buf_and_len(std::array::from_fn(item), items.len())
+    } else {
+        PerAxis::from_slice(items)
+    }
+}
+
 /// Those of the indices below `count` that have a key, in the order of their keys. For a few axes this is
 /// several times faster than collecting and sorting them.
 #[inline]

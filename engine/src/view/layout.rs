@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use super::ViewError;
-use crate::shape::{PerAxis, zeros};
+use crate::shape::{PerAxis, copied, zeros};
 
 /// The most axes that a layout may have.
 const MOST_AXES: usize = 32;
@@ -36,8 +36,7 @@ pub struct Layout {
 impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Self {
-        let (shape, strides) =
-            (PerAxis::from_slice(&self.shape), PerAxis::from_slice(&self.strides));
+        let (shape, strides) = (copied(&self.shape), copied(&self.strides));
         Self { shape, strides, offset: self.offset }
     }
 }
@@ -56,7 +55,7 @@ impl Layout {
             // This can wrap only if some length is 0, and then the strides are never used.
             stride = stride.wrapping_mul(*len.max(&1) as isize);
         }
-        Ok(Self { shape: PerAxis::from_slice(shape), strides, offset: 0 })
+        Ok(Self { shape: copied(shape), strides, offset: 0 })
     }
 
     /// A layout with any strides. `offset` is the position of element `[0, 0, …]`. If a stride is
@@ -98,11 +97,7 @@ impl Layout {
         if shape.is_empty() && offset >= isize::MAX as usize {
             refuse!(Overflow, "the offset {offset} is beyond isize::MAX");
         }
-        Ok(Self {
-            shape: PerAxis::from_slice(shape),
-            strides: PerAxis::from_slice(strides),
-            offset,
-        })
+        Ok(Self { shape: copied(shape), strides: copied(strides), offset })
     }
 
     /// The same as [`packed`](Self::packed), with the first element at position `offset`.

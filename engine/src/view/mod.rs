@@ -190,6 +190,14 @@ fn check_bounds(
 /// Fails if a stride is smaller than the span of the axes with smaller strides, ignoring signs.
 fn check_strides_differ(layout: &Layout) -> Result<(), ViewError> {
     let (shape, strides) = (layout.shape(), layout.strides());
+    let grow = |span: usize, (len, stride): (&usize, &isize)| {
+        (*len == 1 || stride.unsigned_abs() >= span)
+            .then(|| span + stride.unsigned_abs() * (len - 1))
+    };
+    // Most destinations have their axes in order, and need no sorting.
+    if shape.iter().zip(strides).rev().try_fold(1, grow).is_some() {
+        return Ok(());
+    }
     let mut span = 1;
     for &axis in
         &sorted_indices(shape.len(), |axis| (shape[axis] > 1).then(|| strides[axis].unsigned_abs()))
