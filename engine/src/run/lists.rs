@@ -12,6 +12,10 @@ use crate::shape::{Axis, DST, Effect, Operation, SRC};
 /// Up to this many indices are narrowed on one thread, and sent in one piece.
 const MOST_SENT_AT_ONCE: usize = 1 << 16;
 
+/// NVIDIA's driver sends this much pageable memory among its commands, and more by a copy engine. That takes
+/// longer to start than a second piece does.
+const MOST_INLINE_BYTES: usize = 64 << 10;
+
 impl Call<'_> {
     /// Waits for the stream, and gives the operation copies of the lists that the CPU could not read before.
     pub(super) fn fetch_lists(
@@ -110,8 +114,16 @@ impl Call<'_> {
     fn upload(&mut self, mut copy: Operation, source: Memory) -> Result<usize, Failure> {
         copy.start[DST] =
             self.buffers.take(self.engine, &self.stream, Memory::Device, copy.bytes())?.address;
-        let performed =
-            self.perform(&copy, &self.facts(Sides::of([source, Memory::Device]), false, 1.0));
+        let facts = self.facts(Sides::of([source, Memory::Device]), false, 1.0);
+        let is_halved = source == Memory::Pageable
+            && !self.stream.is_capturing
+            && (MOST_INLINE_BYTES + 1..=2 * MOST_INLINE_BYTES).contains(&copy.bytes());
+        let performed = match is_halved {
+            true => {
+                copy.pieces(MOST_INLINE_BYTES, DST).try_for_each(|half| self.perform(&half, &facts))
+            }
+            false => self.perform(&copy, &facts),
+        };
         performed.and(self.stream.finish_with_pageable_memory()).map(|()| copy.start[DST])
     }
 }
