@@ -17,12 +17,6 @@ pub enum Claim {
     Known(Memory),
 }
 
-impl Claim {
-    pub fn is_known(self) -> bool {
-        matches!(self, Self::Known(_))
-    }
-}
-
 /// The claims for the two sides of an operation, and for their lists.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Claims {

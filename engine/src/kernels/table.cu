@@ -6,8 +6,9 @@ struct TableHead {
     u32 job_count, directory;
     u32 tasks, workers;
     Divisor tasks_in_round;
-    u16 block_threads, waits_for_stores;
-    u32 hint_shift;
+    u16 block_threads;
+    u8 waits_for_stores, hint_shift;
+    u32 job_at;
 };
 
 template <u32 WORDS> struct Table {
@@ -37,6 +38,20 @@ template <typename T, typename Table> INLINE T read(const Table &table, u32 at) 
     return reinterpret<T>(record);
 }
 
+// One job of a table, which a block has copied to its shared memory.
+struct SharedJob {
+    u32 address;
+};
+
+template <typename T> INLINE T read(const SharedJob &job, u32 at) {
+    struct Words {
+        u64 words[WORDS_OF<T>];
+    } record;
+#pragma unroll
+    for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = shared<u64>(job.address + 8 * (at + i));
+    return reinterpret<T>(record);
+}
+
 struct DirectoryEntry {
     u32 first_task, job;
 };
@@ -46,13 +61,13 @@ struct Hint {
     u32 first, end;
 };
 
-// A task's job, and its number within that job.
+// A task's job, the words in that, and the task's number within it.
 struct Task {
-    u32 job, index;
+    u32 job, job_words, index;
 };
 
 template <typename Table> INLINE Task find_task(const Table &table, u32 task) {
-    if (!Table::IS_BATCH) return {0, task};
+    if (!Table::IS_BATCH) return {0, 0, task};
     u32 round = divide(task, table.head.tasks_in_round);
     task -= round * table.head.tasks_in_round.value;
     Hint jobs = {0, table.head.job_count};
@@ -64,8 +79,8 @@ template <typename Table> INLINE Task find_task(const Table &table, u32 task) {
         else jobs.end = middle;
     }
     DirectoryEntry entry = read<DirectoryEntry>(table, table.head.directory + jobs.first);
-    u32 in_round = read<DirectoryEntry>(table, table.head.directory + jobs.first + 1).first_task - entry.first_task;
-    return {entry.job, round * in_round + task - entry.first_task};
+    DirectoryEntry next = read<DirectoryEntry>(table, table.head.directory + jobs.first + 1);
+    return {entry.job, next.job - entry.job, round * (next.first_task - entry.first_task) + task - entry.first_task};
 }
 
 struct List {

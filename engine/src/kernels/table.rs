@@ -63,9 +63,11 @@ record! {
         workers: u32,
         tasks_in_round: Divisor,
         block_threads: u16,
-        waits_for_stores: u16,
+        waits_for_stores: u8,
         /// Each `Hint` is for 2 to the power of this many tasks of a round.
-        hint_shift: u32,
+        hint_shift: u8,
+        /// Where in shared memory a block that takes a tile of a batch puts its job.
+        job_at: u32,
     }
 }
 
@@ -109,7 +111,9 @@ pub struct Table {
     slowness: usize,
     picks_from_rows: bool,
     writes_small_pages: bool,
+    /// The most shared memory that a tile takes, and that a job of tiles does.
     shared_bytes: usize,
+    job_bytes: usize,
 }
 
 impl Table {
@@ -128,6 +132,7 @@ impl Table {
             picks_from_rows: false,
             writes_small_pages: false,
             shared_bytes: 0,
+            job_bytes: 0,
         }
     }
 
@@ -198,6 +203,7 @@ impl Table {
         unsafe { tiles.push_job(&mut self.words, operation, places) };
         self.add(start, tiles.count());
         self.shared_bytes = self.shared_bytes.max(tiles.shared_bytes);
+        self.job_bytes = self.job_bytes.max(size_of_val(&self.words[start..]));
     }
 
     fn add(&mut self, start: usize, work: usize) {
@@ -269,7 +275,9 @@ impl Table {
             );
             tasks_in_round += work.div_ceil(rounds).next_multiple_of(multiple);
         }
-        parameter.extend(DirectoryEntry { first_task: tasks_in_round as u32, job: 0 }.words());
+        parameter.extend(
+            DirectoryEntry { first_task: tasks_in_round as u32, job: words.len() as u32 }.words(),
+        );
 
         let tasks = tasks_in_round * rounds;
         let (block_threads, most_blocks) = match self.family {
@@ -307,12 +315,14 @@ impl Table {
             hint_shift: tasks_in_round
                 .div_ceil(BATCH_WORDS - HEAD_WORDS)
                 .next_power_of_two()
-                .ilog2(),
+                .ilog2() as u8,
+            job_at: self.shared_bytes as u32,
             waits_for_stores: (self.family == Family::HostRows(DST)).into(),
         };
         let kernel = [[ROWS_BATCH, ROWS], [TILES_BATCH, TILES]][usize::from(is_tiles)]
             [usize::from(is_single)];
-        Prepared { head, parameter, kernel, is_single, blocks, shared_bytes: self.shared_bytes }
+        let shared_bytes = self.shared_bytes + if is_single { 0 } else { self.job_bytes };
+        Prepared { head, parameter, kernel, is_single, blocks, shared_bytes }
     }
 }
 

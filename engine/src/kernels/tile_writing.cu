@@ -30,13 +30,16 @@ INLINE Scale scale_at(const Writing &job, u32 place) {
 INLINE Segment &segment_from(u32 first, u32 index) { return shared<Segment>(first + sizeof(Segment) * index); }
 
 // The places of the elements of one word in each of some segments. `offsets` are those of that word's
-// positions, unless they depend on the head.
-INLINE void locate_elements(const Writing &job, u32 first, u32 word, Chunk offsets,
+// positions, from `row` bytes into their table. Segments often have the same head, and then need no others.
+INLINE void locate_elements(const Writing &job, u32 first, u32 word, Chunk &offsets, u32 &row,
                             u32 (&places)[WORDS_AT_ONCE * PICKS]) {
 #pragma unroll
     for (u32 w = 0; w < WORDS_AT_ONCE; w++) {
         const Segment &segment = segment_from(first, w);
-        if (job.flags & HAS_HEADS_IN_TABLE) offsets = item<Chunk>(job.positions_at + segment.first_position, word);
+        if (job.flags & HAS_HEADS_IN_TABLE && segment.first_position != row) {
+            row = segment.first_position;
+            offsets = item<Chunk>(job.positions_at + row, word);
+        }
 #pragma unroll
         for (u32 k = 0; k < PICKS; k++) places[w * PICKS + k] = segment.shared + offsets.words[k];
     }
@@ -69,6 +72,7 @@ template <typename Table> INLINE void write_words(const Table &table, u32 at, co
         word = thread_in_block() - group * job.words_per_segment.value;
     if (group >= job.segments_at_once) return;
     Chunk offsets;
+    u32 row = 0;
 #pragma unroll
     for (u32 k = 0; k < PICKS; k++) offsets.words[k] = (PICKS * word + k) * job.position_stride;
     if (job.flags & HAS_POSITION_TABLE) offsets = item<Chunk>(job.positions_at, word);
@@ -81,7 +85,7 @@ template <typename Table> INLINE void write_words(const Table &table, u32 at, co
         if (job.flags & PICKS_ACROSS) {
             pick_across(job, first, offsets, values);
         } else {
-            locate_elements(job, first, word, offsets, values);
+            locate_elements(job, first, word, offsets, row, values);
             pick(job, values);
         }
 
@@ -89,7 +93,7 @@ template <typename Table> INLINE void write_words(const Table &table, u32 at, co
             Conversion how = read<Conversion>(table, at + job.conversion);
             to_floats(how, values);
             if (job.flags & HAS_CHANNELS_IN_WORDS) {
-                locate_elements(job, first, word, offsets, places);
+                locate_elements(job, first, word, offsets, row, places);
 #pragma unroll
                 for (u32 k = 0; k < WORDS_AT_ONCE * PICKS; k++) values[k] = scaled(values[k], scale_at(job, places[k]));
             } else if (job.flags & IS_SCALED) {
@@ -101,7 +105,7 @@ template <typename Table> INLINE void write_words(const Table &table, u32 at, co
             from_floats(how, values);
         }
         if (job.flags & MAY_MISS_SOURCES) {
-            locate_elements(job, first, word, offsets, places);
+            locate_elements(job, first, word, offsets, row, places);
 #pragma unroll
             for (u32 k = 0; k < WORDS_AT_ONCE * PICKS; k++) values[k] = choose(places[k] & NO_SOURCE, 0, values[k]);
         }

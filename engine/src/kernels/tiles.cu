@@ -19,7 +19,13 @@ KERNEL(TILE_THREADS, 4) tiles_batch(BatchTable table) {
 #pragma unroll 1
     for (u32 number = block_in_grid(); number < table.head.tasks; number += table.head.workers) {
         Task task = find_task(table, number);
-        move_tile(table, task.job, task.index);
+        // A tile reads one record after another, and in the table each read would wait for the memory anew.
+        SharedJob job = {shared_start() + table.head.job_at};
+#pragma unroll 1
+        for (u32 word = thread_in_block(); word < task.job_words; word += TILE_THREADS)
+            shared<u64>(job.address + 8 * word) = read<u64>(table, task.job + word);
+        wait_for_block();
+        move_tile(job, 0, task.index);
         wait_for_block();
     }
 }

@@ -215,8 +215,7 @@ impl Operation {
 
     #[inline]
     pub fn rows(&self) -> usize {
-        // A plain product would be vectorised, which for a few axes takes twice as long.
-        self.axes.iter().fold(1, |rows, axis| rows.saturating_mul(axis.len))
+        self.axes.iter().map(|axis| axis.len).product()
     }
 
     /// The bytes that are moved, in the wider of the two types.

@@ -6,6 +6,7 @@
 use super::copy::{check_elements, check_shapes};
 use super::{Layout, View, ViewCopy, ViewError, ViewErrorKind};
 use crate::conversion::Conversion;
+use crate::facts::Claim;
 use crate::shape::{PerAxis, SRC};
 
 /// Fewer sources are quicker as copies of their own, which need no list.
@@ -86,7 +87,7 @@ fn entry_len(sources: &[Part<'_, '_>], axis: usize, dst: &View<'_>) -> Option<us
     let may_gather = sources.len() >= LEAST_GATHERED_SOURCES
         && View::stride_bytes(&dst.layout, axis, dst.element_size) == index_bytes as isize
         && dst.selection.is_none()
-        && first.claim.is_known()
+        && matches!(first.claim, Claim::Known(_))
         && sources.iter().all(|(src, own)| {
             src.claim == first.claim && own == conversion && are_alike(first, src)
         });

@@ -94,6 +94,7 @@ fn arithmetic(name: &str) -> Result<Arithmetic> {
         "addc_u32" => |a, b, scc| with_carry(a + b + u64::from(scc)),
         "sub_u32" => |a, b, _| with_carry(a.wrapping_sub(b)),
         "subb_u32" => |a, b, scc| with_carry(a.wrapping_sub(b + u64::from(scc))),
+        "lshl3_add_u32" => |a, b, _| with_carry((a << 3) + b),
         "lshl4_add_u32" => |a, b, _| with_carry((a << 4) + b),
         "add_i32" | "add_co_i32" => |a, b, _| with_overflow((a as i32).overflowing_add(b as i32)),
         "addk_i32" | "addk_co_i32" => {

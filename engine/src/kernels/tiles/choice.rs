@@ -46,7 +46,10 @@ pub fn fastest(
             most_bytes: most_bytes.max(4 * LEAST_TILE_BYTES),
             host_side,
             halves: *halves,
-            fills_room: company.bytes >= LEAST_LARGE_BYTES,
+            // Lists and the link make each tile slow to start, however few there are.
+            fills_room: company.bytes >= LEAST_LARGE_BYTES
+                || operation.has_lists()
+                || host_side.is_some(),
         };
         let tile = Tile::grow(operation, entries, growth);
         beats_rows(operation, &tile, most_bytes).then(|| with_fastest_segments(tile, host_side))?

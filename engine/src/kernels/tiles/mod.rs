@@ -30,8 +30,8 @@ pub const THREADS: usize = 256;
 /// A block that reaches the host spends much of its time on other things than the link.
 pub const HOST_BLOCKS: usize = 64;
 
-/// The shared memory that a block can have on any driver, without asking for more.
-const MOST_SHARED_BYTES: usize = 48 << 10;
+/// The shared memory that a block can have on any driver without asking for more, less the room for a job.
+const MOST_SHARED_BYTES: usize = (48 - 4) << 10;
 
 /// A smaller run would waste most of each load or store, and a smaller tile would leave most of a
 /// block's threads idle.

@@ -165,7 +165,8 @@ impl Tile {
         // A tile's set-up takes about as long as moving it, so a smaller step fills what room is left.
         // That would only spoil a source's run that is exactly one cache line.
         unfinished[SRC].take_if(|_| tile.source_run.bytes == LINE_BYTES);
-        for axis in unfinished.into_iter().flatten().filter(|_| fills_room) {
+        let is_bound_by_memory = tile.element_sizes[DST] == 4 && tile.bytes() >= 16 << 10;
+        for axis in unfinished.into_iter().flatten().filter(|_| fills_room && !is_bound_by_memory) {
             let mut lens = [7, 6, 5].into_iter().map(|quarters| quarters * wanted[axis] / 4);
             lens.any(|len| tile.try_length(axis, len, most_bytes));
         }
