@@ -22,7 +22,7 @@ pub enum Claim {
 pub struct Claims {
     pub sides: [Claim; 2],
     pub lists: [Claim; 2],
-    /// Whether each entry was a copy of its own. Then each may lie in another allocation.
+    /// Whether the entries come from several copies. Then each may lie in another allocation.
     pub is_joined: bool,
     /// Whether borrows prove that the sides do not overlap.
     pub are_disjoint: bool,

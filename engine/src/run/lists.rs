@@ -9,7 +9,7 @@ use crate::facts::{Memory, Sides};
 use crate::kernels::{ListPlace, push_indices};
 use crate::shape::{Axis, DST, Effect, Operation, SRC};
 
-/// Up to this many indices are narrowed on one thread, and sent in one piece.
+/// Up to this many indices are narrowed on one thread, before any is sent.
 const MOST_SENT_AT_ONCE: usize = 1 << 16;
 
 /// NVIDIA's driver sends this much pageable memory among its commands, and more by a copy engine. That takes

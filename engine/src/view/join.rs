@@ -84,8 +84,10 @@ fn entry_len(sources: &[Part<'_, '_>], axis: usize, dst: &View<'_>) -> Option<us
             && strides.zip(shape).all(|((one, other), len)| one == other || *len == 1)
     };
     // Sources that lie side by side in the destination have a faster way to share a launch.
+    let is_outermost =
+        View::stride_bytes(&dst.layout, axis, dst.element_size) == index_bytes as isize;
     let may_gather = sources.len() >= LEAST_GATHERED_SOURCES
-        && View::stride_bytes(&dst.layout, axis, dst.element_size) == index_bytes as isize
+        && is_outermost
         && dst.selection.is_none()
         && matches!(first.claim, Claim::Known(_))
         && sources.iter().all(|(src, own)| {

@@ -41,18 +41,27 @@ pub fn fastest(
                 / if company.is_shared { TILES_FOR_EACH_IN_BATCH } else { 1 }
         }
     };
-    let choice = |halves: &usize| {
-        let growth = Growth {
+    // Lists and the link make each tile slow to start, however few there are.
+    let fills_room =
+        company.bytes >= LEAST_LARGE_BYTES || operation.has_lists() || host_side.is_some();
+    let choice = |&halves: &usize| {
+        let mut growth = Growth {
             most_bytes: most_bytes.max(4 * LEAST_TILE_BYTES),
             host_side,
-            halves: *halves,
-            // Lists and the link make each tile slow to start, however few there are.
-            fills_room: company.bytes >= LEAST_LARGE_BYTES
-                || operation.has_lists()
-                || host_side.is_some(),
+            halves,
+            fills_room,
         };
-        let tile = Tile::grow(operation, entries, growth);
-        beats_rows(operation, &tile, most_bytes).then(|| with_fastest_segments(tile, host_side))?
+        loop {
+            let tile = Tile::grow(operation, entries, growth);
+            if !beats_rows(operation, &tile, most_bytes) {
+                return None;
+            }
+            // This tile's tables may not fit beside it, and then a smaller one's do.
+            growth.most_bytes = tile.bytes() / 2;
+            if let Some(choice) = with_fastest_segments(tile, host_side) {
+                return Some(choice);
+            }
+        }
     };
     let is_large = operation.bytes() >= LEAST_LARGE_BYTES && host_side.is_none();
     let shapes: &[usize] = if is_large { &[2, 1, 4] } else { &[2] };
@@ -82,7 +91,9 @@ fn with_fastest_segments(tile: Tile, host_side: Option<usize>) -> Option<Choice>
     let mut best = None::<(f32, Segments)>;
     let mut consider = |segments: Segments| {
         let time = picoseconds(&tile, &segments, host_side);
-        if best.as_ref().is_none_or(|best| time < best.0) {
+        if best.as_ref().is_none_or(|best| time < best.0)
+            && shared::has_room(&tile, tile_bytes, &segments)
+        {
             best = Some((time, segments));
         }
     };
@@ -141,4 +152,36 @@ fn picoseconds(tile: &Tile, segments: &Segments, host_side: Option<usize>) -> f3
         + for_run * tile.runs() as f32
         + for_segment * count as f32;
     for_tile * (0..tile.axes.len()).map(count_along).product::<f32>()
+}
+
+#[test]
+fn awkward_copies_get_tiles_that_load_little_twice() {
+    use crate::facts::Memory::{Device, Pinned};
+    use crate::shape::Axis;
+
+    let machine = Machine {
+        multiprocessors: 132,
+        link_bytes_per_ns: 50.0,
+        immediate_pageable_bytes: 0,
+        splits_odd_pitches: false,
+        has_weak_graph_copies: false,
+    };
+    // These have repeats that could fill a tile, tables that do not fit beside one, and short odd segments.
+    for (source, row_len, axes) in [
+        (Device, 3, &[(63, [4845, 3]), (830, [0, 189]), (1615, [3, 156_870])][..]),
+        (
+            Device,
+            2,
+            &[(6, [2, 4]), (2936, [10_104, 52]), (421, [-12, 152_828]), (2, [5052, 64_493_416])],
+        ),
+        (Pinned, 2, &[(14, [2, 2]), (726, [48_496, 28]), (1732, [28, 20_328])]),
+    ] {
+        let mut copy = Operation::row([1 << 30, 1 << 40], row_len, Effect::Copy);
+        copy.axes.extend(axes.iter().map(|&(len, strides)| Axis::new(len, strides)));
+        copy.normalise();
+        let (sides, company) = (Sides::of([source, Device]), Company::of([&copy].into_iter()));
+        let tile = fastest(&copy, &sides, company, &machine).expect("it has a tile").tile;
+        let tiles = super::Tiles::new(&copy, &sides, company, &machine).expect("it has a job");
+        assert!(2 * tiles.count() * tile.bytes() < 3 * copy.bytes(), "{axes:?}");
+    }
 }

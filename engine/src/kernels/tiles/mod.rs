@@ -30,9 +30,6 @@ pub const THREADS: usize = 256;
 /// A block that reaches the host spends much of its time on other things than the link.
 pub const HOST_BLOCKS: usize = 64;
 
-/// The shared memory that a block can have on any driver without asking for more, less the room for a job.
-const MOST_SHARED_BYTES: usize = (48 - 4) << 10;
-
 /// A smaller run would waste most of each load or store, and a smaller tile would leave most of a
 /// block's threads idle.
 pub const LEAST_RUN_BYTES: usize = 16;
@@ -131,19 +128,11 @@ impl Tiles {
             .positions
             .only_stride()
             .filter(|_| segments.words > 0 && !has_channels_in_words);
-        let entry_count = tile.entry_axis.map_or(1, |axis| tile.lens[axis]);
         let (is_scaled, channels) = match &operation.effect {
             Effect::Convert(conversion) => (conversion.scaling.is_some(), conversion.channels()),
             _ => (false, 0),
         };
-        let tables = Tables::behind(
-            tile_bytes,
-            entry_count,
-            runs.total,
-            &segments,
-            stride.is_none(),
-            is_scaled,
-        );
+        let tables = Tables::behind(&tile, tile_bytes, &segments, stride.is_none(), is_scaled);
         // Entries may lie in allocations of their own, beyond whose ends nothing may be read.
         let moves_span = entries.are_apart[SRC] && !sides.is_source_whole;
         let span = if moves_span { operation.span(SRC) } else { operation.reach(SRC) };
@@ -160,7 +149,7 @@ impl Tiles {
             element_origin: origin.wrapping_sub(entries.lowest as usize) as u32,
             head_mask: segments.word_alignment as u32 - 1,
             entry_mask: if entries.are_apart[SRC] { 15 } else { u32::MAX },
-            entry_count: entry_count as u16,
+            entry_count: tile.entry_count() as u16,
             tile_at: tables.tile_at,
             runs_at: tables.runs_at,
             moves_span: moves_span.into(),
@@ -206,13 +195,7 @@ impl Tiles {
         let digits = [runs, segments.positions, segments.starts];
         let has_room = 4 * grid.len() + 3 * digits.iter().map(DigitList::len).sum::<usize>()
             <= MOST_AXIS_WORDS;
-        (has_room && tables.end <= MOST_SHARED_BYTES).then_some(Self {
-            job,
-            count,
-            grid,
-            digits,
-            shared_bytes: tables.end,
-        })
+        has_room.then_some(Self { job, count, grid, digits, shared_bytes: tables.end })
     }
 
     pub(super) fn count(&self) -> usize {

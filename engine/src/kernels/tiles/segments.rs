@@ -15,6 +15,9 @@ pub const CHANNEL_SHIFT: u32 = 16;
 /// Each word needs a thread. With several segments at a time, few threads are left over.
 pub const MOST_POSITIONS: usize = 512;
 
+/// Tiles overlap only if at least this much of what they load is still of use.
+const LEAST_PERCENT_USED: usize = 70;
+
 #[derive(Clone)]
 pub struct Segments {
     /// Finds each segment within the tile.
@@ -115,7 +118,8 @@ impl Segments {
         let covered = segments.words * PICKS * tile.element_sizes[DST];
         let step = covered / tile.axes[axis].strides[DST] as usize / multiple * multiple;
         segments.overlap = Some(Overlap { axis, step });
-        (1..len).contains(&step).then_some(segments)
+        let loaded = ((whole - len).checked_next_multiple_of(step)? / step + 1) * len;
+        (step < len && 100 * whole >= LEAST_PERCENT_USED * loaded).then_some(segments)
     }
 
     pub fn has_heads(&self) -> bool {

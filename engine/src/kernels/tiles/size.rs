@@ -23,6 +23,7 @@ const WIDEST_GAP: usize = 28;
 const HOST_RUN_WEIGHT: usize = 64;
 
 /// How a tile is to grow.
+#[derive(Clone, Copy)]
 pub struct Growth {
     pub most_bytes: usize,
     pub host_side: Option<usize>,
@@ -141,8 +142,11 @@ impl Tile {
                 && tile.low_bits(DST, tile.dst_start_bits, |axis| axis < dst_run.axes)
                     % SECTOR_BYTES
                     != 0;
+            // Repeats count, or else an axis of them would take all the room.
             let is_shorter = 2 * weighted(DST, dst_run.bytes)
-                <= halves * weighted(SRC, src_run.bytes) * if has_ragged_ends { 2 } else { 1 };
+                <= halves
+                    * weighted(SRC, src_run.bytes * tile.repeats())
+                    * if has_ragged_ends { 2 } else { 1 };
             let side = if can_grow[DST] && (!can_grow[SRC] || is_shorter) { DST } else { SRC };
             let extending = match side {
                 DST => (0..dst_run.axes).find(|&axis| tile.cuts(axis)),
@@ -163,7 +167,8 @@ impl Tile {
             }
         }
         // A tile's set-up takes about as long as moving it, so a smaller step fills what room is left.
-        // That would only spoil a source's run that is exactly one cache line.
+        // That would only spoil a source's run that is exactly one cache line, or a large tile of
+        // wide elements, which keeps the memory busy already.
         unfinished[SRC].take_if(|_| tile.source_run.bytes == LINE_BYTES);
         let is_bound_by_memory = tile.element_sizes[DST] == 4 && tile.bytes() >= 16 << 10;
         for axis in unfinished.into_iter().flatten().filter(|_| fills_room && !is_bound_by_memory) {
@@ -293,6 +298,16 @@ impl Tile {
     /// The most bytes by which a list can move one run in shared memory, to keep it aligned as in the source.
     pub fn most_shifted(&self) -> usize {
         if self.src_entry_bits % 16 == 0 { 0 } else { 15 }
+    }
+
+    /// How many times the tile writes each element of its source.
+    fn repeats(&self) -> usize {
+        let repeated = |(axis, _): &(&Axis, _)| axis.strides[SRC] == 0 && !axis.is_entries;
+        self.axes.iter().zip(&self.lens).filter(repeated).map(|(_, len)| len).product()
+    }
+
+    pub fn entry_count(&self) -> usize {
+        self.entry_axis.map_or(1, |axis| self.lens[axis])
     }
 
     pub fn runs(&self) -> usize {
