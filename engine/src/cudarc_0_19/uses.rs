@@ -154,9 +154,12 @@ impl<'a> Uses<'a> {
         for other in &self.others {
             stream.join(&other.stream)?;
         }
-        // Another context may be current by now. This also returns the error of a wait for a buffer, which
-        // cudarc has only stored.
-        copier.context().bind_to_thread()?;
+        // Another context may be current by now. Both calls also return the error of a wait for a buffer,
+        // which cudarc has only stored.
+        match self.others.is_empty() {
+            true => copier.context().check_err(),
+            false => copier.context().bind_to_thread(),
+        }?;
         if self.borrows_host {
             let private = copier.private_streams.take_after(stream)?;
             let pending = Pending(&private.stream);

@@ -34,7 +34,7 @@ const MOST_BYTES_FOR_PINNED_LIST: usize = 64 << 10;
 
 /// The jobs that have yet to be launched.
 struct Jobs {
-    tables: SmallVec<[Table; 1]>,
+    tables: Vec<Table>,
     company: Company,
 }
 
@@ -42,7 +42,7 @@ impl Call<'_> {
     #[inline]
     pub(super) fn launch(&mut self, steps: &[Step<&Operation>]) -> Result<(), Failure> {
         let mut jobs = Jobs {
-            tables: SmallVec::new(),
+            tables: Vec::new(),
             company: Company::of(steps.iter().map(|step| step.operation)),
         };
         for Step { operation, sides, .. } in steps {
@@ -136,8 +136,7 @@ impl Call<'_> {
                 self.upload_list(&part, side, sides.lists[side]).map(|place| places[side] = place)
             });
             // The buffers go back in a moment, so these jobs cannot wait for others.
-            let mut own =
-                Jobs { tables: SmallVec::new(), company: Company::of([&part].into_iter()) };
+            let mut own = Jobs { tables: Vec::new(), company: Company::of([&part].into_iter()) };
             match uploaded {
                 Ok(()) => self.add(&mut own, &part, &sides, places)?,
                 Err(failure) if failure.kind() != CopyErrorKind::OutOfMemory => {
@@ -182,7 +181,7 @@ impl Call<'_> {
                 table.add_tiles(operation, &tiles, places)
             });
         }
-        if operation.bytes() > MOST_JOB_BYTES {
+        if company.bytes > MOST_JOB_BYTES && operation.bytes() > MOST_JOB_BYTES {
             return operation
                 .pieces(MOST_JOB_BYTES, DST)
                 .try_for_each(|piece| self.add(jobs, &piece, sides, places));

@@ -172,9 +172,8 @@ impl Operation {
 
     /// Takes away checked lists of a few evenly spaced indices, such as colour channels. No kernel then has to
     /// look them up.
-    #[inline]
     pub fn make_even_entries_an_axis(&mut self) {
-        if let Some(plain) = self.has_lists().then(|| self.without_lists()).flatten() {
+        if let Some(plain) = self.without_lists() {
             *self = plain;
         }
     }

@@ -68,6 +68,7 @@ impl<'a> ViewCopy<'a> {
         Self::between(&src, &dst, Some(conversion))
     }
 
+    #[inline]
     pub(crate) fn between(
         src: &View<'a>,
         dst: &View<'a>,
@@ -153,16 +154,10 @@ impl<'a> ViewCopy<'a> {
             operation.normalise();
         }
 
-        for list in operation.lists.iter().flatten() {
-            if operation.may_write(list.addresses(operation.entry_range())) {
-                refuse!(
-                    Selection,
-                    "the indices at {:#x} lie within the destination, which would overwrite them",
-                    list.address
-                );
-            }
+        if operation.has_lists() {
+            check_indices_are_kept(&operation)?;
+            operation.make_even_entries_an_axis();
         }
-        operation.make_even_entries_an_axis();
         Ok(Self { operation: Some(operation), claims, views: PhantomData })
     }
 
@@ -225,6 +220,19 @@ impl<'a> ViewCopy<'a> {
             unsafe { cpu::run_with_any_overlap(operation) }
         }
     }
+}
+
+fn check_indices_are_kept(operation: &Operation) -> Result<(), ViewError> {
+    for list in operation.lists.iter().flatten() {
+        if operation.may_write(list.addresses(operation.entry_range())) {
+            refuse!(
+                Selection,
+                "the indices at {:#x} lie within the destination, which would overwrite them",
+                list.address
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Fails unless the shapes are equal, apart from the length of one axis along which they are joined.

@@ -133,6 +133,7 @@ impl<'a> View<'a> {
     }
 
     /// Fails if the view may name one element twice. Indices that are read later are not looked at.
+    #[inline]
     fn check_no_repeats(&self) -> Result<(), ViewError> {
         if self.layout.is_empty() {
             return Ok(());

@@ -17,7 +17,7 @@ fn at_each_call(least_calls: usize, attempt: impl Fn(&Machine, usize) -> bool) {
 
 #[test]
 fn the_contexts_first_stream_may_appear_during_a_call() {
-    at_each_call(4, |machine, index| {
+    at_each_call(3, |machine, index| {
         let (copier, (sender, receiver)) = (machine.copier(), mpsc::channel());
         let (context, default) = (copier.context().clone(), copier.context().default_stream());
         let mut buffer = default.alloc_zeros::<u32>(SIDE * SIDE).unwrap();
