@@ -61,7 +61,11 @@ impl Segments {
                 _ if index >= run.axes || !is_whole => 1,
                 room if room >= len => len,
                 room => {
-                    let steps_for_word = PICKS >> (positions.total | PICKS).trailing_zeros();
+                    // Whole words keep the later segments as well aligned as the first.
+                    let steps_for_word = match dst_bits % (PICKS * tile.element_sizes[DST]) {
+                        0 => PICKS >> (positions.total | PICKS).trailing_zeros(),
+                        _ => 1,
+                    };
                     even_part(len, (room - room % steps_for_word).max(1), tile.sector_period(index))
                 }
             };
