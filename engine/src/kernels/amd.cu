@@ -24,6 +24,8 @@ extern __attribute__((shared, aligned(128))) char shared_memory[];
 INLINE unsigned shared_start() { return 0; }
 template <typename T> INLINE T &shared(unsigned address) { return *(T *)(shared_memory + address); }
 
+INLINE unsigned long long load_shared(unsigned address) { return shared<unsigned long long>(address); }
+
 INLINE unsigned long long load_constant(unsigned long long address) {
     return *(const __attribute__((address_space(4))) unsigned long long *)address;
 }

@@ -27,6 +27,13 @@ INLINE unsigned long long load_constant(unsigned long long address) {
     return word;
 }
 
+// The compiler would merge ordinary loads of a job's words, and then keep more in registers than there are.
+INLINE unsigned long long load_shared(unsigned address) {
+    unsigned long long word;
+    asm volatile("ld.shared.u64 %0, [%1];" : "=l"(word) : "r"(address) : "memory");
+    return word;
+}
+
 INLINE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
 INLINE unsigned long long high_product(unsigned long long a, unsigned long long b) { return __umul64hi(a, b); }
 INLINE unsigned leading_zeros(unsigned n) { return __clz(n); }

@@ -48,7 +48,7 @@ template <typename T> INLINE T read(const SharedJob &job, u32 at) {
         u64 words[WORDS_OF<T>];
     } record;
 #pragma unroll
-    for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = shared<u64>(job.address + 8 * (at + i));
+    for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = load_shared(job.address + 8 * (at + i));
     return reinterpret<T>(record);
 }
 

@@ -79,6 +79,7 @@ INLINE unsigned shared_start() { return 1024; }
 template <typename T> INLINE T &shared(unsigned address) {
     return *(T *)checked_shared(address - shared_start(), sizeof(T));
 }
+INLINE unsigned long long load_shared(unsigned address) { return shared<unsigned long long>(address); }
 INLINE unsigned long long load_constant(unsigned long long address) { return global<unsigned long long>(address); }
 INLINE unsigned high_product(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 INLINE unsigned long long high_product(unsigned long long a, unsigned long long b) {
