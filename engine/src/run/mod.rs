@@ -63,8 +63,8 @@ impl Engine {
     /// that has just made the stream's context current, and asked whether it is being captured, passes the answer on.
     ///
     /// # Safety
-    /// The stream must be live. If `is_capturing` is given, it must belong to this engine's context, and that must be
-    /// current. Without `routes`, the copies must be as `Copier::copy_batch` demands.
+    /// The stream must be live. If `is_capturing` is given, the stream must belong to this engine's context,
+    /// which must be current. Without `routes`, the copies must be as `Copier::copy_batch` demands.
     #[inline]
     pub unsafe fn run<I: Item>(
         &self,

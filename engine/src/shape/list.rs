@@ -153,7 +153,7 @@ impl Operation {
     fn list_starts(&mut self, side: usize, mut starts: Vec<usize>) {
         let (first, mut low, mut high, mut bits) = (starts[0], starts[0], starts[0], 0);
         for &start in &starts {
-            // Vector instructions for these are slower on most CPUs, and a branch keeps them out.
+            // Without the branch the compiler vectorises these, which on x86-64 takes more instructions.
             if !(low..=high).contains(&start) {
                 (low, high) = (low.min(start), high.max(start));
             }

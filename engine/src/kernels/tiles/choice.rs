@@ -119,8 +119,8 @@ fn with_fastest_segments(tile: Tile, host_side: Option<usize>) -> Option<Choice>
     })
 }
 
-/// Estimates what the GPU adds to the time of moving the bytes. The figures were fitted to the times of
-/// several shapes for each of 700 random views on an H200, and only their ratios matter.
+/// Estimates what the GPU adds to the time of moving the bytes. Only the figures' ratios matter. Those for
+/// the device are rounded from a fit to 700 random views on an H200, and that for the host is a guess.
 fn picoseconds(tile: &Tile, segments: &Segments, host_side: Option<usize>) -> f32 {
     let count_along = |axis: usize| {
         (tile.axes[axis].len - tile.lens[axis]).div_ceil(segments.step(tile, axis)) as f32 + 1.0
