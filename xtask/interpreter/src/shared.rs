@@ -30,7 +30,8 @@ impl Shared {
         len: usize,
         writes: bool,
     ) -> Result<&mut [u8]> {
-        if address % len != 0 {
+        // Three words need the alignment of four.
+        if address % len.next_power_of_two() != 0 {
             return Err(format!("{len} bytes at {address} in shared memory are misaligned").into());
         }
         let (range, size) = (address..address + len, self.bytes.len());
