@@ -87,7 +87,8 @@ pub fn decode_global(instruction: &mut Instruction<'_>) -> Result<Action> {
 }
 
 pub fn decode_shared(instruction: &mut Instruction<'_>) -> Result<Action> {
-    let (verb, _) = instruction.name.rsplit_once('_').unwrap_or_default();
+    let (name, half) = instruction.name.split_once("_d16").unzip();
+    let (verb, _) = name.unwrap_or(instruction.name).rsplit_once('_').unwrap_or_default();
     let (size, is_store) =
         (size_of_access(instruction.name)?, verb.contains("write") || verb.contains("store"));
     let mut scaled = |modifier, unit: usize| {
@@ -96,7 +97,7 @@ pub fn decode_shared(instruction: &mut Instruction<'_>) -> Result<Action> {
     let offsets = [scaled("offset", 1)? + scaled("offset0", size)?, scaled("offset1", size)?];
     let (address, parts) = match (verb, &instruction.operands[..]) {
         ("ds_read" | "ds_load", &[data, address]) | ("ds_write" | "ds_store", &[address, data]) => {
-            (address, vec![data])
+            (address, vec![half.map_or(data, |half| data.half(half == "_hi"))])
         }
         ("ds_read2" | "ds_load_2addr", &[data, address]) => {
             (address, vec![data, data.word(size / 4)])

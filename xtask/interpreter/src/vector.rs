@@ -111,7 +111,8 @@ fn decode_operation(instruction: &mut Instruction<'_>, lanes: usize) -> Result<O
         "cmp" => (Operand::NOWHERE, operands.remove(0)),
         _ => (operands.remove(0), if has_carry { operands.remove(0) } else { Operand::NOWHERE }),
     };
-    let reads_mask = matches!(parts[0], "cndmask" | "addc" | "subb") || parts.contains(&"ci");
+    let reads_mask =
+        matches!(parts[0], "cndmask" | "addc" | "subb" | "subbrev") || parts.contains(&"ci");
     let mask_in = if reads_mask {
         operands.get(2).copied().unwrap_or(Operand::vcc(lanes))
     } else {
@@ -215,7 +216,9 @@ fn formula(name: &str) -> Result<Formula> {
         "mov_b16" | "mov_b32" | "mov_b64" | "accvgpr_read_b32" | "accvgpr_write_b32" => {
             of_pairs(|a, _, _| a)
         }
-        "cndmask_b32" => Box::new(|[a, b, _], is_second| (if is_second { b } else { a }, false)),
+        "cndmask_b16" | "cndmask_b32" => {
+            Box::new(|[a, b, _], is_second| (if is_second { b } else { a }, false))
+        }
 
         "and_b16" | "and_b32" => of_words(|a, b, _| a & b),
         "or_b16" | "or_b32" | "or3_b32" => of_words(|a, b, c| a | b | c),
@@ -256,7 +259,9 @@ fn formula(name: &str) -> Result<Formula> {
         "xad_u32" => of_words(|a, b, c| (a ^ b).wrapping_add(c)),
         "add_co_u32" | "addc_co_u32" | "add_co_ci_u32" => with_carry(|a, b, carry| a + b + carry),
         "sub_co_u32" | "subb_co_u32" | "sub_co_ci_u32" => with_carry(|a, b, borrow| a - b - borrow),
-        "subrev_co_u32" | "subrev_co_ci_u32" => with_carry(|a, b, borrow| b - a - borrow),
+        "subrev_co_u32" | "subbrev_co_u32" | "subrev_co_ci_u32" => {
+            with_carry(|a, b, borrow| b - a - borrow)
+        }
         "mul_lo_u32" => of_words(|a, b, _| a.wrapping_mul(b)),
         "mad_u16" | "mad_legacy_u16" => of_words(|a, b, c| a.wrapping_mul(b).wrapping_add(c)),
         "mul_hi_u32" => of_words(|a, b, _| ((u64::from(a) * u64::from(b)) >> 32) as u32),
