@@ -109,7 +109,7 @@ pub struct Sides {
     pub lists: [Memory; 2],
     /// Whether the source is mapped between the entries that its list selects too.
     pub is_source_whole: bool,
-    /// Whether another context is known to have allocated a side.
+    /// Whether another context is known to have allocated a side or a list.
     pub has_other_context: bool,
 }
 
@@ -145,6 +145,8 @@ pub struct Machine {
     pub link_bytes_per_ns: f64,
     /// The driver is done with the pageable memory of a copy below this size when its call returns.
     pub immediate_pageable_bytes: usize,
+    /// It sends up to this much pageable memory among its commands, and more by a copy engine.
+    pub inline_pageable_bytes: usize,
     /// Whether a host copy takes one transfer for each row, unless its pitches are multiples of 4.
     pub splits_odd_pitches: bool,
     /// Whether a graph's copy may crash on memory that another GPU has allocated, unless it crosses to or from

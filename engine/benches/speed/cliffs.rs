@@ -199,6 +199,8 @@ fn exception(request: &Request) -> Option<&'static str> {
         && request.samples.iter().any(|sample| is_scattered(sample) && row_bytes(sample) < 64)
     {
         Some("narrow rows that are scattered on the host")
+    } else if selections(request).any(|(sample, _)| has_many_tiny_entries(sample)) {
+        Some("millions of selected entries of up to 8 bytes")
     } else if is_batch
         && has_indices
         && request.index_memory != Pageable
@@ -208,6 +210,12 @@ fn exception(request: &Request) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+fn has_many_tiny_entries(Sample { shape, selected_axis, sides, .. }: &Sample) -> bool {
+    let (entries, bytes) =
+        (shape[*selected_axis], shape.iter().product::<usize>() * sides[1].element_size);
+    entries > 1_000_000 && bytes <= 8 * entries
 }
 
 /// The bytes that follow each other on both sides.

@@ -75,6 +75,7 @@ impl Hip {
             link_bytes_per_ns: PCIE_BYTES_PER_NS,
             // HIP 7.2 reads the source of a pitched upload after its call has returned.
             immediate_pageable_bytes: 0,
+            inline_pageable_bytes: 0,
             splits_odd_pitches: true,
             has_weak_graph_copies: true,
         };

@@ -96,9 +96,9 @@ impl Copier {
         src: impl Into<Source<'s, T>>,
         dst: impl Into<Target<'t, T>>,
     ) -> Result<(), Error> {
-        let (mut src, mut dst) = (src.into(), dst.into());
+        let (src, dst) = (&mut src.into(), &mut dst.into());
         let mut uses = Uses::new(self, stream)?;
-        let copy = describe(&mut uses, &mut src, &mut dst)?;
+        let copy = describe(&mut uses, src, dst)?;
         // SAFETY: the views lie within their borrows, and the copy writes valid elements.
         unsafe { uses.enqueue(slice::from_ref(&copy), false) }
     }

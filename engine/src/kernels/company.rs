@@ -1,6 +1,6 @@
 //! What a job needs to know about the others that share its launch.
 
-use crate::shape::{DST, Effect, Operation, SRC};
+use crate::shape::{DST, Effect, Operation};
 
 /// Rows that are at least this wide fill the cache's lines well enough on their own.
 const WIDE_ROW_BYTES: usize = 512;
@@ -47,10 +47,7 @@ fn side_by_side_word<'a>(
         if !is_next {
             return None;
         }
-        (end, word) = (
-            end + operation.row_len,
-            word.min(operation.alignment(SRC)).min(operation.alignment(DST)),
-        );
+        (end, word) = (end + operation.row_len, word.min(operation.common_alignment()));
     }
     (end - first.start[DST] < count * WIDE_ROW_BYTES).then_some(word)
 }

@@ -21,7 +21,7 @@ pub use table::{Family, MOST_INLINE_LIST_BYTES, Table};
 pub use tiles::{LEAST_RUN_BYTES, Tiles, suits_tiles};
 
 /// The kernels' names. A `Launch` gives its kernel by an index into this list.
-pub const NAMES: [&CStr; 10] = [
+pub const NAMES: [&CStr; 11] = [
     c"rows",
     c"rows_batch",
     c"tiles",
@@ -32,6 +32,7 @@ pub const NAMES: [&CStr; 10] = [
     c"plain_rows_8",
     c"plain_rows_16",
     c"plain_rows_chunks",
+    c"plain_columns",
 ];
 
 const ROWS: usize = 0;
@@ -39,6 +40,7 @@ const ROWS_BATCH: usize = 1;
 const TILES: usize = 2;
 const TILES_BATCH: usize = 3;
 const FIRST_PLAIN_ROWS: usize = 4;
+const PLAIN_COLUMNS: usize = 10;
 
 /// The kernels that can be paced to the link. They use no shared memory.
 pub const PACED: [usize; 2] = [ROWS, ROWS_BATCH];

@@ -42,3 +42,25 @@ KERNEL(PLAIN_THREADS, 8) plain_rows_chunks(PlainRows rows) {
     store_in_row(place.dst_row, rows.job.width, start,
                  load_chunk(rows.job, rows.span, place.src_row, place.src_row, start));
 }
+
+template <typename Element> INLINE void copy_column(const PlainRows &rows, const Place &place) {
+    const u32 SIZE = sizeof(Element);
+    u64 src = place.src_row;
+    u32 bytes = place.remaining * SIZE;
+    Chunk chunk = load_from_row(src, bytes, 0, src - rows.span.start < 16, rows.span.end - bytes - src < 16);
+#pragma unroll
+    for (u32 k = 0; k < 16 / SIZE; k++)
+        if (k < place.remaining)
+            global<Element>(place.dst_row + k * rows.job.dst_step) = chunk.words[k * SIZE / 4] >> k * SIZE % 4 * 8;
+}
+
+// A small transpose. A thread loads 16 bytes along the cut axis, where the source's elements adjoin, and stores
+// each element on its own. Those of neighbouring threads adjoin in the destination.
+KERNEL(PLAIN_THREADS, 8) plain_columns(PlainRows rows) {
+    u32 thread = block_in_grid() * PLAIN_THREADS + thread_in_block();
+    if (thread >= rows.job.threads) return;
+    Place place = locate(rows, 0, rows.job, thread);
+    if (rows.job.unit == WORD_4) copy_column<u32>(rows, place);
+    else if (rows.job.unit == WORD_2) copy_column<u16>(rows, place);
+    else copy_column<u8>(rows, place);
+}

@@ -2,37 +2,68 @@
 
 use super::records::{Record, Span, record};
 use super::rows::{RowAxis, RowsJob, STEPS, Stepping, Unit};
-use super::{FIRST_PLAIN_ROWS, Launch};
-use crate::shape::{Effect, Operation, SRC};
+use super::{FIRST_PLAIN_ROWS, Launch, PLAIN_COLUMNS};
+use crate::facts::SECTOR_BYTES;
+use crate::shape::{Axis, DST, Effect, Operation, SRC};
 
 const MOST_AXES: usize = 6;
 const BLOCK_THREADS: u32 = 256;
+
+/// A smaller transpose is quicker with a thread for each element.
+const LEAST_ELEMENTS_IN_COLUMNS: usize = 128 << 10;
 
 record! {
     struct PlainRows { job: RowsJob, span: Span, axes: [RowAxis; MOST_AXES] }
 }
 
-/// Gives `launch` the launch for an operation of at most `MOST_JOB_BYTES`, if these kernels can do it.
 #[inline]
-pub fn plain_launch<T>(copy: &Operation, launch: impl FnOnce(&Launch<'_>) -> T) -> Option<T> {
-    if !matches!(copy.effect, Effect::Copy) || copy.has_lists() || copy.axes.len() > MOST_AXES {
+fn is_plain(copy: &Operation) -> bool {
+    matches!(copy.effect, Effect::Copy) && !copy.has_lists() && copy.axes.len() <= MOST_AXES
+}
+
+/// The axis along which the source's elements adjoin, if the kernel for columns suits the operation.
+#[inline]
+pub fn column_axis(copy: &Operation, bytes: usize) -> Option<usize> {
+    let size = Some(copy.row_len)
+        .filter(|size| *size <= 4 && bytes >= size * LEAST_ELEMENTS_IN_COLUMNS)?;
+    let adjoins = |axis: &Axis, side: usize| {
+        axis.strides[side] == size as isize && axis.len * size >= SECTOR_BYTES
+    };
+    let axis = copy.axes.iter().position(|axis| adjoins(axis, SRC))?;
+    (is_plain(copy) && adjoins(&copy.axes[0], DST) && copy.common_alignment() == size)
+        .then_some(axis)
+}
+
+/// Gives `launch` the launch for an operation of `bytes`, at most `MOST_JOB_BYTES`, if these kernels can do it.
+#[inline]
+pub fn plain_launch<T>(
+    copy: &Operation,
+    bytes: usize,
+    launch: impl FnOnce(&Launch<'_>) -> T,
+) -> Option<T> {
+    if !is_plain(copy) {
         return None;
     }
-    let unit = Unit::fastest(copy, true);
-    let most_steps = if unit == Unit::Chunk { 1 } else { STEPS.min(16 >> unit as u32) };
+    let (unit, along) = (Unit::fastest(copy, true), column_axis(copy, bytes));
+    let (kernel, steps) = match (along, unit) {
+        (Some(_), _) => (PLAIN_COLUMNS, 16 >> unit as u32),
+        (None, Unit::Chunk) => (FIRST_PLAIN_ROWS + unit as usize, 1),
+        (None, word) => {
+            (FIRST_PLAIN_ROWS + word as usize, word.steps_alone(copy, STEPS.min(16 >> word as u32)))
+        }
+    };
     let job = RowsJob::new(
         copy,
-        Stepping {
-            unit,
-            steps: unit.steps_alone(copy, most_steps),
-            more_passes: 0,
-            are_neighbours: false,
-        },
+        Stepping { unit, steps, more_passes: 0, are_neighbours: along.is_some(), along },
     );
-    let span = if unit == Unit::Chunk { copy.span(SRC).into() } else { Span::default() };
+    let span = if unit == Unit::Chunk || along.is_some() {
+        copy.span(SRC).into()
+    } else {
+        Span::default()
+    };
     let mut rows = PlainRows { job, span, axes: Default::default() };
     rows.axes.iter_mut().zip(job.axes(copy)).for_each(|(place, axis)| *place = axis);
-    let (kernel, blocks) = (FIRST_PLAIN_ROWS + unit as usize, job.threads.div_ceil(BLOCK_THREADS));
+    let blocks = job.threads.div_ceil(BLOCK_THREADS);
     Some(launch(&Launch {
         kernel,
         blocks,

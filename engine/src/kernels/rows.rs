@@ -41,7 +41,7 @@ impl Unit {
             Effect::Convert(_) => return Self::ConvertedElement,
             Effect::Copy => {}
         }
-        let word = operation.alignment(SRC).min(operation.alignment(DST)).min(16);
+        let word = operation.common_alignment().min(16);
         // Chunks pay for the two ends of each row, and for a longer kernel once.
         if word <= 4
             && operation.row_len >= 128 * word
@@ -86,6 +86,8 @@ pub struct Stepping {
     pub more_passes: usize,
     /// Whether a thread's steps are neighbouring rows, and not spread over the whole cut axis.
     pub are_neighbours: bool,
+    /// The index of the cut axis, if it is not free to choose.
+    pub along: Option<usize>,
 }
 
 /// The bytes of one side that a thread of the row kernels moves at a time.
@@ -140,7 +142,7 @@ impl RowsJob {
     /// The job of an operation of at most `MOST_JOB_BYTES`, with no lists yet.
     #[inline]
     pub fn new(operation: &Operation, stepping: Stepping) -> Self {
-        let Stepping { unit, steps, more_passes, are_neighbours } = stepping;
+        let Stepping { unit, steps, more_passes, are_neighbours, along } = stepping;
         let (axes, columns) = (&operation.axes[..], unit.columns(operation));
         let unit_bytes = if unit == Unit::ConvertedElement {
             operation.element_sizes()
@@ -170,10 +172,10 @@ impl RowsJob {
             }
             Axis { len, .. } => 2 * len.min(4 * steps) + 1,
         };
-        let cut_axis = if steps == 1 || axes.is_empty() {
-            0
-        } else {
-            (0..=axes.len()).max_by_key(merit).unwrap_or(0)
+        let cut_axis = match along {
+            Some(index) => index + 1,
+            None if steps == 1 || axes.is_empty() => 0,
+            None => (0..=axes.len()).max_by_key(merit).unwrap_or(0),
         };
         let Axis { len: cut_length, strides, .. } = whole(cut_axis);
         let steps = steps * (1 + more_passes.min(cut_length / (GROUP_THREADS * STEPS)));

@@ -57,7 +57,7 @@ record! {
         job_count: u32,
         /// The word at which each job has its `DirectoryEntry`. One more entry marks the end.
         directory: u32,
-        /// A task is the work of one thread for rows, and a tile for a block. A launch has `workers` such
+        /// A task is the work of one thread for rows, and of one block for tiles. A launch has `workers` such
         /// threads or blocks.
         tasks: u32,
         workers: u32,
@@ -100,7 +100,7 @@ pub struct Table {
     pub family: Family,
     most_host_blocks: usize,
     words: Vec<u64>,
-    /// Each job's first word, and the number of its tasks.
+    /// Each job's first word, and the number of its threads or tiles.
     jobs: Vec<(usize, usize)>,
     work: usize,
     /// The bytes of the jobs that leave gaps in their destinations.
@@ -114,6 +114,8 @@ pub struct Table {
     /// The most shared memory that a tile takes, and that a job of tiles does.
     shared_bytes: usize,
     job_bytes: usize,
+    /// The tiles that a block of the last job would best move, if that job has a launch of its own.
+    series: usize,
 }
 
 impl Table {
@@ -133,6 +135,7 @@ impl Table {
             writes_small_pages: false,
             shared_bytes: 0,
             job_bytes: 0,
+            series: 1,
         }
     }
 
@@ -165,7 +168,8 @@ impl Table {
             }
             _ => 0,
         };
-        let stepping = Stepping { unit, steps, more_passes, are_neighbours: word.is_some() };
+        let stepping =
+            Stepping { unit, steps, more_passes, are_neighbours: word.is_some(), along: None };
         // SAFETY: the caller's promise is the same.
         let job = unsafe { rows::push_job(&mut self.words, operation, stepping, places) };
         let rows = word.map(|_| (job.threads / job.columns.value) as usize);
@@ -202,7 +206,8 @@ impl Table {
         // SAFETY: the caller's promise is the same.
         unsafe { tiles.push_job(&mut self.words, operation, places) };
         self.add(start, tiles.count());
-        self.shared_bytes = self.shared_bytes.max(tiles.shared_bytes);
+        (self.shared_bytes, self.series) =
+            (self.shared_bytes.max(tiles.shared_bytes), tiles.series);
         self.job_bytes = self.job_bytes.max(size_of_val(&self.words[start..]));
     }
 
@@ -273,7 +278,10 @@ impl Table {
                 }
                 .words(),
             );
-            tasks_in_round += work.div_ceil(rounds).next_multiple_of(multiple);
+            tasks_in_round += match is_tiles && is_single {
+                true => tiles::blocks_for(work, self.series, machine),
+                false => work.div_ceil(rounds).next_multiple_of(multiple),
+            };
         }
         parameter.extend(
             DirectoryEntry { first_task: tasks_in_round as u32, job: words.len() as u32 }.words(),

@@ -2,9 +2,8 @@
 //
 // A tile is a box of the operation. A block moves it in three steps:
 //
-// 1. It finds the tile, and each thread its part of the source.
-// 2. It loads the tile's source into shared memory, in the source's own order. A "run" is one stretch
-//    of the source, and is loaded as aligned chunks.
+// 1. It finds the tile's "runs", which are the stretches of the source.
+// 2. It loads those as aligned chunks into shared memory, in the source's own order.
 // 3. It writes the destination. A "segment" is one stretch of the destination, and a "position" is an
 //    element's index in its segment. Each thread reads ("picks") four elements from shared memory and
 //    stores them as one aligned "word", for one segment after another. A segment's "head" comes before its
@@ -12,10 +11,13 @@
 //
 // An element's place in shared memory is an offset for its segment plus an offset for its position. So
 // a pick is cheap in any order of axes.
+//
+// A block moves a "series" of one job's tiles, which share some of their set-up. The job starts at word 0 of
+// the table that these functions get.
 
 // A thread loads up to this many chunks. It works on several words at a time, so that its reads of shared
 // memory overlap, and so that each branch on the job's kind serves many elements.
-const u32 TILE_THREADS = 256, LOADS = 5, PICKS = 4, WORDS_AT_ONCE = 4;
+const u32 TILE_THREADS = 256, LOADS = 5, PICKS = 4, WORDS_AT_ONCE = 4, LONGEST_SERIES = 16;
 
 // An element's place has tags above its address: its channel, and whether its entry has no source.
 const u32 CHANNEL_SHIFT = 16, MOST_CHANNELS = 32, NO_SOURCE = 1 << 30;
@@ -52,12 +54,12 @@ struct GridAxis {
 // What a block needs to find a tile and to load it.
 struct Loading {
     u64 src, dst;
-    Span span, plain_tiles;
+    Span span;
     Digits runs, segments;
     SmallDivisor chunks_per_run;
-    u32 run_bytes, element_origin, head_mask, entry_mask;
-    u16 src_list, dst_list, entry_count, tile_at, runs_at;
-    u8 grid_len, entry_axis, channel_axis, overlap_axis, moves_span, unused;
+    u32 tile_count, run_bytes, element_origin, entry_mask;
+    u16 src_list, dst_list, entry_count, tiles_at, runs_at;
+    u8 grid_len, entry_axis, channel_axis, overlap_axis, moves_span, head_mask;
 };
 
 // What it needs to write one.
@@ -88,6 +90,8 @@ struct TilesJob {
     Writing writing;
 };
 
+INLINE bool has_lists(const Loading &job) { return job.src_list || job.dst_list; }
+
 // Spreads the words of shared memory over its banks, in the way that suits this tile's strides.
 INLINE u32 swizzled(const Writing &job, u32 address) {
     return address ^ (address >> job.swizzle_shift & job.swizzle_mask);
@@ -108,7 +112,7 @@ INLINE void put_chunk(const Writing &job, u32 target, const u32 (&words)[4]) {
 // These are the items of the tables in shared memory.
 struct alignas(16) Tile {
     u64 src, dst;
-    u32 channel;
+    u32 channel, first_entry;
     // Where tiles overlap, each one's words cover the edges of its neighbours.
     u32 is_between_others;
 };
@@ -118,10 +122,16 @@ struct alignas(16) Entry {
     u64 src, dst;
 };
 
+const u32 CUT_FIRST = 1, CUT_LAST = 2;
+
 // The whole chunks of a run, and where they go.
 struct alignas(16) Run {
     u64 address;
-    u32 target, bytes;
+    u16 target, bytes;
+    // How far into its first chunk it starts.
+    u16 skip;
+    // Its first or its last chunk is cut off if that reaches beyond the source's span.
+    u16 cuts;
 };
 
 struct alignas(16) Segment {
@@ -136,8 +146,10 @@ template <typename T> INLINE T &item(u32 table, u32 index) {
     return shared<T>(shared_start() + table + sizeof(T) * index);
 }
 
-INLINE Tile &tile_of(const Loading &job) { return item<Tile>(job.tile_at, 0); }
-INLINE Entry &entry_of(const Loading &job, u32 index) { return item<Entry>(job.tile_at + sizeof(Tile), index); }
+INLINE Tile &tile_of(const Loading &job, u32 turn) { return item<Tile>(job.tiles_at, turn); }
+INLINE Entry &entry_of(const Loading &job, u32 index) {
+    return item<Entry>(job.tiles_at + LONGEST_SERIES * sizeof(Tile), index);
+}
 
 // The table of segments has this many more, so that each thread finds one for each of its words.
 const u32 SPARE_SEGMENTS = WORDS_AT_ONCE - 1;
@@ -158,12 +170,12 @@ struct Offsets {
 // Splits an index into one digit for each axis, and adds up each digit times its strides.
 // With `HAS_STEPS`, a digit counts parts of its axis, and the last part is moved back to end with it.
 template <bool HAS_STEPS, typename Table>
-INLINE Offsets add_digits(const Table &table, u32 at, const Loading &job, Digits digits, u32 index) {
+INLINE Offsets add_digits(const Table &table, const Loading &job, Digits digits, u32 index) {
     Offsets offsets = {};
     u32 entry = 0;
 #pragma unroll 1
     for (u32 d = 0; d < digits.len; d++) {
-        Digit digit = read<Digit>(table, at + digits.at + d * WORDS_OF<Digit>);
+        Digit digit = read<Digit>(table, digits.at + d * WORDS_OF<Digit>);
         u32 next = divide(index, digit.count), value = index - next * digit.count.value;
         if (HAS_STEPS) value = least(value * digit.step, digit.last);
         offsets.shared += value * digit.shared;

@@ -29,20 +29,20 @@ INLINE Scale scale_at(const Writing &job, u32 place) {
 // `first` is the address of another segment in their table.
 INLINE Segment &segment_from(u32 first, u32 index) { return shared<Segment>(first + sizeof(Segment) * index); }
 
-// The places of the elements of one word in each of some segments. `offsets` are those of that word's
-// positions, from `row` bytes into their table. Segments often have the same head, and then need no others.
-INLINE void locate_elements(const Writing &job, u32 first, u32 word, Chunk &offsets, u32 &row,
-                            u32 (&places)[WORDS_AT_ONCE * PICKS]) {
+// The offsets of a thread's positions in shared memory, from `row` bytes into their table.
+struct Positions {
+    Chunk offsets;
+    u32 row;
+};
+
+// The places of the elements of one word. Segments often have the same head, and then need no other positions.
+INLINE Chunk locate_word(const Writing &job, const Segment &segment, u32 word, Positions &positions) {
+    if (job.flags & HAS_HEADS_IN_TABLE && segment.first_position != positions.row)
+        positions = {item<Chunk>(job.positions_at + segment.first_position, word), segment.first_position};
+    Chunk places;
 #pragma unroll
-    for (u32 w = 0; w < WORDS_AT_ONCE; w++) {
-        const Segment &segment = segment_from(first, w);
-        if (job.flags & HAS_HEADS_IN_TABLE && segment.first_position != row) {
-            row = segment.first_position;
-            offsets = item<Chunk>(job.positions_at + row, word);
-        }
-#pragma unroll
-        for (u32 k = 0; k < PICKS; k++) places[w * PICKS + k] = segment.shared + offsets.words[k];
-    }
+    for (u32 k = 0; k < PICKS; k++) places.words[k] = segment.shared + positions.offsets.words[k];
+    return places;
 }
 
 // If the segments are neighbours in the source, one read gets small elements for several of them.
@@ -67,12 +67,12 @@ INLINE void pick_across(const Writing &job, u32 first, Chunk offsets, u32 (&valu
     }
 }
 
-template <typename Table> INLINE void write_words(const Table &table, u32 at, const Writing &job) {
+template <typename Table> INLINE void write_words(const Table &table, const Writing &job) {
     u32 group = divide(thread_in_block(), job.words_per_segment),
         word = thread_in_block() - group * job.words_per_segment.value;
     if (group >= job.segments_at_once) return;
-    Chunk offsets;
-    u32 row = 0;
+    Positions positions = {};
+    Chunk &offsets = positions.offsets;
 #pragma unroll
     for (u32 k = 0; k < PICKS; k++) offsets.words[k] = (PICKS * word + k) * job.position_stride;
     if (job.flags & HAS_POSITION_TABLE) offsets = item<Chunk>(job.positions_at, word);
@@ -81,21 +81,30 @@ template <typename Table> INLINE void write_words(const Table &table, u32 at, co
     u32 segments = shared_start() + job.segments_at, end = segments + sizeof(Segment) * job.segment_count;
 #pragma unroll 1
     for (u32 first = segments + GROUP_BYTES * group; first < end; first += GROUP_BYTES * job.segments_at_once) {
-        u32 values[WORDS_AT_ONCE * PICKS], places[WORDS_AT_ONCE * PICKS];
+        u32 values[WORDS_AT_ONCE * PICKS];
         if (job.flags & PICKS_ACROSS) {
             pick_across(job, first, offsets, values);
         } else {
-            locate_elements(job, first, word, offsets, row, values);
+#pragma unroll
+            for (u32 w = 0; w < WORDS_AT_ONCE; w++) {
+                Chunk places = locate_word(job, segment_from(first, w), word, positions);
+#pragma unroll
+                for (u32 k = 0, i = w * PICKS; k < PICKS; k++, i++) values[i] = places.words[k];
+            }
             pick(job, values);
         }
 
         if (job.flags & CONVERTS) {
-            Conversion how = read<Conversion>(table, at + job.conversion);
+            Conversion how = read<Conversion>(table, job.conversion);
             to_floats(how, values);
             if (job.flags & HAS_CHANNELS_IN_WORDS) {
-                locate_elements(job, first, word, offsets, row, places);
 #pragma unroll
-                for (u32 k = 0; k < WORDS_AT_ONCE * PICKS; k++) values[k] = scaled(values[k], scale_at(job, places[k]));
+                for (u32 w = 0; w < WORDS_AT_ONCE; w++) {
+                    Chunk places = locate_word(job, segment_from(first, w), word, positions);
+#pragma unroll
+                    for (u32 k = 0, i = w * PICKS; k < PICKS; k++, i++)
+                        values[i] = scaled(values[i], scale_at(job, places.words[k]));
+                }
             } else if (job.flags & IS_SCALED) {
 #pragma unroll
                 for (u32 k = 0; k < WORDS_AT_ONCE * PICKS; k++)
@@ -105,9 +114,13 @@ template <typename Table> INLINE void write_words(const Table &table, u32 at, co
             from_floats(how, values);
         }
         if (job.flags & MAY_MISS_SOURCES) {
-            locate_elements(job, first, word, offsets, row, places);
 #pragma unroll
-            for (u32 k = 0; k < WORDS_AT_ONCE * PICKS; k++) values[k] = choose(places[k] & NO_SOURCE, 0, values[k]);
+            for (u32 w = 0; w < WORDS_AT_ONCE; w++) {
+                Chunk places = locate_word(job, segment_from(first, w), word, positions);
+#pragma unroll
+                for (u32 k = 0, i = w * PICKS; k < PICKS; k++, i++)
+                    values[i] = choose(places.words[k] & NO_SOURCE, 0, values[i]);
+            }
         }
 
         u64 addresses[WORDS_AT_ONCE];
@@ -136,7 +149,7 @@ template <typename Table> INLINE void write_words(const Table &table, u32 at, co
 }
 
 // In a destination with gaps, a segment has no words, and all of its elements are edges.
-template <typename Table> INLINE void write_edges(const Table &table, u32 at, const Writing &job) {
+template <typename Table> INLINE void write_edges(const Table &table, const Writing &job) {
 #pragma unroll 1
     for (u32 edge = thread_in_block(); edge < job.segment_count * job.edges_per_segment.value; edge += TILE_THREADS) {
         u32 index = divide(edge, job.edges_per_segment), position = edge - index * job.edges_per_segment.value;
@@ -150,7 +163,7 @@ template <typename Table> INLINE void write_edges(const Table &table, u32 at, co
         if (!job.segments_at_once) address = segment.address + (u32)position_of(job, 1, position);
         pick(job, value);
         if (job.flags & CONVERTS) {
-            Conversion how = read<Conversion>(table, at + job.conversion);
+            Conversion how = read<Conversion>(table, job.conversion);
             to_floats(how, value);
             if (job.flags & IS_SCALED) value[0] = scaled(value[0], scale_at(job, place));
             from_floats(how, value);

@@ -1,18 +1,31 @@
 // The tile kernels. `tile_job.cu` explains how they work.
 
-template <typename Table> INLINE void move_tile(const Table &table, u32 at, u32 number) {
-    Loading loading = read<Loading>(table, at);
-    u64 addresses[LOADS];
-    u32 targets[LOADS];
-    Tile tile = find_tile(table, at, loading, number, addresses, targets);
-    load_tile(table, at, loading, tile, addresses, targets);
+// `turn` counts the tiles of the block's series, which `make_tiles` must have found.
+template <typename Table> INLINE void move_tile(const Table &table, u32 turn) {
+    Loading loading = read<Loading>(table, 0);
+    if (has_lists(loading)) {
+        make_entries(table, loading, turn);
+        wait_for_block();
+    }
+    make_runs(table, loading, turn);
+    // Beyond this, the tile before has been written too.
     wait_for_block();
-    Writing writing = read<Writing>(table, at + WORDS_OF<Loading>);
-    write_words(table, at, writing);
-    if (writing.flags & HAS_EDGES && !tile_of(loading).is_between_others) write_edges(table, at, writing);
+    load_tile(table, loading, turn);
+    wait_for_block();
+    Writing writing = read<Writing>(table, WORDS_OF<Loading>);
+    write_words(table, writing);
+    if (writing.flags & HAS_EDGES && !tile_of(loading, turn).is_between_others) write_edges(table, writing);
 }
 
-KERNEL(TILE_THREADS, 5) tiles(SingleTable table) { move_tile(table, 0, block_in_grid()); }
+// A task is a series. Its tiles lie far apart, so that blocks which run at the same time have neighbours.
+KERNEL(TILE_THREADS, 5) tiles(SingleTable table) {
+    make_tiles(table, block_in_grid(), table.head.tasks);
+    wait_for_block();
+    u32 turn = 0;
+#pragma unroll 1
+    do move_tile(table, turn);
+    while (block_in_grid() + ++turn * table.head.tasks < read<Loading>(table, 0).tile_count);
+}
 
 // A task is one tile. A kernel that reaches the host gets few blocks, which go over the tasks in a loop.
 KERNEL(TILE_THREADS, 4) tiles_batch(BatchTable table) {
@@ -25,7 +38,9 @@ KERNEL(TILE_THREADS, 4) tiles_batch(BatchTable table) {
         for (u32 word = thread_in_block(); word < task.job_words; word += TILE_THREADS)
             shared<u64>(job.address + 8 * word) = read<u64>(table, task.job + word);
         wait_for_block();
-        move_tile(job, 0, task.index);
+        make_tiles(job, task.index, 0);
+        wait_for_block();
+        move_tile(job, 0);
         wait_for_block();
     }
 }

@@ -93,8 +93,9 @@ impl Mappings<'_> {
                 Claim::Known(memory) => memory,
                 Claim::Declared(kind) => {
                     let proven = self.prove(list.addresses(operation.entry_range()), kind, false);
-                    let Mapping { memory, to_device, .. } =
+                    let Mapping { memory, to_device, is_of_other_context, .. } =
                         proven.map_err(|fault| failure(fault, Cause::Indices, side))?;
+                    sides.has_other_context |= is_of_other_context;
                     // A list has only one address, so one that kernels see elsewhere is left to the vendor's copy.
                     if to_device == 0 { memory } else { Memory::Far { is_managed: false } }
                 }

@@ -133,7 +133,7 @@ impl Call<'_> {
                 (part, brought, sides.lists) = (ordered, [SRC, DST].into(), [Memory::Heap; 2]);
             }
             let uploaded = brought.into_iter().try_for_each(|side| {
-                self.upload_list(&part, side, sides.lists[side]).map(|place| places[side] = place)
+                self.upload_list(&part, side, &sides).map(|place| places[side] = place)
             });
             // The buffers go back in a moment, so these jobs cannot wait for others.
             let mut own = Jobs { tables: Vec::new(), company: Company::of([&part].into_iter()) };
@@ -188,7 +188,7 @@ impl Call<'_> {
         }
         let is_alone_on_device = !company.is_shared && host_side.is_none();
         if let Some(launched) = is_alone_on_device
-            .then(|| plain_launch(operation, |launch| self.launch_kernel(launch)))
+            .then(|| plain_launch(operation, company.bytes, |launch| self.launch_kernel(launch)))
             .flatten()
         {
             return launched;

@@ -12,10 +12,6 @@ use crate::shape::{Axis, DST, Effect, Operation, SRC};
 /// Up to this many indices are narrowed on one thread, before any is sent.
 const MOST_SENT_AT_ONCE: usize = 1 << 16;
 
-/// NVIDIA's driver sends this much pageable memory among its commands, and more by a copy engine. That takes
-/// longer to start than a second piece does.
-const MOST_INLINE_BYTES: usize = 64 << 10;
-
 impl Call<'_> {
     /// Waits for the stream, and gives the operation copies of the lists that the CPU could not read before.
     pub(super) fn fetch_lists(
@@ -55,8 +51,9 @@ impl Call<'_> {
         &mut self,
         operation: &Operation,
         side: usize,
-        memory: Memory,
+        sides: &Sides,
     ) -> Result<ListPlace, Failure> {
+        let memory = sides.lists[side];
         let (Some(list), entries) = (&operation.lists[side], operation.entry_range()) else {
             return Ok(ListPlace::InTable);
         };
@@ -82,10 +79,8 @@ impl Call<'_> {
             copy.axes
                 .push(Axis::new(entries.len(), [list.index_bytes as isize, index_bytes as isize]));
             copy.normalise();
-            (
-                self.upload(copy, if memory.is_unpinned() { Memory::Pageable } else { memory })?,
-                index_bytes,
-            )
+            let source = if memory.is_unpinned() { Memory::Pageable } else { memory };
+            (self.upload(copy, source, sides.has_other_context)?, index_bytes)
         };
         Ok(ListPlace::OnDevice {
             address: address.wrapping_sub(entries.start * index_bytes),
@@ -107,21 +102,30 @@ impl Call<'_> {
             copy = copy_of(&words);
             self.stream.give_to_graph(words)?;
         }
-        self.upload(copy, Memory::Pageable)
+        self.upload(copy, Memory::Pageable, false)
     }
 
     /// Gives a copy a new buffer on the device as its destination, does it, and returns the buffer's address.
-    fn upload(&mut self, mut copy: Operation, source: Memory) -> Result<usize, Failure> {
+    fn upload(
+        &mut self,
+        mut copy: Operation,
+        source: Memory,
+        has_other_context: bool,
+    ) -> Result<usize, Failure> {
         copy.start[DST] =
             self.buffers.take(self.engine, &self.stream, Memory::Device, copy.bytes())?.address;
-        let facts = self.facts(Sides::of([source, Memory::Device]), false, 1.0);
+        let facts = self.facts(
+            Sides { has_other_context, ..Sides::of([source, Memory::Device]) },
+            false,
+            1.0,
+        );
+        // A copy engine takes longer to start than a second piece does.
+        let most_inline = facts.machine.inline_pageable_bytes;
         let is_halved = source == Memory::Pageable
             && !self.stream.is_capturing
-            && (MOST_INLINE_BYTES + 1..=2 * MOST_INLINE_BYTES).contains(&copy.bytes());
+            && (most_inline + 1..=2 * most_inline).contains(&copy.bytes());
         let performed = match is_halved {
-            true => {
-                copy.pieces(MOST_INLINE_BYTES, DST).try_for_each(|half| self.perform(&half, &facts))
-            }
+            true => copy.pieces(most_inline, DST).try_for_each(|half| self.perform(&half, &facts)),
             false => self.perform(&copy, &facts),
         };
         performed.and(self.stream.finish_with_pageable_memory()).map(|()| copy.start[DST])

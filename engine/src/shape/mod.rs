@@ -19,6 +19,8 @@ use crate::conversion::Conversion;
 pub use descriptors::Descriptors;
 pub use index_set::IndexSet;
 pub use list::{List, ListAxes, MOST_LIST_AXES};
+#[cfg(feature = "cudarc-0_19")]
+pub use overlap::gcd;
 pub use per_axis::{PerAxis, copied, sorted_indices, zeros};
 pub use pieces::Cut;
 pub use split::{Halves, LEAST_SLOT_BYTES, MOST_BUFFER_BYTES, Split};
@@ -128,7 +130,7 @@ impl Operation {
         };
         let (axes, mut kept) = (&mut self.axes[..], 0);
         for index in 0..axes.len() {
-            let axis = &mut axes[index];
+            let mut axis = axes[index];
             axis.is_entries &= has_lists;
             axis.channel_step *= i8::from(converts);
             // With a stride of 0 in the destination, each step would only write the same bytes again.
@@ -143,7 +145,7 @@ impl Operation {
                 (axis.strides, axis.channel_step) =
                     (axis.strides.map(|stride| -stride), -axis.channel_step);
             }
-            let (axis, mut place) = (*axis, kept);
+            let mut place = kept;
             while place > 0 && pitch(&axes[place - 1]) > pitch(&axis) {
                 (axes[place], place) = (axes[place - 1], place - 1);
             }
@@ -260,13 +262,23 @@ impl Operation {
     /// The largest power of two that divides a side's width, and the address of each of its rows.
     #[inline]
     pub fn alignment(&self, side: usize) -> usize {
-        let listed = self.lists[side].as_ref().map_or(0, |list| list.stride_bits());
-        let first = self.width(side) | self.start[side] | listed;
-        1 << self
-            .axes
-            .iter()
-            .fold(first, |bits, axis| bits | axis.strides[side] as usize)
-            .trailing_zeros()
+        1 << self.address_bits()[side].trailing_zeros()
+    }
+
+    /// The lesser alignment of the two sides.
+    #[inline]
+    pub fn common_alignment(&self) -> usize {
+        let [src, dst] = self.address_bits();
+        1 << (src | dst).trailing_zeros()
+    }
+
+    #[inline]
+    fn address_bits(&self) -> [usize; 2] {
+        let listed = |side: usize| self.lists[side].as_ref().map_or(0, |list| list.stride_bits());
+        let first = [SRC, DST].map(|side| self.width(side) | self.start[side] | listed(side));
+        self.axes.iter().fold(first, |bits, axis| {
+            [SRC, DST].map(|side| bits[side] | axis.strides[side] as usize)
+        })
     }
 }
 
@@ -289,7 +301,8 @@ impl Axis {
         self.channel_step == 0 && !self.is_entries
     }
 
-    fn is_continued_by(&self, outer: &Self) -> bool {
+    #[inline]
+    pub fn is_continued_by(&self, outer: &Self) -> bool {
         let ends = self.strides.map(|stride| stride.checked_mul(self.len as isize));
         self.is_plain() && outer.is_plain() && ends == outer.strides.map(Some)
     }

@@ -168,6 +168,6 @@ fn has_sum(levels: &[Level], distance: usize, slack: usize, tries: &mut usize) -
     Some(false)
 }
 
-fn gcd(a: usize, b: usize) -> usize {
+pub fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }

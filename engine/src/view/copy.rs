@@ -126,6 +126,8 @@ impl<'a> ViewCopy<'a> {
         let (sizes, [src, dst]) =
             (operation.element_sizes(), views.map(|view| view.layout.strides()));
         let src_size = if first_side == SRC { views[SRC].element_size } else { 0 };
+        // The axes of most small copies are in normal form as they come.
+        let (mut inner, mut is_normal) = (Axis::default(), true);
         for (index, ((&len, src), dst)) in shape.iter().zip(src).zip(dst).enumerate().rev() {
             let axis = Axis {
                 len,
@@ -137,10 +139,16 @@ impl<'a> ViewCopy<'a> {
                 channel_step: (Some(index) == channel_axis).into(),
                 is_entries: Some(index) == selected,
             };
-            match len == 1 || axis.continues_row(operation.row_len, sizes) {
-                true => operation.row_len *= len,
-                false => operation.axes.push(axis),
+            if len == 1 || axis.continues_row(operation.row_len, sizes) {
+                operation.row_len *= len;
+                is_normal &= len == 1 || operation.axes.is_empty();
+                continue;
             }
+            is_normal &= axis.strides[DST] > inner.strides[DST]
+                && !axis.is_entries
+                && !inner.is_continued_by(&axis);
+            operation.axes.push(axis);
+            inner = axis;
         }
         for side in first_side..=DST {
             operation.start[side] = views[side].first_address();
@@ -150,7 +158,7 @@ impl<'a> ViewCopy<'a> {
             }
         }
         operation.may_repeat = operation.lists[DST].as_ref().is_some_and(|list| !list.is_checked());
-        if !operation.axes.is_empty() {
+        if !is_normal {
             operation.normalise();
         }
 

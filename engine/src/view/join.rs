@@ -7,7 +7,7 @@ use super::copy::{check_elements, check_shapes};
 use super::{Layout, View, ViewCopy, ViewError, ViewErrorKind};
 use crate::conversion::Conversion;
 use crate::facts::Claim;
-use crate::shape::{PerAxis, SRC};
+use crate::shape::{PerAxis, SRC, gcd};
 
 /// Fewer sources are quicker as copies of their own, which need no list.
 const LEAST_GATHERED_SOURCES: usize = 16;
@@ -94,7 +94,7 @@ fn entry_len(sources: &[Part<'_, '_>], axis: usize, dst: &View<'_>) -> Option<us
             src.claim == first.claim && own == conversion && are_alike(first, src)
         });
     let lens = may_gather.then(|| sources.iter().map(|(src, _)| src.shape()[axis]))?;
-    let len = lens.fold(0, greatest_common_divisor);
+    let len = lens.fold(0, |divisor, len| gcd(len, divisor));
     let (entries, bytes) = (shape[axis] / len, len * index_bytes);
     let may_cut = conversion.as_ref().and_then(Conversion::channel_axis) != Some(axis)
         && are_alike(first, dst)
@@ -112,7 +112,7 @@ fn gather<'a>(
     dst: &View<'a>,
 ) -> Result<Vec<ViewCopy<'a>>, ViewError> {
     let (first, conversion) = &sources[0];
-    let layout = first.layout.clone().slice(axis, 0..entry_len, 1)?;
+    let layout = first.layout.slice(axis, 0..entry_len, 1)?;
     let mut copy = ViewCopy::of_checked(
         [&View { layout, ..(*first).clone() }, dst],
         conversion.clone().into(),
@@ -137,13 +137,6 @@ fn gather<'a>(
     });
     copy.claims.is_joined = true;
     Ok(vec![copy])
-}
-
-fn greatest_common_divisor(mut one: usize, mut other: usize) -> usize {
-    while one > 1 {
-        (one, other) = (other % one, one);
-    }
-    if one == 1 { 1 } else { other }
 }
 
 /// The packed layout of sources with these shapes, once they are joined. An error has the index of its source.

@@ -79,8 +79,8 @@ impl Layout {
         for (axis, (len, stride)) in
             shape.iter().zip(if count > 0 { strides } else { &[] }).enumerate()
         {
-            *if *stride < 0 { &mut lowest } else { &mut highest } +=
-                (*len as i128 - 1) * *stride as i128;
+            let reach = (*len as isize - 1) as i128 * *stride as i128;
+            (lowest, highest) = (lowest + reach.min(0), highest + reach.max(0));
             if lowest < 0 {
                 refuse!(
                     OutOfBounds,
@@ -175,21 +175,22 @@ impl Layout {
         if self.is_empty() {
             return 0..0;
         }
-        self.furthest(isize::min)..self.highest() + 1
-    }
-
-    /// The position of the highest element. The layout must not be empty.
-    #[inline]
-    pub(super) fn highest(&self) -> usize {
-        self.furthest(isize::max)
-    }
-
-    #[inline]
-    fn furthest(&self, further: impl Fn(isize, isize) -> isize) -> usize {
         let axes = self.shape.iter().zip(self.strides());
-        axes.fold(self.offset, |at, (len, stride)| {
-            at.wrapping_add_signed(further((*len as isize - 1) * stride, 0))
-        })
+        let below: isize = axes.map(|(len, stride)| (*len as isize - 1) * stride.min(&0)).sum();
+        self.offset.wrapping_add_signed(below)..self.count_and_highest().1 + 1
+    }
+
+    /// The number of elements, and the position of the highest one if there is any.
+    #[inline]
+    pub(super) fn count_and_highest(&self) -> (usize, usize) {
+        // Only those of an empty layout can wrap.
+        self.shape.iter().zip(self.strides()).fold(
+            (1, self.offset),
+            |(count, highest), (len, stride)| {
+                let reach = len.wrapping_sub(1).wrapping_mul(*stride.max(&0) as usize);
+                (count.wrapping_mul(*len), highest.wrapping_add(reach))
+            },
+        )
     }
 
     /// Reorders the axes, so that axis `i` of the result is axis `axes[i]` of this layout.

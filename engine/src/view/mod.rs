@@ -55,7 +55,7 @@ impl<'a> View<'a> {
     /// # Errors
     /// The operand is an array, is null, or has strides or an origin; an element lies beyond its
     /// end; the element size is 0; or the view has more than `isize::MAX` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         memory: Operand<'a>,
         layout: Layout,
@@ -75,9 +75,7 @@ impl<'a> View<'a> {
                 "the operand has a pitch, a slice height or an origin; in a view, the layout says all that"
             );
         }
-        if checked_bytes(layout.shape(), element_size)? > 0 {
-            check_bounds(&memory, &layout, element_size)?;
-        }
+        check_bounds(memory.address().addr(), memory.len_bytes(), &layout, element_size)?;
         Ok(Self {
             address: memory.address().expose_provenance(),
             claim: Claim::Declared(memory.kind()),
@@ -147,8 +145,8 @@ impl<'a> View<'a> {
 }
 
 #[inline]
-fn checked_bytes(shape: &[usize], element_size: usize) -> Result<usize, ViewError> {
-    match layout::check_shape(shape)?.saturating_mul(element_size) {
+fn checked_bytes(shape: &[usize], count: usize, element_size: usize) -> Result<usize, ViewError> {
+    match count.saturating_mul(element_size) {
         bytes if bytes <= isize::MAX as usize => Ok(bytes),
         _ => {
             refuse!(Overflow, "{shape:?} elements of {element_size} bytes exceed isize::MAX bytes")
@@ -156,33 +154,36 @@ fn checked_bytes(shape: &[usize], element_size: usize) -> Result<usize, ViewErro
     }
 }
 
-#[inline]
 fn check_bounds(
-    memory: &Operand<'_>,
+    address: usize,
+    len_bytes: usize,
     layout: &Layout,
     element_size: usize,
 ) -> Result<(), ViewError> {
-    if memory.address().is_null() {
+    let (count, highest) = layout.count_and_highest();
+    if checked_bytes(layout.shape(), count, element_size)? == 0 {
+        return Ok(());
+    }
+    if address == 0 {
         refuse!(Operand, "the operand is null");
     }
     let highest_element = || -> Vec<_> {
         let axes = layout.shape().iter().zip(layout.strides());
         axes.map(|(len, stride)| if *stride > 0 { len - 1 } else { 0 }).collect()
     };
-    let end = (layout.highest() + 1).saturating_mul(element_size);
-    if end > isize::MAX as usize || memory.address().addr().checked_add(end).is_none() {
+    let end = (highest + 1).saturating_mul(element_size);
+    if end > isize::MAX as usize || address.checked_add(end).is_none() {
         refuse!(
             Overflow,
             "element {:?}, of {element_size} bytes, lies beyond the address space",
             highest_element()
         );
     }
-    if end > memory.len_bytes() {
+    if end > len_bytes {
         refuse!(
             OutOfBounds,
-            "element {:?} ends at byte {end}, but the operand has {}",
-            highest_element(),
-            memory.len_bytes()
+            "element {:?} ends at byte {end}, but the operand has {len_bytes}",
+            highest_element()
         );
     }
     Ok(())
@@ -191,26 +192,22 @@ fn check_bounds(
 /// Fails if a stride is smaller than the span of the axes with smaller strides, ignoring signs.
 fn check_strides_differ(layout: &Layout) -> Result<(), ViewError> {
     let (shape, strides) = (layout.shape(), layout.strides());
-    let grow = |span: usize, (len, stride): (&usize, &isize)| {
-        (*len == 1 || stride.unsigned_abs() >= span)
-            .then(|| span + stride.unsigned_abs() * (len - 1))
+    let grow = |span: usize, axis: usize| match strides[axis].unsigned_abs() {
+        stride if stride < span && shape[axis] > 1 => Err((axis, span)),
+        stride => Ok(span + stride * (shape[axis] - 1)),
     };
+    let sorted = || sorted_indices(shape.len(), |axis| Some(strides[axis].unsigned_abs()));
     // Most destinations have their axes in order, and need no sorting.
-    if shape.iter().zip(strides).rev().try_fold(1, grow).is_some() {
-        return Ok(());
-    }
-    let mut span = 1;
-    for &axis in
-        &sorted_indices(shape.len(), |axis| (shape[axis] > 1).then(|| strides[axis].unsigned_abs()))
+    match (0..shape.len())
+        .rev()
+        .try_fold(1, grow)
+        .or_else(|_| sorted().into_iter().try_fold(1, grow))
     {
-        if strides[axis].unsigned_abs() < span {
-            refuse!(
-                Repeated,
-                "axis {axis} has stride {}, within the {span} elements that the smaller strides span, so it may repeat an element",
-                strides[axis]
-            );
-        }
-        span += strides[axis].unsigned_abs() * (shape[axis] - 1);
+        Ok(_) => Ok(()),
+        Err((axis, span)) => refuse!(
+            Repeated,
+            "axis {axis} has stride {}, within the {span} elements that the smaller strides span, so it may repeat an element",
+            strides[axis]
+        ),
     }
-    Ok(())
 }

@@ -149,7 +149,8 @@ fn innermost_entries(bytes: usize) -> [Sample; 4] {
     };
     let spread =
         |count: i64, modulus: i64| (0..count).map(|index| index * 37 % modulus - 2).collect();
-    let rows = scatter(packed(&[300, bytes / 199]).permute(&[1, 0]).unwrap(), spread(200, 307));
+    // These entries fill three tiles, so the tiles that one block moves have different ones.
+    let rows = scatter(packed(&[300, bytes / 299]).permute(&[1, 0]).unwrap(), spread(300, 307));
     [
         scatter(packed(&[bytes / 2, 4]), vec![3, -1, 0]).reversed(),
         scatter(packed(&[bytes / 79, 200]), spread(80, 211)).reversed(),
@@ -261,7 +262,7 @@ fn entries_that_are_innermost_on_one_side_take_one_launch_of_tiles() {
     for sample in innermost_entries(4 << 20) {
         fake::machine(|machine| machine.kernels.clear());
         Request::of(sample, [Device; 2]).check(rig, &rig.copier()).unwrap();
-        assert!(fake::machine(|machine| machine.kernels.iter().eq([(&"tiles".into(), &1)])));
+        assert_eq!(fake::machine(|machine| machine.kernels.clone()), [("tiles".into(), 1)].into());
     }
 }
 

@@ -5,10 +5,10 @@ use gpu_memcpy::{Layout, Options, Scalar};
 
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
-use crate::support::Memory::{Device, OtherDevice, OtherPinned, Pageable};
+use crate::support::Memory::{Device, OtherDevice, OtherPinned, Pageable, WriteCombined};
 use crate::support::{Effect, Request, Rig, Sample, Selection};
 
-tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right, large_copies_of_small_words_are_right);
+tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right, small_transposes_are_right, large_copies_of_small_words_are_right);
 tests!([nvidia, hip]: a_sample_of_requests_is_right, a_sample_of_each_kernel_is_right);
 
 /// `SEED` chooses other requests.
@@ -82,6 +82,23 @@ fn tiles_are_right(rig: &Rig) {
     }
 }
 
+/// A thread of these loads a stretch of the source, which may start and end anywhere in a chunk.
+fn small_transposes_are_right(rig: &Rig) {
+    let (copier, mut rng) = (rig.copier(), rng(7));
+    for size in [1, 2, 4].repeat(by_speed(rig, 4, 40)) {
+        let [columns, planes] = [rng.usize(32..300), rng.usize(1..4)];
+        let shape = [planes, rng.usize(140_000..200_000) / (columns * planes), columns];
+        let padded = Layout::packed(&[planes, shape[1], columns + rng.usize(..3)]).unwrap();
+        let src = padded.slice(2, 0..columns, 1).unwrap();
+        let src = if rng.bool() { src.flip(1).unwrap() } else { src }.permute(&[0, 2, 1]).unwrap();
+        let dst = Layout::packed_at(src.shape(), rng.usize(..5)).unwrap();
+        let sample = Sample::between(size, [src, dst]);
+        for sample in [sample.clone(), sample.reversed()] {
+            Request::of(sample, [Device; 2]).check(rig, &copier).unwrap();
+        }
+    }
+}
+
 /// A thread of these takes its steps several times.
 fn large_copies_of_small_words_are_right(rig: &Rig) {
     let mut columns = Sample {
@@ -110,7 +127,10 @@ fn a_sample_of_each_kernel_is_right(rig: &Rig) {
     );
     let others = [
         vec![Sample::rows(1 << 20 | 1, 2, 1 << 21)],
-        vec![Sample::transpose(1031, 1)],
+        vec![Sample::transpose(363, 1)],
+        vec![Sample::transpose(363, 2)],
+        vec![Sample::transpose(363, 4)],
+        vec![Sample::transpose(600, 3)],
         vec![converted.clone()],
         vec![
             Sample::transpose(190, 2),
@@ -184,7 +204,17 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             sample.sides[1].layout.span().len() > sample.shape.iter().product()
                 || sample.sides[1].selection.is_some()
         };
-        let most = 60 + mebibytes + (for_each_copy * request.samples.len() as f64) as usize;
+        // The CPU cannot place narrow rows in write-combined memory, and the copy engine may beat a kernel at that.
+        let placed_by_driver = request
+            .samples
+            .iter()
+            .filter(|sample| request.memories[1] == WriteCombined && is_scattered(sample));
+        let elements: usize =
+            placed_by_driver.map(|sample| sample.shape.iter().product::<usize>()).sum();
+        let most = 60
+            + mebibytes
+            + elements / 2000
+            + (for_each_copy * request.samples.len() as f64) as usize;
         let is_exempt =
             request.memories[1] == OtherDevice && request.samples.iter().any(is_scattered);
         assert!(

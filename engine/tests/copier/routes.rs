@@ -5,7 +5,7 @@ use gpu_memcpy::Layout;
 use crate::fake::{self, Quirks};
 use crate::platforms::fake_rig;
 use crate::support::Memory::*;
-use crate::support::{Effect, Request, Sample};
+use crate::support::{Effect, Request, Sample, Selection};
 
 #[test]
 fn typical_copies_take_their_routes() {
@@ -45,7 +45,7 @@ fn typical_copies_take_their_routes() {
 
 #[test]
 fn a_graph_leaves_the_pinned_memory_of_another_context_to_a_kernel() {
-    let rig = &fake_rig(Quirks::default());
+    let rig = &fake_rig(Quirks { shares_host_addresses: true, ..Quirks::default() });
     for (memory, launches) in [(Pinned, 0), (OtherPinned, 1)] {
         let request = Request {
             is_captured: true,
@@ -53,6 +53,16 @@ fn a_graph_leaves_the_pinned_memory_of_another_context_to_a_kernel() {
         };
         let calls = fake::calls_of(|| request.check(rig, &rig.copier()).unwrap());
         assert_eq!(fake::count(&calls, "cuLaunchKernel"), launches);
+
+        // The indices of so large a gather are first brought to the device.
+        let mut gather = Sample::between(4096, [(); 2].map(|()| Layout::packed(&[64]).unwrap()));
+        let indices = (0..64).rev().collect();
+        gather.sides[0].selection =
+            Some(Selection::By { indices, bytes: 4, is_signed: false, axes: 1 });
+        let request =
+            Request { is_captured: true, index_memory: memory, ..Request::of(gather, [Device; 2]) };
+        let calls = fake::calls_of(|| request.check(rig, &rig.copier()).unwrap());
+        assert_eq!(fake::count(&calls, "cuLaunchKernel"), launches + 1);
     }
 }
 

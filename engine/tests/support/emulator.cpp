@@ -126,6 +126,7 @@ extern "C" Launch *prepare_launch(const char *name, const void *parameter, unsig
     if (std::string(name) == #kernel) return new Launch{bound(kernel, parameter), blocks, block_threads, shared_bytes};
     IF_NAMED(rows) IF_NAMED(rows_batch) IF_NAMED(tiles) IF_NAMED(tiles_batch) IF_NAMED(plain_rows_chunks)
     IF_NAMED(plain_rows_1) IF_NAMED(plain_rows_2) IF_NAMED(plain_rows_4) IF_NAMED(plain_rows_8) IF_NAMED(plain_rows_16)
+    IF_NAMED(plain_columns)
     return nullptr;
 }
 

@@ -82,6 +82,7 @@ impl Cuda {
                 PCIE_BYTES_PER_NS
             },
             immediate_pageable_bytes: if is_immediate { IMMEDIATE_PAGEABLE_BYTES } else { 0 },
+            inline_pageable_bytes: 64 << 10,
             splits_odd_pitches: false,
             has_weak_graph_copies: false,
         };

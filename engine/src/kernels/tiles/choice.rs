@@ -163,6 +163,7 @@ fn awkward_copies_get_tiles_that_load_little_twice() {
         multiprocessors: 132,
         link_bytes_per_ns: 50.0,
         immediate_pageable_bytes: 0,
+        inline_pageable_bytes: 0,
         splits_odd_pitches: false,
         has_weak_graph_copies: false,
     };

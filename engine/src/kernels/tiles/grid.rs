@@ -1,7 +1,5 @@
 //! The grid of an operation's tiles, and the order in which they are numbered.
 
-use std::ops::Range;
-
 use smallvec::SmallVec;
 
 use super::job::Loading;
@@ -14,22 +12,18 @@ use crate::shape::{Axis, DST, Operation, SRC};
 /// Far more tiles than this are under way at once.
 const FEW_TILES: usize = 16;
 
-/// With more grid axes, or more digits in a run's number, no tile is plain. Each thread would take too long.
-const MOST_PLAIN_GRID_AXES: usize = 3;
-const MOST_PLAIN_DIGITS: usize = 2;
-
 record! {
     /// An axis along which there are several tiles. Tile `i` starts at index `min(i * step, last)`.
     pub struct GridAxis { count: Divisor, step: u32, last: u32, strides: [isize; 2] }
 }
 
-/// Returns the axes along which there are several tiles and the number of those, and describes the axes in `job`.
+/// Returns the axes along which there are several tiles, and describes them in `job`.
 pub fn lay_out(
     operation: &Operation,
     tile: &Tile,
     segments: &Segments,
     job: &mut Loading,
-) -> Option<(SmallVec<[GridAxis; 4]>, usize)> {
+) -> Option<SmallVec<[GridAxis; 4]>> {
     // Each has the tile's length, and the step from one tile to the next.
     let within = tile
         .axes
@@ -56,31 +50,12 @@ pub fn lay_out(
     job.overlap_axis = axis_where(|(_, len, step)| step < len);
     job.grid_len = cut.len() as u8;
     let count = |(axis, len, step): &(Axis, usize, usize)| (axis.len - len).div_ceil(*step) + 1;
-    let tiles =
-        Some(cut.iter().map(count).product::<usize>()).filter(|tiles| *tiles <= MOST_BLOCKS)?;
+    job.tile_count = Some(cut.iter().map(count).product::<usize>())
+        .filter(|tiles| *tiles <= MOST_BLOCKS)? as u32;
     let grid_axis =
         |cut @ &(Axis { len: whole, strides, .. }, len, step): &(Axis, usize, usize)| {
             let last = i32::try_from(whole - len).ok()? as u32;
             Some(GridAxis { count: Divisor::new(count(cut)), step: step as u32, last, strides })
         };
-    Some((cut.iter().map(grid_axis).collect::<Option<_>>()?, tiles))
-}
-
-/// The addresses in the source at which the plain tiles of an operation with no lists start. A tile near an
-/// end of the span is not plain if that end lies within a chunk.
-pub fn plain_tiles(
-    first: usize,
-    grid: &[GridAxis],
-    run_digits: usize,
-    span: &Range<usize>,
-) -> Range<usize> {
-    if grid.len() > MOST_PLAIN_GRID_AXES || run_digits > MOST_PLAIN_DIGITS {
-        return 0..0;
-    }
-    let starts = grid.iter().fold(first..first + 1, |starts, axis| {
-        let reach = axis.last as isize * axis.strides[SRC];
-        starts.start.wrapping_add_signed(reach.min(0))..starts.end.wrapping_add_signed(reach.max(0))
-    });
-    let margin = |end: usize| if end % 16 == 0 { 0 } else { 16 };
-    starts.start + margin(span.start)..starts.end - margin(span.end)
+    cut.iter().map(grid_axis).collect()
 }

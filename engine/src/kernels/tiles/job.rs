@@ -8,24 +8,21 @@ record! {
         /// The first tile's addresses: the lowest byte of its first run, and the start of its first segment.
         pub start: [usize; 2],
         pub span: Span,
-        /// Where the plain tiles start. No list moves them, and none of their chunks reaches beyond the span.
-        pub plain_tiles: Span,
         pub runs: Digits,
         pub segments: Digits,
         pub chunks_per_run: SmallDivisor,
+        pub tile_count: u32,
         pub run_bytes: u32,
         /// The distance from a run's lowest byte to its element with indices 0, which flipped axes move.
         pub element_origin: u32,
-        /// A segment's first word is at an address in which these bits are 0.
-        pub head_mask: u32,
         /// The bits of an entry's offset in the source that also move it in shared memory.
         pub entry_mask: u32,
         /// How many words into the job these records lie, or 0.
         pub lists: [u16; 2],
         /// The entries in a tile. It is 1 if there are no lists.
         pub entry_count: u16,
-        /// Where these tables are in shared memory. The entries follow the tile.
-        pub tile_at: u16,
+        /// Where these tables are in shared memory. The entries follow the tiles.
+        pub tiles_at: u16,
         pub runs_at: u16,
         pub grid_len: u8,
         /// These count along the grid's axes.
@@ -34,7 +31,8 @@ record! {
         pub overlap_axis: u8,
         /// Whether the span is that of each entry, and not that of all together.
         pub moves_span: u8,
-        pub unused: u8,
+        /// A segment's first word is at an address in which these bits are 0.
+        pub head_mask: u8,
     }
 }
 

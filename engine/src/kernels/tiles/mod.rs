@@ -14,6 +14,7 @@ mod swizzle;
 use smallvec::SmallVec;
 
 use super::Company;
+use super::plain_rows::column_axis;
 use super::records::{ListPlace, MOST_DETAIL_WORDS, Record, push_conversion, push_lists};
 use crate::facts::{LINE_BYTES, Machine, Sides};
 use crate::shape::{DST, Effect, Operation, SRC};
@@ -26,6 +27,14 @@ use shared::Tables;
 use size::Tile;
 
 pub const THREADS: usize = 256;
+
+/// The blocks that a multiprocessor has room for, and the most tiles that one of them moves.
+const RESIDENT_BLOCKS: usize = 5;
+const LONGEST_SERIES: usize = 16;
+
+/// A series saves work for each grid axis and each digit of the positions. But blocks that move one tile each
+/// keep the memory busier, so a series writes only this much for each of those.
+const SERIES_BYTES_FOR_AXIS: usize = 4 << 10;
 
 /// A block that reaches the host spends much of its time on other things than the link.
 pub const HOST_BLOCKS: usize = 64;
@@ -57,6 +66,7 @@ pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: boo
         }
         _ if shares_launch => 64 << 10,
         Some(axis) if axis.len <= 4 || operation.pitch(axis, SRC) <= 16 => 4 << 20,
+        _ if column_axis(operation, bytes).is_some() => 4 << 20,
         _ => 1 << 20,
     };
     if bytes < least_bytes || operation.has_lists() && has_narrow_entries(operation) {
@@ -68,14 +78,16 @@ pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: boo
         Effect::Copy if operation.row_len >= 1024 || innermost.is_none() => return false,
         Effect::Copy => {}
     }
-    match (operation.keeps_order(), operation.alignment(SRC).min(operation.alignment(DST))) {
+    match (operation.keeps_order(), operation.common_alignment()) {
         // If both sides have the same order, the row kernels are slow only with words of 1 or 2 bytes, or
         // with chunks.
         (true, ..=2) => bytes >= 4 << 20,
         (true, 4) => bytes >= 4 << 20 && operation.row_len >= 512,
         (true, _) => false,
         // The link to the host moves one line at a time, so there rows that fill a line are long enough.
-        (false, 16..) => operation.row_len < if reaches_host { LINE_BYTES } else { 64 },
+        (false, 16..) if reaches_host => operation.row_len < LINE_BYTES,
+        // Beyond the cache's size, the memory gives short rows faster if their neighbours are read with them.
+        (false, 16..) => operation.row_len < if bytes >= 64 << 20 { 256 } else { 64 },
         (false, _) => true,
     }
 }
@@ -91,14 +103,22 @@ fn has_narrow_entries(operation: &Operation) -> bool {
         || operation.bytes() / count * count.min(MOST_ENTRIES) < LEAST_TILE_BYTES
 }
 
+/// The blocks for some tiles, if each should move about `series` of them. A last wave of only a few blocks would
+/// leave the GPU idle, so the first blocks take its tiles too.
+pub fn blocks_for(tiles: usize, series: usize, machine: &Machine) -> usize {
+    let wave = RESIDENT_BLOCKS * machine.multiprocessors;
+    ((tiles / series / wave).max(1) * wave).min(tiles)
+}
+
 /// The plan of an operation's tiles.
 pub struct Tiles {
     job: TilesJob,
-    count: usize,
     grid: SmallVec<[GridAxis; 4]>,
     /// For the runs, the positions and the segments.
     digits: [DigitList; 3],
     pub shared_bytes: usize,
+    /// The tiles that one block would best move.
+    pub series: usize,
 }
 
 impl Tiles {
@@ -143,14 +163,14 @@ impl Tiles {
                 operation.start[SRC].wrapping_add_signed(entries.lowest).wrapping_sub(origin),
                 operation.start[DST],
             ],
-            span: span.clone().into(),
+            span: span.into(),
             chunks_per_run: SmallDivisor::new(tile.chunks_per_run()),
             run_bytes: run.bytes as u32,
             element_origin: origin.wrapping_sub(entries.lowest as usize) as u32,
-            head_mask: segments.word_alignment as u32 - 1,
+            head_mask: segments.word_alignment as u8 - 1,
             entry_mask: if entries.are_apart[SRC] { 15 } else { u32::MAX },
             entry_count: tile.entry_count() as u16,
-            tile_at: tables.tile_at,
+            tiles_at: tables.tiles_at,
             runs_at: tables.runs_at,
             moves_span: moves_span.into(),
             ..Loading::default()
@@ -186,20 +206,19 @@ impl Tiles {
             .fold(0, |flags, (flag, is_set)| flags | if is_set { flag } else { 0 }),
             ..Writing::default()
         };
-        let (grid, count) = grid::lay_out(operation, &tile, &segments, &mut loading)?;
-        if !operation.has_lists() {
-            loading.plain_tiles =
-                grid::plain_tiles(loading.start[SRC], &grid, runs.len(), &span).into();
-        }
+        let grid = grid::lay_out(operation, &tile, &segments, &mut loading)?;
         let job = TilesJob { loading, writing };
         let digits = [runs, segments.positions, segments.starts];
         let has_room = 4 * grid.len() + 3 * digits.iter().map(DigitList::len).sum::<usize>()
             <= MOST_AXIS_WORDS;
-        has_room.then_some(Self { job, count, grid, digits, shared_bytes: tables.end })
+        // Rounding to whole waves of blocks can make a series twice as long.
+        let series = (SERIES_BYTES_FOR_AXIS * (grid.len() + digits[1].len()) / tile.bytes())
+            .clamp(1, LONGEST_SERIES / 2);
+        has_room.then_some(Self { job, grid, digits, shared_bytes: tables.end, series })
     }
 
     pub(super) fn count(&self) -> usize {
-        self.count
+        self.job.loading.tile_count as usize
     }
 
     /// # Safety

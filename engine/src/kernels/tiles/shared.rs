@@ -1,5 +1,6 @@
 //! Lays out a block's shared memory, which holds a tile and then the tables that describe it.
 
+use super::LONGEST_SERIES;
 use super::segments::{PICKS, Segments, WORDS_AT_ONCE};
 use super::size::Tile;
 use crate::conversion::MOST_CHANNELS;
@@ -56,7 +57,7 @@ pub fn has_room(tile: &Tile, tile_bytes: usize, segments: &Segments) -> bool {
 
 /// Where each table starts, and where the last one ends.
 pub struct Tables {
-    pub tile_at: u16,
+    pub tiles_at: u16,
     pub runs_at: u16,
     pub segments_at: u16,
     pub positions_at: u16,
@@ -85,7 +86,7 @@ impl Tables {
             (end - bytes) as u16
         };
         Self {
-            tile_at: place(ITEM_BYTES * (2 + tile.entry_count())),
+            tiles_at: place(ITEM_BYTES * (2 * LONGEST_SERIES + tile.entry_count())),
             runs_at: place(ITEM_BYTES * tile.runs()),
             segments_at: place(ITEM_BYTES * (segments.starts.total + WORDS_AT_ONCE - 1)),
             positions_at: place(position_rows * row_bytes),

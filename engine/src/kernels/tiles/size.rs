@@ -80,7 +80,7 @@ impl Tile {
     /// A tile of one element.
     fn smallest(operation: &Operation, entries: Entries) -> Self {
         let (element_sizes, row_len) = if matches!(operation.effect, Effect::Copy) {
-            let word = operation.alignment(SRC).min(operation.alignment(DST)).min(4);
+            let word = operation.common_alignment().min(4);
             ([word; 2], operation.row_len / word)
         } else {
             (operation.element_sizes(), operation.row_len)
@@ -168,10 +168,14 @@ impl Tile {
         }
         // A tile's set-up takes about as long as moving it, so a smaller step fills what room is left.
         // That would only spoil a source's run that is exactly one cache line, or a large tile of
-        // wide elements, which keeps the memory busy already.
+        // wide elements, which keeps the memory busy already, unless it loads much twice.
         unfinished[SRC].take_if(|_| tile.source_run.bytes == LINE_BYTES);
         let is_bound_by_memory = tile.element_sizes[DST] == 4 && tile.bytes() >= 16 << 10;
-        for axis in unfinished.into_iter().flatten().filter(|_| fills_room && !is_bound_by_memory) {
+        for axis in unfinished.into_iter().rev().flatten().filter(|_| fills_room) {
+            let whole = tile.axes[axis].len;
+            if is_bound_by_memory && whole.next_multiple_of(tile.lens[axis]) <= whole + whole / 20 {
+                continue;
+            }
             let mut lens = [7, 6, 5].into_iter().map(|quarters| quarters * wanted[axis] / 4);
             lens.any(|len| tile.try_length(axis, len, most_bytes));
         }
