@@ -274,10 +274,13 @@ impl Operation {
 
     #[inline]
     fn address_bits(&self) -> [usize; 2] {
-        let listed = |side: usize| self.lists[side].as_ref().map_or(0, |list| list.stride_bits());
-        let first = [SRC, DST].map(|side| self.width(side) | self.start[side] | listed(side));
-        self.axes.iter().fold(first, |bits, axis| {
-            [SRC, DST].map(|side| bits[side] | axis.strides[side] as usize)
+        let first = |side: usize| {
+            self.width(side)
+                | self.start[side]
+                | self.lists[side].as_ref().map_or(0, |list| list.stride_bits())
+        };
+        self.axes.iter().fold([first(SRC), first(DST)], |[src, dst], Axis { strides, .. }| {
+            [src | strides[SRC] as usize, dst | strides[DST] as usize]
         })
     }
 }
@@ -294,6 +297,11 @@ impl Axis {
         self.strides[DST] == (len * sizes[DST]) as isize
             && self.strides[SRC] == (len * sizes[SRC]) as isize
             && self.is_plain()
+    }
+
+    /// Whether each step reads the same elements again.
+    pub fn repeats_source(&self) -> bool {
+        self.strides[SRC] == 0 && !self.is_entries
     }
 
     #[inline]

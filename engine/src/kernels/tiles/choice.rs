@@ -6,7 +6,7 @@ use super::size::{Growth, Tile};
 use super::{LEAST_RUN_BYTES, LEAST_TILE_BYTES, THREADS, shared};
 use crate::facts::{LINE_BYTES, Machine, SECTOR_BYTES, Sides};
 use crate::kernels::Company;
-use crate::shape::{DST, Effect, Operation, PerAxis, SRC};
+use crate::shape::{Axis, DST, Effect, Operation, PerAxis};
 
 /// The tiles of a batch differ in size, so each multiprocessor needs this many to finish with the others.
 const TILES_FOR_EACH_IN_BATCH: usize = 10;
@@ -72,7 +72,7 @@ pub fn fastest(
 }
 
 fn beats_rows(operation: &Operation, tile: &Tile, most_bytes: usize) -> bool {
-    let repeats = tile.axes.iter().any(|axis| axis.strides[SRC] == 0 && !axis.is_entries);
+    let repeats = tile.axes.iter().any(Axis::repeats_source);
     // Where the row kernels keep the order of both sides, only a large tile of long runs beats them.
     let has_rows_in_order = operation.keeps_order()
         || tile.entries.are_apart[DST] && operation.row_len >= LEAST_RUN_BYTES;
@@ -122,9 +122,7 @@ fn with_fastest_segments(tile: Tile, host_side: Option<usize>) -> Option<Choice>
 /// Estimates what the GPU adds to the time of moving the bytes. Only the figures' ratios matter. Those for
 /// the device are rounded from a fit to 700 random views on an H200, and that for the host is a guess.
 fn picoseconds(tile: &Tile, segments: &Segments, host_side: Option<usize>) -> f32 {
-    let count_along = |axis: usize| {
-        (tile.axes[axis].len - tile.lens[axis]).div_ceil(segments.step(tile, axis)) as f32 + 1.0
-    };
+    let count_along = |axis: usize| segments.tiles_along(tile, axis) as f32;
     let (count, words) = (segments.starts.total, segments.words);
     let passes =
         THREADS.checked_div(words).map_or(0, |at_once| count.div_ceil(WORDS_AT_ONCE * at_once));
@@ -157,7 +155,6 @@ fn picoseconds(tile: &Tile, segments: &Segments, host_side: Option<usize>) -> f3
 #[test]
 fn awkward_copies_get_tiles_that_load_little_twice() {
     use crate::facts::Memory::{Device, Pinned};
-    use crate::shape::Axis;
 
     let machine = Machine {
         multiprocessors: 132,

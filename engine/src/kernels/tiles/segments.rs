@@ -122,8 +122,9 @@ impl Segments {
         let covered = segments.words * PICKS * tile.element_sizes[DST];
         let step = covered / tile.axes[axis].strides[DST] as usize / multiple * multiple;
         segments.overlap = Some(Overlap { axis, step });
-        let loaded = ((whole - len).checked_next_multiple_of(step)? / step + 1) * len;
-        (step < len && 100 * whole >= LEAST_PERCENT_USED * loaded).then_some(segments)
+        let is_used_enough =
+            || 100 * whole >= LEAST_PERCENT_USED * segments.tiles_along(tile, axis) * len;
+        ((1..len).contains(&step) && is_used_enough()).then_some(segments)
     }
 
     pub fn has_heads(&self) -> bool {
@@ -133,6 +134,11 @@ impl Segments {
     /// The distance from one tile to the next along an axis.
     pub fn step(&self, tile: &Tile, axis: usize) -> usize {
         self.overlap.filter(|overlap| overlap.axis == axis).map_or(tile.lens[axis], |it| it.step)
+    }
+
+    /// The number of tiles along an axis.
+    pub fn tiles_along(&self, tile: &Tile, axis: usize) -> usize {
+        (tile.axes[axis].len - tile.lens[axis]).div_ceil(self.step(tile, axis)) + 1
     }
 
     /// Whether the segments that a thread writes at once start side by side in aligned words of the source.

@@ -306,8 +306,12 @@ impl Tile {
 
     /// How many times the tile writes each element of its source.
     fn repeats(&self) -> usize {
-        let repeated = |(axis, _): &(&Axis, _)| axis.strides[SRC] == 0 && !axis.is_entries;
-        self.axes.iter().zip(&self.lens).filter(repeated).map(|(_, len)| len).product()
+        self.axes
+            .iter()
+            .zip(&self.lens)
+            .filter(|(axis, _)| axis.repeats_source())
+            .map(|(_, len)| len)
+            .product()
     }
 
     pub fn entry_count(&self) -> usize {
