@@ -15,7 +15,8 @@ mod uses;
 use std::slice;
 use std::sync::{Arc, Mutex};
 
-use bytemuck::NoUninit;
+#[doc(no_inline)]
+pub use bytemuck::{NoUninit, Pod, Zeroable};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DeviceRepr};
 use gpu_memcpy_sys::Operand;
 use gpu_memcpy_sys::cuda::Driver;
@@ -52,7 +53,7 @@ pub struct Copier {
 impl Copier {
     /// A copier for `context`, with the default [`Options`].
     ///
-    /// The first copier on a GPU compiles the kernels, and may wait for the GPU's pending work.
+    /// The first copier of a context loads the kernels, and may wait for the GPU's pending work.
     pub fn new(context: &Arc<CudaContext>) -> Result<Self, Error> {
         Self::with_options(context, Options::default())
     }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::{NoUninit, Pod, Zeroable};
-use gpu_memcpy_sys::Side;
+use gpu_memcpy_sys::{Operand, Side};
 
 use super::buffer::{Buffer, BufferMut, Owned, placeholder};
 use super::uses::Uses;
@@ -13,7 +13,7 @@ use super::{Error, Number};
 use crate::facts::{Claim, Memory};
 use crate::{Conversion, Index, Indices, Layout, View, ViewError, ViewErrorKind};
 
-/// The elements that a copy reads: a buffer and a layout, or an ndarray view. `T` is the type in which
+/// The elements that a copy reads: a buffer and a layout, a whole buffer, or an ndarray view. `T` is the type in which
 /// they reach the target.
 ///
 /// Making one never fails. If its layout or selection is invalid, the call that takes it fails.
@@ -25,7 +25,7 @@ pub struct Source<'a, T> {
     element: PhantomData<&'a T>,
 }
 
-/// The elements that a copy writes: a buffer and a layout, or a mutable ndarray view.
+/// The elements that a copy writes: a buffer and a layout, a whole buffer, or a mutable ndarray view.
 ///
 /// Making one never fails. If its layout or selection is invalid, the call that takes it fails.
 pub struct Target<'a, T> {
@@ -151,8 +151,12 @@ impl<'a, T: NoUninit> Source<'a, T> {
         self
     }
 
+    /// The shape after any selection, which a copy's target must have too.
+    ///
+    /// # Errors
+    /// The layout does not fit the buffer, or the selection is invalid.
     #[inline]
-    pub(super) fn shape(&self) -> Result<&[usize], ViewError> {
+    pub fn shape(&self) -> Result<&[usize], ViewError> {
         self.elements.view.as_ref().map(View::shape).map_err(Clone::clone)
     }
 
@@ -221,17 +225,18 @@ impl<'a, T: NoUninit> Target<'a, T> {
     #[inline]
     pub fn new(buffer: &'a mut (impl BufferMut<T> + ?Sized), layout: Layout) -> Self {
         let (operand, buffer) = buffer.writable();
-        Self {
-            elements: Elements::new(View::of::<T>(operand, layout), buffer),
-            buffer_bytes: Some(operand.len_bytes()),
-            element: PhantomData,
-        }
+        Self::of(Elements::new(View::of::<T>(operand, layout), buffer), Some(operand.len_bytes()))
+    }
+
+    #[inline]
+    fn of(elements: Elements<'a>, buffer_bytes: Option<usize>) -> Self {
+        Self { elements, buffer_bytes, element: PhantomData }
     }
 
     /// # Safety
     /// The view's elements must be of type `T`, on the host, and used by nothing else for `'a`.
     pub(super) unsafe fn of_host(view: Result<View<'a>, ViewError>) -> Self {
-        Self { elements: Elements::new(view, None), buffer_bytes: None, element: PhantomData }
+        Self::of(Elements::new(view, None), None)
     }
 
     /// The same target, in a buffer that no source may read.
@@ -265,6 +270,27 @@ impl<'a, T: NoUninit> Target<'a, T> {
             buffer_bytes: self.buffer_bytes,
         })
     }
+}
+
+/// All elements of a buffer, along one axis.
+impl<'a, T: NoUninit, B: Buffer<T> + ?Sized> From<&'a B> for Source<'a, T> {
+    fn from(buffer: &'a B) -> Self {
+        let (operand, buffer) = buffer.readable();
+        Self::of(Elements::new(whole_view::<T>(operand), buffer))
+    }
+}
+
+/// All elements of a buffer, along one axis.
+impl<'a, T: NoUninit, B: BufferMut<T> + ?Sized> From<&'a mut B> for Target<'a, T> {
+    fn from(buffer: &'a mut B) -> Self {
+        let (operand, buffer) = buffer.writable();
+        Self::of(Elements::new(whole_view::<T>(operand), buffer), Some(operand.len_bytes()))
+    }
+}
+
+fn whole_view<T>(memory: Operand<'_>) -> Result<View<'_>, ViewError> {
+    // The view refuses elements that have no size.
+    View::of::<T>(memory, Layout::packed(&[memory.len_bytes() / size_of::<T>().max(1)])?)
 }
 
 #[cfg(feature = "ndarray-0_17")]

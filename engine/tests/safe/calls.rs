@@ -12,6 +12,7 @@ tests!(
     selections_touch_only_their_elements,
     sources_are_joined_and_batched
 );
+tests!(a_whole_buffer_needs_no_layout);
 tests!(a_copy_stays_within_one_buffer, elements_are_converted_by_their_types, mistakes_are_errors);
 
 fn random_ndarray_views_make_the_round_trip(machine: &Machine) {
@@ -166,6 +167,23 @@ fn a_copy_stays_within_one_buffer(machine: &Machine) {
         kind(copier.to_vec(&stream, Source::<u8>::in_target(packed(&[2]))).unwrap_err()),
         ViewErrorKind::Operand
     );
+}
+
+fn a_whole_buffer_needs_no_layout(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let mut first = copier.contiguous(&stream, &[1_u16, 2, 3]).unwrap();
+    // The sources of one call may lie in different memories.
+    let sources = [Source::from(&first), Source::from(&[4, 5])];
+    assert_eq!(sources[1].shape(), Ok(&[2][..]));
+    let joined = copier.concat(&stream, 0, sources).unwrap();
+    assert_eq!(copier.to_vec(&stream, &joined).unwrap(), [1, 2, 3, 4, 5]);
+
+    let mut on_host = vec![0; 3];
+    copier.fill(&stream, &mut first, 7).unwrap();
+    copier.copy(&stream, &first, &mut on_host).unwrap();
+    assert_eq!(on_host, [7; 3]);
+    assert!(copier.copy(&stream, &joined, &mut on_host).is_err());
 }
 
 fn elements_are_converted_by_their_types(machine: &Machine) {
