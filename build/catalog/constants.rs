@@ -4,7 +4,7 @@ use super::Api;
 
 /// Whether an enum's constant is bound.
 pub fn is_bound(constant: &str) -> bool {
-    const DEVICE_ATTRIBUTES: [&str; 13] = [
+    const DEVICE_ATTRIBUTES: [&str; 14] = [
         "ASYNC_ENGINE_COUNT",
         "CAN_MAP_HOST_MEMORY",
         "COMPUTE_CAPABILITY_MAJOR",
@@ -14,6 +14,7 @@ pub fn is_bound(constant: &str) -> bool {
         "INTEGRATED",
         "MANAGED_MEMORY",
         "MAX_PITCH",
+        "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR",
         "MEMORY_POOLS_SUPPORTED",
         "MULTIPROCESSOR_COUNT",
         "PAGEABLE_MEMORY_ACCESS",

@@ -142,6 +142,8 @@ impl Sides {
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
     pub multiprocessors: usize,
+    /// The shared memory of each.
+    pub shared_bytes: usize,
     pub link_bytes_per_ns: f64,
     /// The driver is done with the pageable memory of a copy below this size when its call returns.
     pub immediate_pageable_bytes: usize,

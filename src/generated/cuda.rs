@@ -618,6 +618,8 @@ c_types! {
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
             /// Value 76.
             CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+            /// Value 81.
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR = 81,
             /// Value 83.
             CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY = 83,
             /// Value 86.

@@ -72,6 +72,8 @@ impl Hip {
                 hip.hipDeviceGetAttribute(value, count, device)
             })?
             .max(1) as usize,
+            // Every target has at least this much.
+            shared_bytes: 64 << 10,
             link_bytes_per_ns: PCIE_BYTES_PER_NS,
             // HIP 7.2 reads the source of a pitched upload after its call has returned.
             immediate_pageable_bytes: 0,

@@ -1,5 +1,5 @@
-// The kernels of `rows.cu`, for one plain copy on the device. A small copy's time is mostly that of
-// fetching instructions, so each unit has a short kernel of its own.
+// The kernels for one plain copy on the device, which take the jobs of `rows.cu`. A small copy's time is mostly
+// that of fetching instructions, so each unit has a short kernel of its own, and so do small transposes.
 
 const u32 PLAIN_THREADS = 256;
 

@@ -17,11 +17,11 @@ record! {
 }
 
 #[inline]
-fn is_plain(copy: &Operation) -> bool {
+pub fn is_plain(copy: &Operation) -> bool {
     matches!(copy.effect, Effect::Copy) && !copy.has_lists() && copy.axes.len() <= MOST_AXES
 }
 
-/// The axis along which the source's elements adjoin, if the kernel for columns suits the operation.
+/// The axis along which the source's elements adjoin, if the kernel for columns suits a plain copy of `bytes`.
 #[inline]
 pub fn column_axis(copy: &Operation, bytes: usize) -> Option<usize> {
     let size = Some(copy.row_len)
@@ -30,11 +30,11 @@ pub fn column_axis(copy: &Operation, bytes: usize) -> Option<usize> {
         axis.strides[side] == size as isize && axis.len * size >= SECTOR_BYTES
     };
     let axis = copy.axes.iter().position(|axis| adjoins(axis, SRC))?;
-    (is_plain(copy) && adjoins(&copy.axes[0], DST) && copy.common_alignment() == size)
-        .then_some(axis)
+    (adjoins(&copy.axes[0], DST) && copy.common_alignment() == size).then_some(axis)
 }
 
-/// Gives `launch` the launch for an operation of `bytes`, at most `MOST_JOB_BYTES`, if these kernels can do it.
+/// Gives `launch` the launch for an operation of at most `MOST_JOB_BYTES`, if these kernels can do it. `bytes` are
+/// those of the whole copy, of which the operation may be a piece.
 #[inline]
 pub fn plain_launch<T>(
     copy: &Operation,

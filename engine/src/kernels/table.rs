@@ -114,8 +114,8 @@ pub struct Table {
     /// The most shared memory that a tile takes, and that a job of tiles does.
     shared_bytes: usize,
     job_bytes: usize,
-    /// The tiles that a block of the last job would best move, if that job has a launch of its own.
-    series: usize,
+    /// The blocks for its tiles, as long as the table has only one job.
+    blocks_alone: Option<usize>,
 }
 
 impl Table {
@@ -135,7 +135,7 @@ impl Table {
             writes_small_pages: false,
             shared_bytes: 0,
             job_bytes: 0,
-            series: 1,
+            blocks_alone: None,
         }
     }
 
@@ -206,8 +206,8 @@ impl Table {
         // SAFETY: the caller's promise is the same.
         unsafe { tiles.push_job(&mut self.words, operation, places) };
         self.add(start, tiles.count());
-        (self.shared_bytes, self.series) =
-            (self.shared_bytes.max(tiles.shared_bytes), tiles.series);
+        self.shared_bytes = self.shared_bytes.max(tiles.shared_bytes);
+        self.blocks_alone = (start == 0).then_some(tiles.blocks_alone);
         self.job_bytes = self.job_bytes.max(size_of_val(&self.words[start..]));
     }
 
@@ -278,9 +278,9 @@ impl Table {
                 }
                 .words(),
             );
-            tasks_in_round += match is_tiles && is_single {
-                true => tiles::blocks_for(work, self.series, machine),
-                false => work.div_ceil(rounds).next_multiple_of(multiple),
+            tasks_in_round += match self.blocks_alone {
+                Some(blocks) if is_single => blocks,
+                _ => work.div_ceil(rounds).next_multiple_of(multiple),
             };
         }
         parameter.extend(

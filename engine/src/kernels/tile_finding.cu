@@ -2,9 +2,9 @@
 
 // Finds all tiles of a series at once. Their numbers are `spacing` apart.
 template <typename Table> INLINE void make_tiles(const Table &table, u32 first, u32 spacing) {
-    Loading job = read<Loading>(table, 0);
     u32 turn = thread_in_block(), number = first + turn * spacing;
     if (turn >= LONGEST_SERIES) return;
+    Loading job = read<Loading>(table, 0);
     Tile tile = {job.src, job.dst};
 #pragma unroll 1
     for (u32 axis = 0; axis < job.grid_len; axis++) {

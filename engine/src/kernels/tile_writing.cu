@@ -72,10 +72,9 @@ template <typename Table> INLINE void write_words(const Table &table, const Writ
         word = thread_in_block() - group * job.words_per_segment.value;
     if (group >= job.segments_at_once) return;
     Positions positions = {};
-    Chunk &offsets = positions.offsets;
 #pragma unroll
-    for (u32 k = 0; k < PICKS; k++) offsets.words[k] = (PICKS * word + k) * job.position_stride;
-    if (job.flags & HAS_POSITION_TABLE) offsets = item<Chunk>(job.positions_at, word);
+    for (u32 k = 0; k < PICKS; k++) positions.offsets.words[k] = (PICKS * word + k) * job.position_stride;
+    if (job.flags & HAS_POSITION_TABLE) positions.offsets = item<Chunk>(job.positions_at, word);
 
     const u32 GROUP_BYTES = WORDS_AT_ONCE * sizeof(Segment);
     u32 segments = shared_start() + job.segments_at, end = segments + sizeof(Segment) * job.segment_count;
@@ -83,7 +82,7 @@ template <typename Table> INLINE void write_words(const Table &table, const Writ
     for (u32 first = segments + GROUP_BYTES * group; first < end; first += GROUP_BYTES * job.segments_at_once) {
         u32 values[WORDS_AT_ONCE * PICKS];
         if (job.flags & PICKS_ACROSS) {
-            pick_across(job, first, offsets, values);
+            pick_across(job, first, positions.offsets, values);
         } else {
 #pragma unroll
             for (u32 w = 0; w < WORDS_AT_ONCE; w++) {
@@ -108,8 +107,8 @@ template <typename Table> INLINE void write_words(const Table &table, const Writ
             } else if (job.flags & IS_SCALED) {
 #pragma unroll
                 for (u32 k = 0; k < WORDS_AT_ONCE * PICKS; k++)
-                    values[k] =
-                        scaled(values[k], scale_at(job, segment_from(first, k / PICKS).shared + offsets.words[0]));
+                    values[k] = scaled(
+                        values[k], scale_at(job, segment_from(first, k / PICKS).shared + positions.offsets.words[0]));
             }
             from_floats(how, values);
         }

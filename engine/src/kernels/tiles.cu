@@ -8,7 +8,7 @@ template <typename Table> INLINE void move_tile(const Table &table, u32 turn) {
         wait_for_block();
     }
     make_runs(table, loading, turn);
-    // Beyond this, the tile before has been written too.
+    // Up to here, other threads may still be writing the tile before. So writing must not read entries or runs.
     wait_for_block();
     load_tile(table, loading, turn);
     wait_for_block();

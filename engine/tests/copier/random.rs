@@ -160,7 +160,7 @@ fn requests_are_right_on_other_machines() {
     }
 }
 
-/// A request that takes a call for each row or element is a cliff.
+/// A request that takes a call for each row or element is a cliff. The slow kinds of the manual may take more calls.
 #[test]
 fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
     let rig = &fake_rig(Quirks {

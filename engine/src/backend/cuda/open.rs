@@ -66,6 +66,7 @@ impl Cuda {
             answer(0, |value| unsafe { driver.cuDeviceGetAttribute(value, property, device) })
         };
         let has = |wanted| property(wanted, device).is_ok_and(|value| value != 0);
+        let amount = |wanted| property(wanted, device).unwrap_or(1).max(1) as usize;
         // A stream may be another GPU's, so all of them are asked.
         let reaches_pageable = |device| {
             property(Property::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != Ok(0)
@@ -73,9 +74,10 @@ impl Cuda {
         let count = answer(0, |count| unsafe { driver.cuDeviceGetCount(count) });
         let is_immediate = count.is_ok_and(|count| !(0..count).any(reaches_pageable));
         let machine = Machine {
-            multiprocessors: property(Property::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device)
-                .unwrap_or(1)
-                .max(1) as usize,
+            multiprocessors: amount(Property::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            shared_bytes: amount(
+                Property::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+            ),
             link_bytes_per_ns: if has(Property::CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) {
                 NVLINK_BYTES_PER_NS
             } else {

@@ -158,6 +158,7 @@ fn awkward_copies_get_tiles_that_load_little_twice() {
 
     let machine = Machine {
         multiprocessors: 132,
+        shared_bytes: 228 << 10,
         link_bytes_per_ns: 50.0,
         immediate_pageable_bytes: 0,
         inline_pageable_bytes: 0,

@@ -7,6 +7,7 @@ mod entries;
 mod grid;
 mod job;
 mod segments;
+mod series;
 mod shared;
 mod size;
 mod swizzle;
@@ -14,10 +15,10 @@ mod swizzle;
 use smallvec::SmallVec;
 
 use super::Company;
-use super::plain_rows::column_axis;
+use super::plain_rows::{column_axis, is_plain};
 use super::records::{ListPlace, MOST_DETAIL_WORDS, Record, push_conversion, push_lists};
 use crate::facts::{LINE_BYTES, Machine, Sides};
-use crate::shape::{DST, Effect, Operation, SRC};
+use crate::shape::{Axis, DST, Effect, Operation, SRC};
 use choice::Choice;
 use digits::{DigitList, SmallDivisor};
 use entries::{Entries, MOST_ENTRIES};
@@ -27,14 +28,6 @@ use shared::Tables;
 use size::Tile;
 
 pub const THREADS: usize = 256;
-
-/// The blocks that a multiprocessor has room for, and the most tiles that one of them moves.
-const RESIDENT_BLOCKS: usize = 5;
-const LONGEST_SERIES: usize = 16;
-
-/// A series saves work for each grid axis and each digit of the positions. But blocks that move one tile each
-/// keep the memory busier, so a series writes only this much for each of those.
-const SERIES_BYTES_FOR_AXIS: usize = 4 << 10;
 
 /// A block that reaches the host spends much of its time on other things than the link.
 pub const HOST_BLOCKS: usize = 64;
@@ -66,7 +59,7 @@ pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: boo
         }
         _ if shares_launch => 64 << 10,
         Some(axis) if axis.len <= 4 || operation.pitch(axis, SRC) <= 16 => 4 << 20,
-        _ if column_axis(operation, bytes).is_some() => 4 << 20,
+        _ if is_plain(operation) && column_axis(operation, bytes).is_some() => 4 << 20,
         _ => 1 << 20,
     };
     if bytes < least_bytes || operation.has_lists() && has_narrow_entries(operation) {
@@ -87,7 +80,10 @@ pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: boo
         // The link to the host moves one line at a time, so there rows that fill a line are long enough.
         (false, 16..) if reaches_host => operation.row_len < LINE_BYTES,
         // Beyond the cache's size, the memory gives short rows faster if their neighbours are read with them.
-        (false, 16..) => operation.row_len < if bytes >= 64 << 20 { 256 } else { 64 },
+        (false, 16..) if bytes >= 64 << 20 && !operation.axes.iter().any(Axis::repeats_source) => {
+            operation.row_len < 256
+        }
+        (false, 16..) => operation.row_len < 64,
         (false, _) => true,
     }
 }
@@ -103,13 +99,6 @@ fn has_narrow_entries(operation: &Operation) -> bool {
         || operation.bytes() / count * count.min(MOST_ENTRIES) < LEAST_TILE_BYTES
 }
 
-/// The blocks for some tiles, if each should move about `series` of them. A last wave of only a few blocks would
-/// leave the GPU idle, so the first blocks take its tiles too.
-pub fn blocks_for(tiles: usize, series: usize, machine: &Machine) -> usize {
-    let wave = RESIDENT_BLOCKS * machine.multiprocessors;
-    ((tiles / series / wave).max(1) * wave).min(tiles)
-}
-
 /// The plan of an operation's tiles.
 pub struct Tiles {
     job: TilesJob,
@@ -117,8 +106,8 @@ pub struct Tiles {
     /// For the runs, the positions and the segments.
     digits: [DigitList; 3],
     pub shared_bytes: usize,
-    /// The tiles that one block would best move.
-    pub series: usize,
+    /// Its blocks, if it has a launch of its own.
+    pub blocks_alone: usize,
 }
 
 impl Tiles {
@@ -211,10 +200,10 @@ impl Tiles {
         let digits = [runs, segments.positions, segments.starts];
         let has_room = 4 * grid.len() + 3 * digits.iter().map(DigitList::len).sum::<usize>()
             <= MOST_AXIS_WORDS;
-        // Rounding to whole waves of blocks can make a series twice as long.
-        let series = (SERIES_BYTES_FOR_AXIS * (grid.len() + digits[1].len()) / tile.bytes())
-            .clamp(1, LONGEST_SERIES / 2);
-        has_room.then_some(Self { job, grid, digits, shared_bytes: tables.end, series })
+        let length = series::best_length(tile.bytes(), grid.len() + digits[1].len());
+        let wave = series::resident_blocks(tables.end, machine);
+        let blocks_alone = series::blocks(loading.tile_count as usize, length, wave);
+        has_room.then_some(Self { job, grid, digits, shared_bytes: tables.end, blocks_alone })
     }
 
     pub(super) fn count(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Lays out a block's shared memory, which holds a tile and then the tables that describe it.
 
-use super::LONGEST_SERIES;
 use super::segments::{PICKS, Segments, WORDS_AT_ONCE};
+use super::series::LONGEST_SERIES;
 use super::size::Tile;
 use crate::conversion::MOST_CHANNELS;
 use crate::shape::{PerAxis, SRC};

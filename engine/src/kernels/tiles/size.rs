@@ -168,12 +168,14 @@ impl Tile {
         }
         // A tile's set-up takes about as long as moving it, so a smaller step fills what room is left.
         // That would only spoil a source's run that is exactly one cache line, or a large tile of
-        // wide elements, which keeps the memory busy already, unless it loads much twice.
+        // wide elements, which keeps the memory busy already.
         unfinished[SRC].take_if(|_| tile.source_run.bytes == LINE_BYTES);
         let is_bound_by_memory = tile.element_sizes[DST] == 4 && tile.bytes() >= 16 << 10;
         for axis in unfinished.into_iter().rev().flatten().filter(|_| fills_room) {
             let whole = tile.axes[axis].len;
-            if is_bound_by_memory && whole.next_multiple_of(tile.lens[axis]) <= whole + whole / 20 {
+            // The last tile along an axis is moved back, so a length that does not divide it copies some twice.
+            let copies_little_twice = whole.next_multiple_of(tile.lens[axis]) <= whole + whole / 20;
+            if is_bound_by_memory && copies_little_twice {
                 continue;
             }
             let mut lens = [7, 6, 5].into_iter().map(|quarters| quarters * wanted[axis] / 4);

@@ -65,6 +65,7 @@ functions! {
     fn cuDeviceGetAttribute(out: &mut i32, property: Property, _: i32) {
         *out = match property {
             Property::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => 4,
+            Property::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => 228 << 10,
             Property::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS => (!call.machine.quirks.cannot_reach_pageable).into(),
             Property::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => (!call.machine.quirks.lacks_shared_managed_memory).into(),
             Property::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED => (!call.machine.quirks.lacks_pools).into(),
