@@ -11,6 +11,7 @@ mod pairs;
 mod peers;
 mod report;
 mod shapes;
+mod slow_kinds;
 mod swaps;
 mod timer;
 mod transfers;

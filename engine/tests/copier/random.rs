@@ -200,15 +200,11 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
         } else {
             0.125
         };
-        let is_scattered = |sample: &Sample| {
-            sample.sides[1].layout.span().len() > sample.shape.iter().product()
-                || sample.sides[1].selection.is_some()
-        };
         // The CPU cannot place narrow rows in write-combined memory, and the copy engine may beat a kernel at that.
         let placed_by_driver = request
             .samples
             .iter()
-            .filter(|sample| request.memories[1] == WriteCombined && is_scattered(sample));
+            .filter(|sample| request.memories[1] == WriteCombined && sample.is_scattered());
         let elements: usize =
             placed_by_driver.map(|sample| sample.shape.iter().product::<usize>()).sum();
         let most = 60
@@ -216,7 +212,7 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             + elements / 2000
             + (for_each_copy * request.samples.len() as f64) as usize;
         let is_exempt =
-            request.memories[1] == OtherDevice && request.samples.iter().any(is_scattered);
+            request.memories[1] == OtherDevice && request.samples.iter().any(Sample::is_scattered);
         assert!(
             calls.len() <= most || is_exempt,
             "{} calls, by {}: {request:?}",

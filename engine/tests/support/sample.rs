@@ -113,6 +113,12 @@ impl Sample {
         Self::between(element_size, [packed.permute(&[1, 0]).unwrap(), packed])
     }
 
+    /// Whether the destination has gaps or a selection.
+    pub fn is_scattered(&self) -> bool {
+        let dst = &self.sides[1];
+        dst.selection.is_some() || dst.layout.span().len() > self.shape.iter().product()
+    }
+
     /// Packs `rows` rows of `width` bytes that are `pitch` apart. A `Transfer` can describe this.
     pub fn rows(width: usize, rows: usize, pitch: usize) -> Self {
         Self::between(
