@@ -80,7 +80,11 @@ impl Call<'_> {
                 .push(Axis::new(entries.len(), [list.index_bytes as isize, index_bytes as isize]));
             copy.normalise();
             let source = if memory.is_unpinned() { Memory::Pageable } else { memory };
-            (self.upload(copy, source, sides.has_other_context)?, index_bytes)
+            let sides = Sides {
+                has_other_context: sides.has_other_context,
+                ..Sides::of([source, Memory::Device])
+            };
+            (self.upload(copy, sides)?, index_bytes)
         };
         Ok(ListPlace::OnDevice {
             address: address.wrapping_sub(entries.start * index_bytes),
@@ -102,26 +106,17 @@ impl Call<'_> {
             copy = copy_of(&words);
             self.stream.give_to_graph(words)?;
         }
-        self.upload(copy, Memory::Pageable, false)
+        self.upload(copy, Sides::of([Memory::Pageable, Memory::Device]))
     }
 
     /// Gives a copy a new buffer on the device as its destination, does it, and returns the buffer's address.
-    fn upload(
-        &mut self,
-        mut copy: Operation,
-        source: Memory,
-        has_other_context: bool,
-    ) -> Result<usize, Failure> {
+    fn upload(&mut self, mut copy: Operation, sides: Sides) -> Result<usize, Failure> {
         copy.start[DST] =
             self.buffers.take(self.engine, &self.stream, Memory::Device, copy.bytes())?.address;
-        let facts = self.facts(
-            Sides { has_other_context, ..Sides::of([source, Memory::Device]) },
-            false,
-            1.0,
-        );
+        let facts = self.facts(sides, false, 1.0);
         // A copy engine takes longer to start than a second piece does.
         let most_inline = facts.machine.inline_pageable_bytes;
-        let is_halved = source == Memory::Pageable
+        let is_halved = sides.memory[SRC] == Memory::Pageable
             && !self.stream.is_capturing
             && (most_inline + 1..=2 * most_inline).contains(&copy.bytes());
         let performed = match is_halved {
