@@ -8,10 +8,7 @@ use crate::facts::{LINE_BYTES, Machine, SECTOR_BYTES, Sides};
 use crate::kernels::Company;
 use crate::shape::{Axis, DST, Effect, Operation, PerAxis};
 
-/// The tiles of a batch differ in size, so each multiprocessor needs this many to finish with the others.
-const TILES_FOR_EACH_IN_BATCH: usize = 10;
-
-/// A smaller launch has so few tiles that the time of one counts. And the CPU would take longer to try more
+/// A smaller job has so few tiles that the time of one counts. And the CPU would take longer to try more
 /// shapes than the GPU takes to copy.
 const LEAST_LARGE_BYTES: usize = 12 << 20;
 
@@ -35,15 +32,11 @@ pub fn fastest(
     // A small launch gets small tiles, so that every multiprocessor has some.
     let most_bytes = match host_side {
         Some(_) if company.is_shared => usize::MAX,
-        _ => {
-            company.bytes
-                / machine.multiprocessors
-                / if company.is_shared { TILES_FOR_EACH_IN_BATCH } else { 1 }
-        }
+        _ => company.bytes / machine.multiprocessors,
     };
     // Lists and the link make each tile slow to start, however few there are.
-    let fills_room =
-        company.bytes >= LEAST_LARGE_BYTES || operation.has_lists() || host_side.is_some();
+    let is_large = operation.bytes() >= LEAST_LARGE_BYTES && host_side.is_none();
+    let fills_room = is_large || operation.has_lists() || host_side.is_some();
     let choice = |&halves: &usize| {
         let mut growth = Growth {
             most_bytes: most_bytes.max(4 * LEAST_TILE_BYTES),
@@ -63,7 +56,6 @@ pub fn fastest(
             }
         }
     };
-    let is_large = operation.bytes() >= LEAST_LARGE_BYTES && host_side.is_none();
     let shapes: &[usize] = if is_large { &[2, 1, 4] } else { &[2] };
     shapes
         .iter()
