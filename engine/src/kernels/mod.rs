@@ -4,6 +4,8 @@
 
 mod company;
 mod order;
+mod packing;
+mod parameter;
 mod plain_rows;
 mod records;
 mod rows;

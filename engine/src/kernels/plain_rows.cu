@@ -40,14 +40,12 @@ KERNEL(PLAIN_THREADS, 8) plain_rows_chunks(PlainRows rows) {
     int start = chunk_start(place.dst_row, place.column);
     if (start >= (int)rows.job.width) return;
     store_in_row(place.dst_row, rows.job.width, start,
-                 load_chunk(rows.job, rows.span, place.src_row, place.src_row, start));
+                 load_chunk(rows.span, place.src_row, place.src_row, rows.job.width, start));
 }
 
 template <typename Element> INLINE void copy_column(const PlainRows &rows, const Place &place) {
     const u32 SIZE = sizeof(Element);
-    u64 src = place.src_row;
-    u32 bytes = place.remaining * SIZE;
-    Chunk chunk = load_from_row(src, bytes, 0, src - rows.span.start < 16, rows.span.end - bytes - src < 16);
+    Chunk chunk = load_chunk(rows.span, place.src_row, place.src_row, place.remaining * SIZE, 0);
 #pragma unroll
     for (u32 k = 0; k < 16 / SIZE; k++)
         if (k < place.remaining)

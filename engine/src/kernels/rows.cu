@@ -15,11 +15,11 @@ enum Unit : u8 { WORD_1, WORD_2, WORD_4, WORD_8, WORD_16, CHUNK, FILLED_CHUNK, C
 // The job's axes follow this.
 struct RowsJob {
     u64 src, dst;
-    i64 src_step, dst_step;
     Divisor columns;
     u32 threads, width, step, cut_length;
     Unit unit;
     u8 axis_count, cut_axis, entry_axis, channel_axis, src_list, dst_list, spacing;
+    i64 src_step, dst_step;
 };
 
 struct RowAxis {
@@ -183,8 +183,8 @@ template <typename Table> INLINE Chunk pattern_from(const Table &table, u32 at, 
 }
 
 // `row` is where the source's row starts, and `unmoved` where it does before a list has moved it.
-INLINE Chunk load_chunk(const RowsJob &job, Span span, u64 unmoved, u64 row, int start) {
-    return load_from_row(row, job.width, start, unmoved - span.start < 16, span.end - job.width - unmoved < 16);
+INLINE Chunk load_chunk(Span span, u64 unmoved, u64 row, u32 width, int start) {
+    return load_from_row(row, width, start, unmoved - span.start < 16, span.end - width - unmoved < 16);
 }
 
 // The code for a chunk is long, so it takes one step at a time.
@@ -196,7 +196,7 @@ template <typename Table> INLINE void move_chunk(const Table &table, u32 at, con
     if (!writes || start >= (int)job.width) return;
     Chunk chunk = {};
     if (job.unit == FILLED_CHUNK) chunk = pattern_from(table, detail_of(at, job), start);
-    else if (reads) chunk = load_chunk(job, read<Span>(table, detail_of(at, job)), place.src_row, src, start);
+    else if (reads) chunk = load_chunk(read<Span>(table, detail_of(at, job)), place.src_row, src, job.width, start);
     store_in_row(dst, job.width, start, chunk);
 }
 
@@ -231,6 +231,8 @@ template <typename Table> INLINE void move_rows(const Table &table) {
     for (u32 number = first; number < table.head.tasks; number += table.head.workers) {
         Task task = find_task(table, number);
         RowsJob job = read<RowsJob>(table, task.job);
+        // A flat copy of words ends before its steps.
+        if (task.job_words < WORDS_OF<RowsJob>) job.src_step = job.dst_step = job.step << job.unit;
         if (task.index < job.threads) move_units(table, task.job, job, locate(table, task.job, job, task.index));
         // Loads pace themselves, since a thread waits for them. Stores do not.
         if (table.head.waits_for_stores && number + table.head.workers < table.head.tasks) wait_for_stores();

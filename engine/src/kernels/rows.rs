@@ -111,8 +111,6 @@ pub fn picks_from_long_rows(operation: &Operation) -> bool {
 record! {
     pub struct RowsJob {
         start: [usize; 2],
-        /// The bytes from one of a thread's steps to the next.
-        step_bytes: [isize; 2],
         /// The box of threads is `columns` units wide, and has the axes. Its cut axis is shortened.
         pub columns: Divisor,
         pub threads: u32,
@@ -131,6 +129,8 @@ record! {
         lists: [u8; 2],
         /// The distance between threads along the cut axis. If it is more than 1, a step is 1.
         spacing: u8,
+        /// The bytes from one of a thread's steps to the next.
+        step_bytes: [isize; 2],
     }
 }
 
@@ -255,6 +255,10 @@ pub unsafe fn push_job(
         // SAFETY: the caller's promise is the same.
         job.lists = unsafe { push_lists(words, start, operation, places) }.map(|at| at as u8);
         words[start..][..job.words().len()].copy_from_slice(job.words());
+    }
+    // The upload of a table holds up its launch, and a kernel can work out the steps of a flat copy of words.
+    if words.len() == start + job.words().len() {
+        words.truncate(words.len() - job.step_bytes.len());
     }
     job
 }

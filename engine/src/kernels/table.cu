@@ -8,7 +8,7 @@ struct TableHead {
     Divisor tasks_in_round;
     u16 block_threads;
     u8 waits_for_stores, hint_shift;
-    u32 job_at;
+    u16 job_at, field_count;
 };
 
 template <u32 WORDS> struct Table {
@@ -67,7 +67,7 @@ struct Task {
 };
 
 template <typename Table> INLINE Task find_task(const Table &table, u32 task) {
-    if (!Table::IS_BATCH) return {0, 0, task};
+    if (!Table::IS_BATCH) return {0, table.head.directory, task};
     u32 round = divide(task, table.head.tasks_in_round);
     task -= round * table.head.tasks_in_round.value;
     Hint jobs = {0, table.head.job_count};
@@ -81,6 +81,30 @@ template <typename Table> INLINE Task find_task(const Table &table, u32 task) {
     DirectoryEntry entry = read<DirectoryEntry>(table, table.head.directory + jobs.first);
     DirectoryEntry next = read<DirectoryEntry>(table, table.head.directory + jobs.first + 1);
     return {entry.job, next.job - entry.job, round * (next.first_task - entry.first_task) + task - entry.first_task};
+}
+
+// `packing.rs` explains how a table of tiles lies in memory. Its fields follow its directory.
+struct alignas(4) Field {
+    u16 common, place;
+};
+
+// Each of a block's `threads` copies its share of the task's job.
+INLINE void copy_job(const BatchTable &table, const Task &task, u32 threads, SharedJob to) {
+    const TableHead &head = table.head;
+    if (!head.address) {
+#pragma unroll 1
+        for (u32 word = thread_in_block(); word < task.job_words; word += threads)
+            shared<u64>(to.address + 8 * word) = table.words[task.job + word];
+        return;
+    }
+#pragma unroll 1
+    for (u32 index = thread_in_block(); index < head.field_count; index += threads) {
+        u32 bits = read<u64>(table, head.directory + head.job_count + 1 + index / 2) >> index % 2 * 32;
+        Field field = reinterpret<Field>(bits);
+        shared<u16>(to.address + 2 * index) = field.place < 4 * task.job_words
+                                                  ? read<u64>(table, task.job + field.place / 4) >> field.place % 4 * 16
+                                                  : field.common;
+    }
 }
 
 struct List {

@@ -2,18 +2,16 @@
 
 use std::ops::Range;
 
-use super::records::{Divisor, ListPlace, Record, record};
+use super::packing::Packing;
+use super::parameter::{
+    BATCH_WORDS, DirectoryEntry, HEAD_WORDS, Prepared, SINGLE_WORDS, TableHead,
+};
+use super::records::{Divisor, ListPlace, Record};
 use super::rows::{self, GROUP_THREADS, STEPS, Stepping, Unit};
 use super::tiles::{self, Tiles};
-use super::{Company, Launch, ROWS, ROWS_BATCH, TILES, TILES_BATCH};
+use super::{Company, ROWS, ROWS_BATCH, TILES, TILES_BATCH};
 use crate::facts::Machine;
 use crate::shape::{DST, Operation};
-
-/// The words in the parameter of a kernel for one job, and in that of a kernel for a batch. No driver
-/// has to take more than the second.
-const SINGLE_WORDS: usize = 128;
-const BATCH_WORDS: usize = 512;
-const HEAD_WORDS: usize = size_of::<TableHead>() / 8;
 
 /// With this many bytes of indices, the largest job still fits into a parameter.
 pub const MOST_INLINE_LIST_BYTES: usize = 2048;
@@ -50,36 +48,6 @@ const MOST_MORE_PASSES: usize = 3;
 /// HIP refuses a grid of 2³² threads.
 pub const MOST_BLOCKS: usize = 1 << 22;
 
-record! {
-    struct TableHead {
-        /// Where the table's words are, or 0 if they follow this head.
-        address: usize,
-        job_count: u32,
-        /// The word at which each job has its `DirectoryEntry`. One more entry marks the end.
-        directory: u32,
-        /// A task is the work of one thread for rows, and of one block for tiles. A launch has `workers` such
-        /// threads or blocks.
-        tasks: u32,
-        workers: u32,
-        tasks_in_round: Divisor,
-        block_threads: u16,
-        waits_for_stores: u8,
-        /// Each `Hint` is for 2 to the power of this many tasks of a round.
-        hint_shift: u8,
-        /// Where in shared memory a block that takes a tile of a batch puts its job.
-        job_at: u32,
-    }
-}
-
-record! {
-    struct DirectoryEntry { first_task: u32, job: u32 }
-}
-
-record! {
-    /// The jobs that have some tasks. It saves most of the search, whose reads of memory are slow.
-    struct Hint { first: u32, end: u32 }
-}
-
 /// The jobs of a table are all of one family.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
@@ -93,6 +61,10 @@ pub enum Family {
 impl Family {
     pub fn reaches_host(self) -> bool {
         matches!(self, Self::HostRows(_) | Self::HostTiles)
+    }
+
+    fn is_tiles(self) -> bool {
+        matches!(self, Self::Tiles | Self::HostTiles)
     }
 }
 
@@ -216,23 +188,38 @@ impl Table {
         self.work += work;
     }
 
-    pub fn all_jobs(&self) -> Range<usize> {
-        0..self.jobs.len()
-    }
-
-    /// The jobs, in groups that each fit into the parameter of one launch.
-    pub fn groups(&self) -> impl Iterator<Item = Range<usize>> {
+    /// Launches for all jobs, which each have as many of them in their parameter as fit.
+    pub fn in_parameters(&self, machine: &Machine) -> impl Iterator<Item = Prepared> {
         let mut start = 0;
         std::iter::from_fn(move || {
             let fits = |end: &usize| {
                 self.words_of(start..*end).len() + (end - start) < BATCH_WORDS - HEAD_WORDS
             };
             let end = (start + 1..=self.jobs.len()).take_while(fits).last()?;
-            Some(std::mem::replace(&mut start, end)..end)
+            let jobs = std::mem::replace(&mut start, end)..end;
+            Some(self.prepare(self.words_of(jobs.clone()), &self.jobs[jobs], machine))
         })
     }
 
-    /// About how many launches the groups take.
+    /// One launch for all jobs, which must be several. Its table is to be uploaded.
+    pub fn in_memory(&self, machine: &Machine) -> Prepared {
+        // Each thread of a row kernel reads its job anew, and so has no time to unpack it.
+        if !self.family.is_tiles() {
+            return self.prepare(&self.words, &self.jobs, machine);
+        }
+        let unpacked = (0..self.jobs.len()).map(|job| self.words_of(job..job + 1));
+        let (packing, mut words, mut jobs) =
+            (Packing::of(unpacked.clone()), Vec::new(), self.jobs.clone());
+        for (job, (start, _)) in unpacked.zip(&mut jobs) {
+            *start = words.len();
+            packing.push_job(&mut words, job);
+        }
+        let mut prepared = self.prepare(&words, &jobs, machine);
+        prepared.head.field_count = packing.push_fields(&mut prepared.parameter) as u16;
+        prepared
+    }
+
+    /// About how many launches `in_parameters` gives.
     pub fn launches(&self) -> usize {
         (self.words.len() + self.jobs.len() + 1).div_ceil(BATCH_WORDS - HEAD_WORDS)
     }
@@ -242,13 +229,12 @@ impl Table {
         &self.words[start_of(jobs.start)..start_of(jobs.end)]
     }
 
-    /// Plans one launch of these jobs.
-    pub fn prepare(&self, jobs: Range<usize>, machine: &Machine) -> Prepared {
-        let (words, jobs) = (self.words_of(jobs.clone()), &self.jobs[jobs]);
+    /// Plans one launch of some jobs, which have these words.
+    fn prepare(&self, words: &[u64], jobs: &[(usize, usize)], machine: &Machine) -> Prepared {
         let is_single = jobs.len() == 1
             && HEAD_WORDS + words.len() <= SINGLE_WORDS
             && self.family != Family::HostTiles;
-        let is_tiles = matches!(self.family, Family::Tiles | Family::HostTiles);
+        let is_tiles = self.family.is_tiles();
         // A round has a multiple of this many tasks of each job, so that one group of threads has one job.
         let (rounds, multiple) = match self.common_rows {
             _ if is_tiles || jobs.len() == 1 => (1, 1),
@@ -324,66 +310,13 @@ impl Table {
                 .div_ceil(BATCH_WORDS - HEAD_WORDS)
                 .next_power_of_two()
                 .ilog2() as u8,
-            job_at: self.shared_bytes as u32,
+            job_at: self.shared_bytes as u16,
+            field_count: 0,
             waits_for_stores: (self.family == Family::HostRows(DST)).into(),
         };
         let kernel = [[ROWS_BATCH, ROWS], [TILES_BATCH, TILES]][usize::from(is_tiles)]
             [usize::from(is_single)];
         let shared_bytes = self.shared_bytes + if is_single { 0 } else { self.job_bytes };
         Prepared { head, parameter, kernel, is_single, blocks, shared_bytes }
-    }
-}
-
-/// A launch, before it is known where its table lies.
-pub struct Prepared {
-    head: TableHead,
-    /// Room for the head, and then the table's words.
-    parameter: Vec<u64>,
-    kernel: usize,
-    is_single: bool,
-    blocks: usize,
-    shared_bytes: usize,
-}
-
-impl Prepared {
-    pub fn words(&self) -> &[u64] {
-        &self.parameter[HEAD_WORDS..]
-    }
-
-    fn hints(&self) -> Vec<Hint> {
-        let TableHead { directory, hint_shift, .. } = self.head;
-        // The lower half of an entry is its first task.
-        let (entries, mut job) = (&self.words()[directory as usize..], 0);
-        let mut job_of = |task: u32| {
-            while entries[job + 1] as u32 <= task {
-                job += 1;
-            }
-            job as u32
-        };
-        let tasks = entries[entries.len() - 1] as u32;
-        let firsts = (0..tasks).step_by(1 << hint_shift);
-        firsts
-            .map(|task| Hint {
-                first: job_of(task),
-                end: job_of(tasks.min(task + (1 << hint_shift)) - 1) + 1,
-            })
-            .collect()
-    }
-
-    /// The launch, with a copy of `words` at `address`. With 0, they must fit into the parameter.
-    pub fn launch(&mut self, address: usize) -> Launch<'_> {
-        if address != 0 {
-            let hints = self.hints();
-            self.parameter.splice(HEAD_WORDS.., hints.iter().map(|hint| hint.words()[0]));
-        }
-        self.parameter.resize(if self.is_single { SINGLE_WORDS } else { BATCH_WORDS }, 0);
-        self.parameter[..HEAD_WORDS].copy_from_slice(TableHead { address, ..self.head }.words());
-        Launch {
-            kernel: self.kernel,
-            blocks: self.blocks as u32,
-            block_threads: self.head.block_threads.into(),
-            shared_bytes: self.shared_bytes as u32,
-            parameter: &self.parameter,
-        }
     }
 }

@@ -34,9 +34,7 @@ KERNEL(TILE_THREADS, 4) tiles_batch(BatchTable table) {
         Task task = find_task(table, number);
         // A tile reads one record after another, and in the table each read would wait for the memory anew.
         SharedJob job = {shared_start() + table.head.job_at};
-#pragma unroll 1
-        for (u32 word = thread_in_block(); word < task.job_words; word += TILE_THREADS)
-            shared<u64>(job.address + 8 * word) = read<u64>(table, task.job + word);
+        copy_job(table, task, TILE_THREADS, job);
         wait_for_block();
         make_tiles(job, task.index, 0);
         wait_for_block();

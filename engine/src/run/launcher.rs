@@ -219,11 +219,11 @@ impl Call<'_> {
     }
 
     fn launch_table(&mut self, table: &Table) -> Result<(), Failure> {
-        let prepare = |call: &Self, jobs| table.prepare(jobs, call.stream.backend.machine());
+        let machine = self.stream.backend.machine();
         if table.launches() > self.launches_worth_an_upload(table.family.reaches_host())
             && !self.stream.is_capturing
         {
-            let (held, mut prepared) = (self.buffers.count(), prepare(self, table.all_jobs()));
+            let (held, mut prepared) = (self.buffers.count(), table.in_memory(machine));
             match self.upload_words(Cow::Borrowed(prepared.words())) {
                 Ok(address) => {
                     self.launch_kernel(&prepared.launch(address))?;
@@ -235,7 +235,9 @@ impl Call<'_> {
                 Err(_) => {}
             }
         }
-        table.groups().try_for_each(|jobs| self.launch_kernel(&prepare(self, jobs).launch(0)))
+        table
+            .in_parameters(machine)
+            .try_for_each(|mut prepared| self.launch_kernel(&prepared.launch(0)))
     }
 
     #[inline]

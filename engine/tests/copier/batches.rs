@@ -1,14 +1,14 @@
 //! Batches of transfers and of views.
 
 use fastrand::Rng;
-use gpu_memcpy::{CopyErrorKind, Layout, Operand, Transfer, View, ViewCopy};
+use gpu_memcpy::{CopyErrorKind, Layout, Operand, Scalar, Transfer, View, ViewCopy};
 
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
 use crate::support::Memory::{self, *};
-use crate::support::{Buffer, Copier, Request, Rig, Sample, pages, random_bytes};
+use crate::support::{Buffer, Copier, Request, Rig, Sample, Selection, pages, random_bytes};
 
-tests!([fake, nvidia, hip]: pages_of_every_size_arrive, an_error_gives_the_index_and_earlier_copies_are_done, a_sample_of_joins_interleaves);
+tests!([fake, nvidia, hip]: pages_of_every_size_arrive, an_error_gives_the_index_and_earlier_copies_are_done, a_sample_of_joins_interleaves, a_sample_of_long_tables_of_tiles_is_right);
 tests!([nvidia]: large_pages_arrive_with_any_batch_call, the_batch_call_keeps_working);
 
 const HOST_COPIES: [[Memory; 2]; 4] =
@@ -193,6 +193,29 @@ fn a_sample_of_joins_interleaves(rig: &Rig) {
         });
         assert!(rig.read(dst).iter().eq(expected), "{widths:?} to {to:?}");
         buffers.into_iter().chain([dst]).for_each(|buffer| rig.free(buffer));
+    }
+}
+
+/// These tables are uploaded, and so packed. Their jobs differ in a few fields, or in their lengths too.
+fn a_sample_of_long_tables_of_tiles_is_right(rig: &Rig) {
+    let sample = |side: usize, kind: usize| {
+        let mut sample = Sample::transpose(side, 2);
+        match kind {
+            0 => {}
+            1 => sample = sample.converting([Scalar::U8, Scalar::F32], None, vec![[0.5, 3.0]]),
+            _ => {
+                sample.sides[0].selection =
+                    Some(Selection::Checked((0..side).map(|row| row * 7 % side).collect()))
+            }
+        }
+        sample
+    };
+    for (kinds, to) in [(1, Device), (3, Device), (2, Pinned)] {
+        let samples =
+            (0..by_speed(rig, 32, 200)).map(|index| sample(182 + index, index % kinds)).collect();
+        Request { samples, ..Request::of(sample(1, 0), [Device, to]) }
+            .check(rig, &rig.copier())
+            .unwrap();
     }
 }
 
