@@ -49,7 +49,9 @@ pub enum Memory {
     /// The same, but the driver moves it between the host and the device on demand.
     Managed,
     /// Only the driver's copies can reach it.
-    Far { is_managed: bool },
+    Far,
+    /// The same, because it is managed and this GPU cannot share it with the host.
+    FarManaged,
     /// A kernel can reach it over the link, and the CPU can too, both in stream order.
     Pinned,
     /// Pinned memory that the CPU reads very slowly, or has no address for.
@@ -79,7 +81,7 @@ impl Memory {
     }
 
     pub fn is_far(self) -> bool {
-        matches!(self, Self::Far { .. })
+        matches!(self, Self::Far | Self::FarManaged)
     }
 
     pub fn is_for_kernels(self) -> bool {

@@ -186,7 +186,7 @@ impl Backend for Hip {
             to_device = known.devicePointer.addr().wrapping_sub(address) as isize;
             let is_cached = known.allocationFlags & hipHostMallocWriteCombined == 0;
             match known.devicePointer.is_null() {
-                true => Memory::Far { is_managed: false },
+                true => Memory::Far,
                 false if is_cached && known.hostPointer.addr() == address => Memory::Pinned,
                 false => Memory::PinnedForGpu,
             }
@@ -195,7 +195,7 @@ impl Backend for Hip {
             Memory::Device
         } else {
             // HIP cannot be asked whether peer access is on.
-            Memory::Far { is_managed: false }
+            Memory::Far
         };
         if access == Some(0) {
             return Ok(Address::Unmapped);

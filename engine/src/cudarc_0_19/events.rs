@@ -41,15 +41,12 @@ pub struct BufferEvent {
 }
 
 impl BufferEvent {
-    /// Takes the event out of a guard, so that dropping the guard does not record it.
+    /// Takes the event of a guard, which then does not record it.
     #[inline]
-    pub fn take(mut guard: SyncOnDrop<'_>, sharing: Sharing) -> Option<Self> {
-        match &mut guard {
-            SyncOnDrop::Record(target) => {
-                Some(Self { event: target.take()?.0.cu_event(), sharing })
-            }
-            SyncOnDrop::Sync(_) => None,
-        }
+    pub fn take(guard: SyncOnDrop<'_>, sharing: Sharing) -> Option<Self> {
+        let SyncOnDrop::Record(target) = guard else { return None };
+        std::mem::forget(guard);
+        Some(Self { event: target?.0.cu_event(), sharing })
     }
 }
 

@@ -91,15 +91,25 @@ impl Copier {
     ///
     /// With a host source this is an upload, and with a host target a download. The copy
     /// [may still be running](self#when-a-copy-is-done) when this returns.
+    #[inline]
     pub fn copy<'s, 't, T: NoUninit>(
         &self,
         stream: &CudaStream,
         src: impl Into<Source<'s, T>>,
         dst: impl Into<Target<'t, T>>,
     ) -> Result<(), Error> {
-        let (src, dst) = (&mut src.into(), &mut dst.into());
-        let mut uses = Uses::new(self, stream)?;
-        let copy = describe(&mut uses, src, dst)?;
+        self.copy_between(stream, &mut src.into(), &mut dst.into())
+    }
+
+    /// It borrows the sides, so that they stay where the caller has made them.
+    fn copy_between<T: NoUninit>(
+        &self,
+        stream: &CudaStream,
+        src: &mut Source<'_, T>,
+        dst: &mut Target<'_, T>,
+    ) -> Result<(), Error> {
+        let (mut uses, mut copy) = (Uses::new(self, stream)?, ViewCopy::empty());
+        describe(&mut copy, &mut uses, src, dst)?;
         // SAFETY: the views lie within their borrows, and the copy writes valid elements.
         unsafe { uses.enqueue(slice::from_ref(&copy), false) }
     }
@@ -115,12 +125,12 @@ impl Copier {
         // The caller's code must have run before anything is checked, since it may use the context.
         let mut pairs: Vec<_> =
             copies.into_iter().map(|(src, dst)| (src.into(), dst.into())).collect();
-        let (mut uses, mut copies) = (Uses::new(self, stream)?, Vec::with_capacity(pairs.len()));
-        for (src, dst) in &mut pairs {
-            copies
-                .push(describe(&mut uses, src, dst).map_err(|error| error.at(Some(copies.len())))?);
+        let mut uses = Uses::new(self, stream)?;
+        let mut copies: Vec<_> = pairs.iter().map(|_| ViewCopy::empty()).collect();
+        for (index, ((src, dst), copy)) in pairs.iter_mut().zip(&mut copies).enumerate() {
+            describe(copy, &mut uses, src, dst).map_err(|error| error.at(Some(index)))?;
         }
-        // SAFETY: as in `copy`. Each target is borrowed exclusively, so the copies are independent.
+        // SAFETY: as in `copy_between`. Each target is borrowed exclusively, so the copies are independent.
         unsafe { uses.enqueue(&copies, true) }
     }
 
@@ -188,7 +198,7 @@ impl Copier {
         let mut copies =
             join(parts, axis, dst.view).map_err(|(index, error)| Error::View(error).at(index))?;
         copies.iter_mut().for_each(|copy| copy.claims.are_disjoint = true);
-        // SAFETY: as in `copy`. The copies write different parts of the target.
+        // SAFETY: as in `copy_between`. The copies write different parts of the target.
         unsafe { uses.enqueue(&copies, true) }
     }
 
@@ -221,7 +231,7 @@ impl Copier {
         let mut dst = dst.into();
         let mut uses = Uses::new(self, stream)?;
         let fill = ViewCopy::filling(dst.access(&mut uses)?.view, bytemuck::bytes_of(&value))?;
-        // SAFETY: as in `copy`.
+        // SAFETY: as in `copy_between`.
         unsafe { uses.enqueue(&[fill], false) }
     }
 
@@ -242,13 +252,13 @@ impl Copier {
 
 #[inline]
 fn describe<'a, 's: 'a, 't: 'a, T: NoUninit>(
+    copy: &mut ViewCopy<'a>,
     uses: &mut Uses<'_>,
     src: &mut Source<'s, T>,
     dst: &mut Target<'t, T>,
-) -> Result<ViewCopy<'a>, Error> {
-    let (dst, are_disjoint) = (dst.access(uses)?, !src.is_in_target());
+) -> Result<(), Error> {
+    copy.claims.are_disjoint = !src.is_in_target();
+    let dst = dst.access(uses)?;
     let (src, conversion) = src.access(uses, Some(&dst))?;
-    let mut copy = ViewCopy::between(src, dst.view, conversion)?;
-    copy.claims.are_disjoint = are_disjoint;
-    Ok(copy)
+    Ok(copy.describe(src, dst.view, conversion)?)
 }

@@ -68,7 +68,7 @@ impl<'a> Elements<'a> {
 
     /// Adds the memory to the call's, and gives the view its real addresses. Those of a view that lies
     /// `within` another one's buffer are that one's.
-    #[inline]
+    #[inline(always)]
     fn access(
         &mut self,
         uses: &mut Uses<'_>,

@@ -39,6 +39,7 @@ struct Kept {
 }
 
 /// A number that no other live stream has. It is 0 for the null stream.
+#[inline]
 pub fn identity_of(stream: &CudaStream) -> usize {
     // The odd numbers are no stream's address.
     static NEXT_THREAD: AtomicUsize = AtomicUsize::new(1);

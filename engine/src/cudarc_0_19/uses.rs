@@ -15,6 +15,7 @@ use super::tracking::Tracking;
 use super::{Copier, Error};
 use crate::ViewCopy;
 use crate::backend::Open;
+use crate::error::Failure;
 use crate::facts::{Claim, Memory};
 use crate::lock::lock;
 
@@ -77,19 +78,28 @@ impl<'a> Uses<'a> {
     }
 
     /// Has the call wait for earlier uses of one of cudarc's buffers. Returns its address, and what it is.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, buffer: &mut Owned<'_>, side: Side) -> Result<(usize, Claim), Error> {
-        let context = self.copier.context();
-        let (own_stream, kind) = match buffer.home() {
-            Home::Device(stream) if Arc::ptr_eq(stream.context(), context) => {
+        match buffer.home() {
+            Home::Device(stream) if Arc::ptr_eq(stream.context(), self.stream.context()) => {
                 let (address, event) = buffer.access(self.stream);
                 event.into_iter().for_each(|event| self.device_events.push(event));
-                return Ok((address, Claim::Known(Memory::Device)));
+                Ok((address, Claim::Known(Memory::Device)))
             }
+            _ => self.add_pinned_or_foreign(buffer, side),
+        }
+    }
+
+    fn add_pinned_or_foreign(
+        &mut self,
+        buffer: &mut Owned<'_>,
+        side: Side,
+    ) -> Result<(usize, Claim), Error> {
+        let (own_stream, kind) = match buffer.home() {
             Home::Device(stream) => (stream.clone(), MemoryKind::Device),
             Home::Pinned(owner) => {
                 self.add_host(side)?;
-                if owner == context {
+                if owner == self.copier.context() {
                     let (address, event) = buffer.access(self.stream);
                     self.pinned_events.extend(event);
                     return Ok((address, Claim::Declared(MemoryKind::Host)));
@@ -147,9 +157,9 @@ impl<'a> Uses<'a> {
             let handle = Driver::handle(stream.cu_stream().cast());
             // SAFETY: the caller vouches for the copies, and nothing else uses their memory until they end.
             unsafe { copier.copier.engine.run(copies, handle, Some(self.is_capturing), None) }
-                .map_err(|failure| {
-                    Error::Copy(if is_batch { failure } else { failure.at(None) }.typed())
-                })
+        };
+        let error = |failure: Failure| {
+            Error::Copy(if is_batch { failure } else { failure.at(None) }.typed())
         };
         for other in &self.others {
             stream.join(&other.stream)?;
@@ -166,16 +176,17 @@ impl<'a> Uses<'a> {
             let enqueued = enqueue(&private.stream);
             let waited = pending.wait();
             copier.private_streams.give_back(private);
-            return enqueued.and(waited);
+            return enqueued.map_err(error).and(waited);
         }
 
         let refusal =
             || self.host_side.map_or(Error::CaptureWhileTracking, Error::HostUnderCapture);
         let has_begun_capturing = || {
-            let forbids_capture = self.host_side.is_some() || copier.context().is_event_tracking();
+            let forbids_capture =
+                || self.host_side.is_some() || copier.context().is_event_tracking();
             // The null stream cannot be captured.
             let could_begin = !self.is_capturing && !stream.cu_stream().is_null();
-            could_begin && forbids_capture && is_capturing(stream) != Ok(false)
+            could_begin && forbids_capture() && is_capturing(stream) != Ok(false)
         };
         // Waiting for a buffer's event may have drawn the stream into a capture.
         if (self.host_side.is_some() || copier.context().is_in_multi_stream_mode())
@@ -194,10 +205,10 @@ impl<'a> Uses<'a> {
         }
         // Where no event can be recorded, waiting for the copy is the only way to protect the memory.
         if recorded.is_err() {
-            return enqueued.and(pending.wait());
+            return enqueued.map_err(error).and(pending.wait());
         }
         std::mem::forget(pending);
-        enqueued
+        enqueued.map_err(error)
     }
 
     #[inline]

@@ -19,8 +19,10 @@ pub struct Company {
 impl Company {
     #[inline]
     pub fn of<'a>(operations: impl ExactSizeIterator<Item = &'a Operation> + Clone) -> Self {
-        let (is_shared, bytes) =
-            (operations.len() > 1, operations.clone().map(Operation::bytes).sum());
+        let (is_shared, mut bytes) = (operations.len() > 1, 0);
+        for operation in operations.clone() {
+            bytes += operation.bytes();
+        }
         Self {
             is_shared,
             bytes,

@@ -20,7 +20,7 @@ pub use plain_rows::plain_launch;
 pub use records::{ListPlace, push_indices};
 pub use rows::{MOST_JOB_BYTES, word_bytes};
 pub use table::{Family, MOST_INLINE_LIST_BYTES, Table};
-pub use tiles::{LEAST_RUN_BYTES, Tiles, suits_tiles};
+pub use tiles::{LEAST_RUN_BYTES, LEAST_TILED_BYTES, Tiles, suits_tiles};
 
 /// The kernels' names. A `Launch` gives its kernel by an index into this list.
 pub const NAMES: [&CStr; 11] = [

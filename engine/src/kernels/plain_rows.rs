@@ -1,7 +1,7 @@
 //! One plain copy on the device, as the kernels of `plain_rows.cu` take it.
 
 use super::records::{Record, Span, record};
-use super::rows::{RowAxis, RowsJob, STEPS, Stepping, Unit};
+use super::rows::{RowAxis, RowsJob, STEPS, Stepping, Unit, steps_alone};
 use super::{FIRST_PLAIN_ROWS, Launch, PLAIN_COLUMNS};
 use crate::facts::SECTOR_BYTES;
 use crate::shape::{Axis, DST, Effect, Operation, SRC};
@@ -48,9 +48,10 @@ pub fn plain_launch<T>(
     let (kernel, steps) = match (along, unit) {
         (Some(_), _) => (PLAIN_COLUMNS, 16 >> unit as u32),
         (None, Unit::Chunk) => (FIRST_PLAIN_ROWS + unit as usize, 1),
-        (None, word) => {
-            (FIRST_PLAIN_ROWS + word as usize, word.steps_alone(copy, STEPS.min(16 >> word as u32)))
-        }
+        (None, word) => (
+            FIRST_PLAIN_ROWS + word as usize,
+            steps_alone(bytes >> word as u32, STEPS.min(16 >> word as u32)),
+        ),
     };
     let job = RowsJob::new(
         copy,

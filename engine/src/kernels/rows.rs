@@ -57,12 +57,6 @@ impl Unit {
         [Self::Word1, Self::Word2, Self::Word4, Self::Word8, Self::Word16][bytes.ilog2() as usize]
     }
 
-    /// How many steps each thread takes, if it may take `most`, in a launch for this operation alone.
-    #[inline]
-    pub fn steps_alone(self, operation: &Operation, most: usize) -> usize {
-        (self.columns(operation) * operation.rows() / LEAST_THREADS).clamp(1, most)
-    }
-
     /// The units in each row.
     #[inline]
     pub fn columns(self, operation: &Operation) -> usize {
@@ -75,6 +69,12 @@ impl Unit {
             word => operation.row_len >> word as u32,
         }
     }
+}
+
+/// How many steps each thread takes, if it may take `most`, in a launch for one operation of this many units.
+#[inline]
+pub fn steps_alone(units: usize, most: usize) -> usize {
+    (units / LEAST_THREADS).min(most).max(1)
 }
 
 /// How an operation's units are shared out among threads.

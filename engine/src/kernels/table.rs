@@ -133,7 +133,11 @@ impl Table {
             } else {
                 STEPS
             };
-        let steps = if is_alone { unit.steps_alone(operation, most_steps) } else { most_steps };
+        let steps = if is_alone {
+            rows::steps_alone(unit.columns(operation) * operation.rows(), most_steps)
+        } else {
+            most_steps
+        };
         let more_passes = match self.family {
             Family::Rows if matches!(unit, Unit::Word1 | Unit::Word2) => {
                 ((company.bytes >> unit as u32) / WORDS_FOR_A_PASS).min(MOST_MORE_PASSES)

@@ -50,7 +50,6 @@ pub struct Mappings<'a> {
 }
 
 impl<'a> Mappings<'a> {
-    #[inline]
     pub fn new(backend: &'a dyn Backend, is_capturing: bool) -> Self {
         Self {
             backend,

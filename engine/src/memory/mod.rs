@@ -50,21 +50,7 @@ impl Mappings<'_> {
     }
 
     /// What the sides of the first entry are, and how many entries in a row have the same.
-    #[inline]
     pub fn first_run(
-        &mut self,
-        operation: &Operation,
-        claims: Claims,
-    ) -> Result<(Sides, usize), Failure> {
-        match claims.sides {
-            [Claim::Known(src), Claim::Known(dst)] if !operation.has_lists() => {
-                Ok((Sides::of([src, dst]), 1))
-            }
-            _ => self.prove_first_run(operation, claims),
-        }
-    }
-
-    fn prove_first_run(
         &mut self,
         operation: &Operation,
         claims: Claims,
@@ -97,7 +83,7 @@ impl Mappings<'_> {
                         proven.map_err(|fault| failure(fault, Cause::Indices, side))?;
                     sides.has_other_context |= is_of_other_context;
                     // A list has only one address, so one that kernels see elsewhere is left to the vendor's copy.
-                    if to_device == 0 { memory } else { Memory::Far { is_managed: false } }
+                    if to_device == 0 { memory } else { Memory::Far }
                 }
             };
         }

@@ -109,8 +109,8 @@ impl Plan {
     pub fn route(&self, facts: &Facts<'_>, lacking: Option<Reason<Code>>) -> Route<Code> {
         let memory = facts.sides.memory;
         let far = memory.iter().find_map(|memory| match memory {
-            Memory::Far { is_managed: true } => Some(Reason::Managed),
-            Memory::Far { is_managed: false } => Some(Reason::OtherContext),
+            Memory::FarManaged => Some(Reason::Managed),
+            Memory::Far => Some(Reason::OtherContext),
             _ => None,
         });
         let is_cpu = |worker| matches!(worker, Worker::Cpu | Worker::CpuInStream);

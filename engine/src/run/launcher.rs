@@ -9,8 +9,8 @@ use super::steps::Step;
 use crate::error::{CopyErrorKind, Failure};
 use crate::facts::{Memory, Sides};
 use crate::kernels::{
-    Company, Family, Launch, ListPlace, MOST_INLINE_LIST_BYTES, MOST_JOB_BYTES, Table, Tiles,
-    in_rough_order, plain_launch, suits_tiles,
+    Company, Family, LEAST_TILED_BYTES, Launch, ListPlace, MOST_INLINE_LIST_BYTES, MOST_JOB_BYTES,
+    Table, Tiles, in_rough_order, plain_launch, suits_tiles,
 };
 use crate::shape::{DST, Operation, SRC, add_offset};
 
@@ -169,7 +169,9 @@ impl Call<'_> {
         places: [ListPlace; 2],
     ) -> Result<(), Failure> {
         let (host_side, company) = (sides.host_side(), jobs.company);
-        let suits = company.side_by_side_word.is_none()
+        let is_alone_on_device = !company.is_shared && host_side.is_none();
+        let suits = !(is_alone_on_device && company.bytes < LEAST_TILED_BYTES)
+            && company.side_by_side_word.is_none()
             && suits_tiles(operation, host_side.is_some(), company.is_shared);
         if let Some(tiles) = suits
             .then(|| Tiles::new(operation, sides, company, self.stream.backend.machine()))
@@ -186,7 +188,6 @@ impl Call<'_> {
                 .pieces(MOST_JOB_BYTES, DST)
                 .try_for_each(|piece| self.add(jobs, &piece, sides, places));
         }
-        let is_alone_on_device = !company.is_shared && host_side.is_none();
         if let Some(launched) = is_alone_on_device
             .then(|| plain_launch(operation, company.bytes, |launch| self.launch_kernel(launch)))
             .flatten()
@@ -199,6 +200,7 @@ impl Call<'_> {
         })
     }
 
+    #[inline(never)]
     fn add_job(
         &mut self,
         jobs: &mut Jobs,

@@ -23,7 +23,7 @@ use std::borrow::Cow;
 
 use crate::backend::{Handle, Owner};
 use crate::error::{Cause, Code, Failure};
-use crate::facts::{Claims, Memory, Sides};
+use crate::facts::{Claim, Claims, Memory, Sides};
 use crate::memory::Mappings;
 use crate::plan::obvious_worker;
 use crate::route::{Reason, Route};
@@ -37,12 +37,13 @@ use stream::Stream;
 struct Call<'a> {
     engine: &'a Engine,
     stream: Stream<'a>,
-    mappings: Mappings<'a>,
+    /// This and `waiting` are made on first use, since most small calls need neither.
+    mappings: Option<Mappings<'a>>,
     buffers: Buffers,
     /// How many copies the call has, and how many of them are enqueued or waiting.
     total: usize,
     done: usize,
-    waiting: Waiting<'a>,
+    waiting: Option<Waiting<'a>>,
     /// If this is set, nothing is copied, and each copy only adds its route.
     routes: Option<&'a mut Vec<Route<Code>>>,
 }
@@ -91,16 +92,14 @@ impl Engine {
         // SAFETY: as above, and the stream is this back end's.
         let stream = unsafe { Stream::new(&*engine.backend, stream, is_current, is_capturing) }
             .map_err(at_first)?;
-        let (mappings, buffers) =
-            (Mappings::new(stream.backend, stream.is_capturing), Buffers::default());
         let mut call = Call {
             engine,
             stream,
-            mappings,
-            buffers,
+            mappings: None,
+            buffers: Buffers::default(),
             total: copies.len(),
             done: 0,
-            waiting: Waiting::default(),
+            waiting: None,
             routes,
         };
 
@@ -114,7 +113,12 @@ impl Engine {
 impl<'a> Call<'a> {
     #[inline]
     fn submit(&mut self, request: Request<'_, 'a>) -> Result<(), Failure> {
-        let first @ (sides, _) = self.mappings.first_run(request.operation, request.claims)?;
+        let (sides, entries) = match request.claims.sides {
+            [Claim::Known(src), Claim::Known(dst)] if !request.operation.has_lists() => {
+                (Sides::of([src, dst]), 1)
+            }
+            _ => self.mappings().first_run(request.operation, request.claims)?,
+        };
         match obvious_worker(
             request.operation,
             sides,
@@ -124,8 +128,13 @@ impl<'a> Call<'a> {
             Some(worker) if self.routes.is_none() => {
                 self.add_only_step(worker, request.operation, sides).map(|()| self.done += 1)
             }
-            _ => self.plan_each_run(request, first),
+            _ => self.plan_each_run(request, (sides, entries)),
         }
+    }
+
+    fn mappings(&mut self) -> &mut Mappings<'a> {
+        self.mappings
+            .get_or_insert_with(|| Mappings::new(self.stream.backend, self.stream.is_capturing))
     }
 
     fn plan_each_run(
@@ -134,7 +143,7 @@ impl<'a> Call<'a> {
         first: (Sides, usize),
     ) -> Result<(), Failure> {
         let (operation, Request { copies, may_overlap, .. }) = (&**request.operation, request);
-        let (runs, mut proven) = self.mappings.all_runs(operation, request.claims, first);
+        let (runs, mut proven) = self.mappings().all_runs(operation, request.claims, first);
         let mut usable = runs.len();
         if request.is_view && self.stream.is_capturing {
             let pageable = |run: usize| {

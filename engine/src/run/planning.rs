@@ -52,7 +52,9 @@ impl<'a> Call<'a> {
         facts: &Facts<'_>,
     ) -> Result<(), Failure> {
         let is_shared = may_wait(operation, facts);
-        if is_shared && (self.waiting.is_full() || self.buffers.count() >= MOST_WAITING_BUFFERS) {
+        if is_shared
+            && (self.has_most_waiting_steps() || self.buffers.count() >= MOST_WAITING_BUFFERS)
+        {
             self.flush()?;
         }
         let (held, mut detours, mut may_wait) = (self.buffers.count(), Detours::new(), is_shared);

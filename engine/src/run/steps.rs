@@ -35,18 +35,6 @@ pub struct Waiting<'a> {
     first_copy: usize,
 }
 
-impl Waiting<'_> {
-    #[inline]
-    fn len(&self) -> usize {
-        self.whole.len() + self.others.len()
-    }
-
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.len() >= MOST_WAITING_STEPS
-    }
-}
-
 /// How far one copy has got.
 pub struct Progress {
     pub position: usize,
@@ -63,7 +51,7 @@ impl<'a> Call<'a> {
         operation: &Cow<'a, Operation>,
         sides: Sides,
     ) -> Result<(), Failure> {
-        if self.waiting.is_full() {
+        if self.has_most_waiting_steps() {
             self.flush()?;
         }
         let may_wait = self.total > 1;
@@ -73,11 +61,12 @@ impl<'a> Call<'a> {
                 .add_step(worker, operation, sides, &mut Progress { position: 0, may_wait })
                 .map_err(Failure::midway);
         };
-        if self.waiting.len() == 0 {
-            self.waiting.first_copy = self.done;
-            self.waiting.whole.reserve(MOST_WAITING_STEPS.min(self.total - self.done));
+        let left = self.total - self.done;
+        let whole = &mut self.waiting().whole;
+        if whole.is_empty() {
+            whole.reserve(MOST_WAITING_STEPS.min(left));
         }
-        self.waiting.whole.push(Step { operation, sides, worker, position: 0 });
+        whole.push(Step { operation, sides, worker, position: 0 });
         Ok(())
     }
 
@@ -97,18 +86,31 @@ impl<'a> Call<'a> {
         {
             return self.run_steps(&[Step { operation, sides, worker, position }]);
         }
-        if self.waiting.len() == 0 {
-            self.waiting.first_copy = self.done;
-            self.waiting.others.reserve(256.min(self.total - self.done));
+        let left = self.total - self.done;
+        let others = &mut self.waiting().others;
+        if others.is_empty() {
+            others.reserve(256.min(left));
         }
-        self.waiting.others.push(Step { operation: operation.clone(), sides, worker, position });
+        others.push(Step { operation: operation.clone(), sides, worker, position });
         Ok(())
+    }
+
+    #[inline]
+    fn waiting(&mut self) -> &mut Waiting<'a> {
+        self.waiting.get_or_insert_with(|| Waiting { first_copy: self.done, ..Waiting::default() })
+    }
+
+    #[inline]
+    pub(super) fn has_most_waiting_steps(&self) -> bool {
+        self.waiting
+            .as_ref()
+            .is_some_and(|it| it.whole.len() + it.others.len() >= MOST_WAITING_STEPS)
     }
 
     /// Runs the waiting steps, and gives back all buffers.
     #[inline]
     pub(super) fn flush(&mut self) -> Result<(), Failure> {
-        if self.waiting.len() == 0 && self.buffers.count() == 0 {
+        if self.waiting.is_none() && self.buffers.count() == 0 {
             Ok(())
         } else {
             self.run_waiting_steps()
@@ -116,7 +118,7 @@ impl<'a> Call<'a> {
     }
 
     fn run_waiting_steps(&mut self) -> Result<(), Failure> {
-        let Waiting { whole, others, first_copy } = std::mem::take(&mut self.waiting);
+        let Waiting { whole, others, first_copy } = self.waiting.take().unwrap_or_default();
         let (mut steps, stage) =
             (whole, |step: &Step<&Operation>| (step.position, step.worker as u8));
         steps.extend(others.iter().map(|&Step { ref operation, sides, worker, position }| Step {
@@ -130,9 +132,7 @@ impl<'a> Call<'a> {
             .chunk_by(|step, next| stage(step) == stage(next))
             .try_for_each(|steps| self.run_steps(steps));
         let released = self.buffers.release(self.engine, &mut self.stream, 0);
-        result.and(released).map_err(|failure| {
-            failure.midway().at(Some(if steps.is_empty() { 0 } else { first_copy }))
-        })
+        result.and(released).map_err(|failure| failure.midway().at(Some(first_copy)))
     }
 
     /// Runs independent steps, which have one worker and one position.

@@ -262,26 +262,25 @@ impl Operation {
     /// The largest power of two that divides a side's width, and the address of each of its rows.
     #[inline]
     pub fn alignment(&self, side: usize) -> usize {
-        1 << self.address_bits()[side].trailing_zeros()
+        let strides = self.axes.iter().fold(0, |bits, axis| bits | axis.strides[side] as usize);
+        1 << (self.bits_of_first_row(side) | strides).trailing_zeros()
     }
 
     /// The lesser alignment of the two sides.
     #[inline]
     pub fn common_alignment(&self) -> usize {
-        let [src, dst] = self.address_bits();
-        1 << (src | dst).trailing_zeros()
+        let strides =
+            self.axes.iter().fold(0, |bits, axis| bits | axis.strides[SRC] | axis.strides[DST]);
+        1 << (self.bits_of_first_row(SRC) | self.bits_of_first_row(DST) | strides as usize)
+            .trailing_zeros()
     }
 
+    /// The bits that may be set in the width and the address of any entry's first row.
     #[inline]
-    fn address_bits(&self) -> [usize; 2] {
-        let first = |side: usize| {
-            self.width(side)
-                | self.start[side]
-                | self.lists[side].as_ref().map_or(0, |list| list.stride_bits())
-        };
-        self.axes.iter().fold([first(SRC), first(DST)], |[src, dst], Axis { strides, .. }| {
-            [src | strides[SRC] as usize, dst | strides[DST] as usize]
-        })
+    fn bits_of_first_row(&self, side: usize) -> usize {
+        self.width(side)
+            | self.start[side]
+            | self.lists[side].as_ref().map_or(0, |list| list.stride_bits())
     }
 }
 

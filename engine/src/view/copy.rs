@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 
 use gpu_memcpy_sys::{MemoryKind, Side};
 
-use super::layout::has_zero;
 use super::{Transfers, View, ViewError, ViewErrorKind};
 use crate::conversion::{Conversion, MOST_CHANNELS};
 use crate::cpu;
@@ -52,7 +51,8 @@ impl<'a> ViewCopy<'a> {
     /// axes with smaller strides, ignoring signs.
     #[inline]
     pub fn new(src: View<'a>, dst: View<'a>) -> Result<Self, ViewError> {
-        Self::between(&src, &dst, None)
+        let mut copy = Self::empty();
+        copy.describe(&src, &dst, None).map(|()| copy)
     }
 
     /// The same as [`new`](Self::new), but each element is converted on its way.
@@ -65,20 +65,31 @@ impl<'a> ViewCopy<'a> {
         dst: View<'a>,
         conversion: Conversion,
     ) -> Result<Self, ViewError> {
-        Self::between(&src, &dst, Some(conversion))
+        let mut copy = Self::empty();
+        copy.describe(&src, &dst, Some(conversion)).map(|()| copy)
     }
 
+    /// A copy that writes nothing yet. A copy is described in place, because moving one takes a large part of
+    /// a small call's time.
     #[inline]
-    pub(crate) fn between(
+    pub(crate) fn empty() -> Self {
+        let claims = Claims::of([Claim::Declared(MemoryKind::Unified); 2]);
+        Self { operation: None, claims, views: PhantomData }
+    }
+
+    /// Makes an empty copy that of `src` to `dst`.
+    #[inline]
+    pub(crate) fn describe(
+        &mut self,
         src: &View<'a>,
         dst: &View<'a>,
         conversion: Option<Conversion>,
-    ) -> Result<Self, ViewError> {
+    ) -> Result<(), ViewError> {
         check_shapes(src.shape(), dst.shape(), None)?;
         check_elements([src, dst], conversion.as_ref())?;
         dst.check_writable()?;
         dst.check_no_repeats()?;
-        Self::of_checked([src, dst], conversion.into())
+        self.describe_checked([src, dst], conversion.into())
     }
 
     /// Checks a fill of `dst` with `element`.
@@ -92,7 +103,8 @@ impl<'a> ViewCopy<'a> {
             );
         }
         dst.check_writable()?;
-        let mut fill = Self::of_checked([dst, dst], Effect::Fill(element.into()))?;
+        let mut fill = Self::empty();
+        fill.describe_checked([dst, dst], Effect::Fill(element.into()))?;
         if let Some(operation) = &mut fill.operation {
             operation.may_repeat |= dst.check_no_repeats().is_err();
         }
@@ -100,14 +112,19 @@ impl<'a> ViewCopy<'a> {
     }
 
     /// The source gives the shape. Nothing else of it is used if the effect is a fill.
-    pub(super) fn of_checked(views: [&View<'a>; 2], mut effect: Effect) -> Result<Self, ViewError> {
+    pub(super) fn describe_checked(
+        &mut self,
+        views: [&View<'a>; 2],
+        mut effect: Effect,
+    ) -> Result<(), ViewError> {
         let (shape, element_size) = (views[SRC].shape(), views[DST].element_size);
         let selections = views.map(|view| view.selection.as_deref());
-        let mut claims = Claims::of(views.map(|view| view.claim));
+        let claims = &mut self.claims;
+        claims.sides = views.map(|view| view.claim);
         let has_no_entries =
             |side: usize| selections[side].is_some_and(|selection| selection.list.limit == 0);
-        if has_zero(shape) || has_no_entries(DST) {
-            return Ok(Self { operation: None, claims, views: PhantomData });
+        if views[SRC].layout.is_empty() || has_no_entries(DST) {
+            return Ok(());
         }
         let mut row_len = if matches!(effect, Effect::Copy) { element_size } else { 1 };
         if has_no_entries(SRC) {
@@ -120,7 +137,8 @@ impl<'a> ViewCopy<'a> {
         };
         let first_side = if matches!(effect, Effect::Fill(_)) { DST } else { SRC };
 
-        let mut operation = Operation::row([0; 2], row_len, effect);
+        let operation =
+            self.operation.get_or_insert_with(|| Operation::row([0; 2], row_len, effect));
         claims.sides[..first_side].fill(Claim::Known(Memory::Pattern));
         let selected = selections.into_iter().flatten().next().map(|selection| selection.axis);
         let (sizes, [src, dst]) =
@@ -163,10 +181,10 @@ impl<'a> ViewCopy<'a> {
         }
 
         if operation.has_lists() {
-            check_indices_are_kept(&operation)?;
+            check_indices_are_kept(operation)?;
             operation.make_even_entries_an_axis();
         }
-        Ok(Self { operation: Some(operation), claims, views: PhantomData })
+        Ok(())
     }
 
     /// Whether a byte may belong to both sides, going by their addresses.

@@ -41,52 +41,63 @@ pub enum ViewErrorKind {
 /// Its message names the axis and the numbers involved. The wording may change, so match on
 /// [`kind`](Self::kind), which will not.
 #[derive(Clone, PartialEq, Eq)]
-pub struct ViewError {
+pub struct ViewError(Box<Details>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Details {
     kind: ViewErrorKind,
     side: Option<Side>,
-    message: Box<str>,
+    message: String,
 }
 
-/// Returns a [`ViewError`] of this kind, with a formatted message.
+/// Returns a [`ViewError`] of this kind, with a formatted message. Its values move into a closure, because
+/// borrowing them would keep them out of registers even where nothing fails.
 macro_rules! refuse {
     ($kind:ident, $($message:tt)+) => {
-        return Err($crate::view::ViewError::new($crate::view::ViewErrorKind::$kind, format!($($message)+)))
+        return Err($crate::view::ViewError::saying($crate::view::ViewErrorKind::$kind, move || format!($($message)+)))
     };
 }
 
 impl ViewError {
     #[cold]
     pub(crate) fn new(kind: ViewErrorKind, message: String) -> Self {
-        Self { kind, side: None, message: message.into() }
+        Self(Box::new(Details { kind, side: None, message }))
     }
 
-    pub(crate) fn on(self, side: Side) -> Self {
-        Self { side: Some(side), ..self }
+    #[cold]
+    #[inline(never)]
+    pub(super) fn saying(kind: ViewErrorKind, message: impl FnOnce() -> String) -> Self {
+        Self::new(kind, message())
+    }
+
+    pub(crate) fn on(mut self, side: Side) -> Self {
+        self.0.side = Some(side);
+        self
     }
 
     /// What class of mistake this is.
     pub fn kind(&self) -> ViewErrorKind {
-        self.kind
+        self.0.kind
     }
 
     /// The side that is at fault, if making a copy or a fill failed because of one side alone.
     pub fn side(&self) -> Option<Side> {
-        self.side
+        self.0.side
     }
 }
 
 impl fmt::Display for ViewError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.side {
-            Some(side) => write!(f, "{side}: {}", self.message),
-            None => f.write_str(&self.message),
+        match self.0.side {
+            Some(side) => write!(f, "{side}: {}", self.0.message),
+            None => f.write_str(&self.0.message),
         }
     }
 }
 
 impl fmt::Debug for ViewError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ViewError({:?}: {self})", self.kind)
+        write!(f, "ViewError({:?}: {self})", self.0.kind)
     }
 }
 

@@ -47,14 +47,15 @@ pub fn join<'a>(
     }
 
     let stride = View::stride_bytes(&dst.layout, axis, dst.element_size);
-    let (mut rest, mut joined, mut copies) = (dst.clone(), 0, Vec::with_capacity(sources.len()));
-    for (src, conversion) in sources {
+    let (mut rest, mut joined) = (dst.clone(), 0);
+    let mut copies: Vec<_> = sources.iter().map(|_| ViewCopy::empty()).collect();
+    for (index, ((src, conversion), copy)) in sources.into_iter().zip(&mut copies).enumerate() {
         rest.address = dst.address.wrapping_add_signed(stride.wrapping_mul(joined as isize));
         if let Some(selection) = dst.selection.as_ref().filter(|selection| selection.axis == axis) {
             rest.move_indices_to((selection.list.addresses(joined..len).start, selection.claim));
         }
-        let copy = ViewCopy::of_checked([src, &rest], conversion.into());
-        copies.push(copy.map_err(|error| (Some(copies.len()), error))?);
+        copy.describe_checked([src, &rest], conversion.into())
+            .map_err(|error| (Some(index), error))?;
         joined += src.shape()[axis];
     }
     Ok(copies)
@@ -113,10 +114,8 @@ fn gather<'a>(
 ) -> Result<Vec<ViewCopy<'a>>, ViewError> {
     let (first, conversion) = &sources[0];
     let layout = first.layout.slice(axis, 0..entry_len, 1)?;
-    let mut copy = ViewCopy::of_checked(
-        [&View { layout, ..(*first).clone() }, dst],
-        conversion.clone().into(),
-    )?;
+    let mut copy = ViewCopy::empty();
+    copy.describe_checked([&View { layout, ..(*first).clone() }, dst], conversion.clone().into())?;
     // A source's stride is used only if it has several entries, and then it is valid.
     let step = |view: &View<'_>| {
         view.layout.strides()[axis].wrapping_mul((entry_len * view.element_size) as isize)

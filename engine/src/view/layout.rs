@@ -30,6 +30,9 @@ pub struct Layout {
     shape: PerAxis<usize>,
     strides: PerAxis<isize>,
     offset: usize,
+    /// The number of elements, and the position past the highest one. Both follow from the fields above.
+    count: usize,
+    end: usize,
 }
 
 /// Copying the lists as slices is several times faster than cloning their items.
@@ -37,7 +40,7 @@ impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Self {
         let (shape, strides) = (copied(&self.shape), copied(&self.strides));
-        Self { shape, strides, offset: self.offset }
+        Self { shape, strides, ..*self }
     }
 }
 
@@ -48,14 +51,14 @@ impl Layout {
     /// There are more than 32 axes, or more than `isize::MAX` elements.
     #[inline]
     pub fn packed(shape: &[usize]) -> Result<Self, ViewError> {
-        check_shape(shape)?;
+        let count = check_shape(shape)?;
         let (mut strides, mut stride) = (zeros(shape.len()), 1_isize);
         for (own, len) in strides.iter_mut().zip(shape).rev() {
             *own = stride;
             // This can wrap only if some length is 0, and then the strides are never used.
             stride = stride.wrapping_mul(*len.max(&1) as isize);
         }
-        Ok(Self { shape: copied(shape), strides, offset: 0 })
+        Ok(Self { shape: copied(shape), strides, offset: 0, count, end: count })
     }
 
     /// A layout with any strides. `offset` is the position of element `[0, 0, …]`. If a stride is
@@ -75,29 +78,8 @@ impl Layout {
                 strides.len()
             );
         }
-        let (mut lowest, mut highest) = (offset as i128, offset as i128);
-        for (axis, (len, stride)) in
-            shape.iter().zip(if count > 0 { strides } else { &[] }).enumerate()
-        {
-            let reach = (*len as isize - 1) as i128 * *stride as i128;
-            (lowest, highest) = (lowest + reach.min(0), highest + reach.max(0));
-            if lowest < 0 {
-                refuse!(
-                    OutOfBounds,
-                    "axis {axis}, of length {len} and stride {stride}, reaches position {lowest} from the offset {offset}"
-                );
-            }
-            if highest >= isize::MAX as i128 {
-                refuse!(
-                    Overflow,
-                    "axis {axis}, of length {len} and stride {stride}, reaches position {highest}, beyond isize::MAX"
-                );
-            }
-        }
-        if shape.is_empty() && offset >= isize::MAX as usize {
-            refuse!(Overflow, "the offset {offset} is beyond isize::MAX");
-        }
-        Ok(Self { shape: copied(shape), strides: copied(strides), offset })
+        let end = if count > 0 { checked_end(shape, strides, offset)? } else { 0 };
+        Ok(Self { shape: copied(shape), strides: copied(strides), offset, count, end })
     }
 
     /// The same as [`packed`](Self::packed), with the first element at position `offset`.
@@ -177,20 +159,13 @@ impl Layout {
         }
         let axes = self.shape.iter().zip(self.strides());
         let below: isize = axes.map(|(len, stride)| (*len as isize - 1) * stride.min(&0)).sum();
-        self.offset.wrapping_add_signed(below)..self.count_and_highest().1 + 1
+        self.offset.wrapping_add_signed(below)..self.end
     }
 
-    /// The number of elements, and the position of the highest one if there is any.
+    /// The number of elements, and the end of their span.
     #[inline]
-    pub(super) fn count_and_highest(&self) -> (usize, usize) {
-        // Only those of an empty layout can wrap.
-        self.shape.iter().zip(self.strides()).fold(
-            (1, self.offset),
-            |(count, highest), (len, stride)| {
-                let reach = len.wrapping_sub(1).wrapping_mul(*stride.max(&0) as usize);
-                (count.wrapping_mul(*len), highest.wrapping_add(reach))
-            },
-        )
+    pub(super) fn count_and_end(&self) -> (usize, usize) {
+        (self.count, self.end)
     }
 
     /// Reorders the axes, so that axis `i` of the result is axis `axes[i]` of this layout.
@@ -205,7 +180,7 @@ impl Layout {
         Ok(Self {
             shape: axes.iter().map(|&axis| self.shape[axis]).collect(),
             strides: axes.iter().map(|&axis| self.strides[axis]).collect(),
-            offset: self.offset,
+            ..*self
         })
     }
 
@@ -237,7 +212,7 @@ impl Layout {
         let stride =
             isize::try_from(step).ok().and_then(|step| self.strides[axis].checked_mul(step));
         sliced.strides[axis] = stride.unwrap_or(0);
-        Ok(sliced)
+        sliced.measured()
     }
 
     /// Keeps one index of an axis, and drops that axis.
@@ -249,7 +224,7 @@ impl Layout {
         let mut indexed = self.starting_at(axis, index);
         indexed.shape.remove(axis);
         indexed.strides.remove(axis);
-        Ok(indexed)
+        indexed.measured()
     }
 
     /// Repeats the elements along new leading axes, and along axes of length 1, to fill `shape`.
@@ -286,11 +261,11 @@ impl Layout {
     /// The number of elements differs, no strides can describe the result, or `shape` is too large
     /// for [`packed`](Self::packed).
     pub fn reshape(&self, shape: &[usize]) -> Result<Self, ViewError> {
-        let (old_count, count) = (check_shape(&self.shape)?, check_shape(shape)?);
+        let (old_count, count) = (self.count, check_shape(shape)?);
         if count != old_count {
             refuse!(Shape, "{:?} has {old_count} elements, but {shape:?} has {count}", self.shape);
         }
-        let mut reshaped = Self { offset: self.offset, ..Self::packed(shape)? };
+        let mut reshaped = Self { offset: self.offset, end: self.end, ..Self::packed(shape)? };
         // This works from the innermost axis outwards. Old axes are joined into a run of evenly spaced
         // elements until the new axis's length divides the run's. The new axis is then taken from it.
         let mut old_axes = (0..self.shape.len()).rev().filter(|&axis| self.shape[axis] != 1);
@@ -315,9 +290,9 @@ impl Layout {
         Ok(reshaped)
     }
 
-    /// This layout with one axis of `len` steps and stride 0 in place of `axes`. The caller must check
-    /// the number of elements. If this layout is empty, no stride of the result moves either.
-    pub(super) fn replacing(&self, axes: Range<usize>, len: usize) -> Self {
+    /// This layout with one axis of `len` steps and stride 0 in place of `axes`. If this layout is
+    /// empty, no stride of the result moves either.
+    pub(super) fn replacing(&self, axes: Range<usize>, len: usize) -> Result<Self, ViewError> {
         let mut replaced = self.clone();
         if self.is_empty() {
             replaced.strides.fill(0);
@@ -326,12 +301,17 @@ impl Layout {
         replaced.shape.drain(axes.start + 1..axes.end);
         replaced.strides.drain(axes.start + 1..axes.end);
         (replaced.shape[axes.start], replaced.strides[axes.start]) = (len, 0);
-        replaced
+        replaced.measured()
+    }
+
+    /// Brings the count and the end up to date after a change of the axes.
+    fn measured(self) -> Result<Self, ViewError> {
+        Self::strided(&self.shape, &self.strides, self.offset)
     }
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        has_zero(&self.shape)
+        self.count == 0
     }
 
     pub(super) fn len_of(&self, axis: usize) -> Result<usize, ViewError> {
@@ -358,16 +338,36 @@ impl Layout {
     }
 }
 
-/// For a few lengths, this is much faster than `contains`.
+/// The position past the highest element of a layout that is not empty. Fails if any position is out of range.
 #[inline]
-#[expect(clippy::manual_contains)]
-pub(super) fn has_zero(shape: &[usize]) -> bool {
-    shape.iter().any(|len| *len == 0)
+fn checked_end(shape: &[usize], strides: &[isize], offset: usize) -> Result<usize, ViewError> {
+    if offset >= isize::MAX as usize {
+        refuse!(Overflow, "the offset {offset} is beyond isize::MAX");
+    }
+    let (mut lowest, mut end) = (offset as isize, offset as isize + 1);
+    for (axis, (&len, &stride)) in shape.iter().zip(strides).enumerate() {
+        let edge = if stride < 0 { &mut lowest } else { &mut end };
+        let from = *edge;
+        match stride.checked_mul(len as isize - 1).and_then(|reach| from.checked_add(reach)) {
+            Some(moved @ 0..) => *edge = moved,
+            _ if stride < 0 => refuse!(
+                OutOfBounds,
+                "axis {axis}, of length {len} and stride {stride}, reaches position {} from the offset {offset}",
+                from as i128 + stride as i128 * (len as i128 - 1)
+            ),
+            _ => refuse!(
+                Overflow,
+                "axis {axis}, of length {len} and stride {stride}, reaches position {}, beyond isize::MAX",
+                from as i128 + stride as i128 * (len as i128 - 1) - 1
+            ),
+        }
+    }
+    Ok(end as usize)
 }
 
 /// Returns the number of elements, or fails if there are too many elements or axes.
 #[inline]
-pub(super) fn check_shape(shape: &[usize]) -> Result<usize, ViewError> {
+fn check_shape(shape: &[usize]) -> Result<usize, ViewError> {
     if shape.len() > MOST_AXES {
         refuse!(Axis, "the shape has {} axes, but the most is {MOST_AXES}", shape.len());
     }

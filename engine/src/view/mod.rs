@@ -120,6 +120,7 @@ impl<'a> View<'a> {
         if layout.shape()[axis] > 1 { layout.strides()[axis] * element_size as isize } else { 0 }
     }
 
+    #[inline]
     fn check_writable(&self) -> Result<(), ViewError> {
         if !self.is_writable {
             let message = "the operand is read-only; use host_mut or host_mut_ptr";
@@ -145,33 +146,35 @@ impl<'a> View<'a> {
 }
 
 #[inline]
-fn checked_bytes(shape: &[usize], count: usize, element_size: usize) -> Result<usize, ViewError> {
-    match count.saturating_mul(element_size) {
+fn checked_bytes(layout: &Layout, element_size: usize) -> Result<usize, ViewError> {
+    match layout.count_and_end().0.saturating_mul(element_size) {
         bytes if bytes <= isize::MAX as usize => Ok(bytes),
-        _ => {
-            refuse!(Overflow, "{shape:?} elements of {element_size} bytes exceed isize::MAX bytes")
-        }
+        _ => refuse!(
+            Overflow,
+            "{:?} elements of {element_size} bytes exceed isize::MAX bytes",
+            layout.shape()
+        ),
     }
 }
 
+#[inline]
 fn check_bounds(
     address: usize,
     len_bytes: usize,
     layout: &Layout,
     element_size: usize,
 ) -> Result<(), ViewError> {
-    let (count, highest) = layout.count_and_highest();
-    if checked_bytes(layout.shape(), count, element_size)? == 0 {
+    if checked_bytes(layout, element_size)? == 0 {
         return Ok(());
     }
     if address == 0 {
         refuse!(Operand, "the operand is null");
     }
-    let highest_element = || -> Vec<_> {
+    let highest_element = move || -> Vec<_> {
         let axes = layout.shape().iter().zip(layout.strides());
         axes.map(|(len, stride)| if *stride > 0 { len - 1 } else { 0 }).collect()
     };
-    let end = (highest + 1).saturating_mul(element_size);
+    let end = layout.count_and_end().1.saturating_mul(element_size);
     if end > isize::MAX as usize || address.checked_add(end).is_none() {
         refuse!(
             Overflow,

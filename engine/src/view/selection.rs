@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::layout::check_shape;
 use super::{Indices, Layout, View, ViewError, check_strides_differ, checked_bytes};
 use crate::facts::{Claim, Memory};
 use crate::shape::{IndexSet, List, ListAxes, MOST_LIST_AXES};
@@ -138,8 +137,8 @@ impl<'a> View<'a> {
         claim: Claim,
         slice: Option<&'a [usize]>,
     ) -> Result<Self, ViewError> {
-        let layout = self.layout.replacing(axes.clone(), count);
-        checked_bytes(layout.shape(), check_shape(layout.shape())?, self.element_size)?;
+        let layout = self.layout.replacing(axes.clone(), count)?;
+        checked_bytes(&layout, self.element_size)?;
         let whole = std::mem::replace(&mut self.layout, layout);
         self.selection =
             Some(Box::new(Selection { axis: axes.start, list: list.into(), claim, slice, whole }));

@@ -76,6 +76,59 @@ fn reshape_succeeds_exactly_where_strides_can_describe_the_result() {
     assert!((500..4500).contains(&successes));
 }
 
+/// A layout keeps its count and its end, so each way to derive one must keep them right.
+#[test]
+fn derived_layouts_equal_those_made_from_their_numbers() {
+    let mut rng = Rng::with_seed(4);
+    for _ in 0..2000 {
+        let shape: Vec<_> = (0..3).map(|_| rng.usize(..5)).collect();
+        let mut layout = Layout::packed(&shape).unwrap();
+        for _ in 0..6 {
+            let (axis, index, mut reversed) =
+                (rng.usize(..3), rng.usize(..3), layout.shape().to_vec());
+            reversed.reverse();
+            let derived = match rng.u8(..6) {
+                0 => layout.flip(axis),
+                1 => layout.permute(&[2, 0, 1]),
+                2 => layout.slice(axis, index..rng.usize(..5), rng.usize(1..3)),
+                3 => layout.index(axis, index),
+                4 => layout.reshape(&reversed),
+                _ => layout.broadcast(&[&[index], layout.shape()].concat()),
+            };
+            layout = derived.unwrap_or(layout);
+            assert_eq!(
+                Layout::strided(layout.shape(), layout.strides(), layout.offset()).as_ref(),
+                Ok(&layout)
+            );
+            let positions = positions(&layout);
+            assert_eq!(layout.span().end, positions.iter().max().map_or(0, |highest| highest + 1));
+        }
+    }
+}
+
+#[test]
+fn positions_end_just_below_isize_max() {
+    let most = isize::MAX as usize;
+    assert_eq!(Layout::strided(&[2], &[isize::MAX - 1], 0).unwrap().span(), 0..most);
+    assert_eq!(Layout::strided(&[2], &[1 - isize::MAX], most - 1).unwrap().span(), 0..most);
+    assert_refused(
+        Layout::strided(&[2], &[isize::MAX], 0),
+        Kind::Overflow,
+        &format!("position {most},"),
+    );
+    assert_refused(
+        Layout::strided(&[5], &[1 << 62], 0),
+        Kind::Overflow,
+        "position 18446744073709551616,",
+    );
+    assert_refused(
+        Layout::strided(&[3], &[isize::MIN], 1),
+        Kind::OutOfBounds,
+        "position -18446744073709551615 ",
+    );
+    assert_refused(Layout::strided(&[1], &[0], most), Kind::Overflow, "offset");
+}
+
 #[test]
 fn other_libraries_layouts_convert() {
     assert_eq!(positions(&Layout::packed_at(&[2, 2], 5).unwrap()), [5, 6, 7, 8]);

@@ -41,7 +41,8 @@ impl Cuda {
         }
         let is_of_other_context = context != 0 && context != self.context.0;
         if !is_reachable || is_managed && !self.shares_managed_memory {
-            let far = Mapping::plain(Memory::Far { is_managed }, start..start.saturating_add(len));
+            let memory = if is_managed { Memory::FarManaged } else { Memory::Far };
+            let far = Mapping::plain(memory, start..start.saturating_add(len));
             return Ok(Address::Mapped(Mapping { is_of_other_context, ..far }));
         }
         let memory = match memory_type {

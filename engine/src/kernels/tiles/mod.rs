@@ -43,8 +43,10 @@ const MOST_AXIS_WORDS: usize = 128;
 /// The words of the largest job, without its indices.
 pub const MOST_JOB_WORDS: usize = size_of::<TilesJob>() / 8 + MOST_AXIS_WORDS + MOST_DETAIL_WORDS;
 
+/// The least that a lone copy on the device must move to suit tiles.
+pub const LEAST_TILED_BYTES: usize = 1 << 20;
+
 /// Whether the tile kernels would be faster than the row kernels, if the operation can be tiled at all.
-#[inline]
 pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: bool) -> bool {
     // Tiles take longer to plan and to start. And on the device the cache hides much of what
     // the row kernels waste on a small copy, above all if they go along only a few stretches at a time.
@@ -60,7 +62,7 @@ pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: boo
         _ if shares_launch => 64 << 10,
         Some(axis) if axis.len <= 4 || operation.pitch(axis, SRC) <= 16 => 4 << 20,
         _ if is_plain(operation) && column_axis(operation, bytes).is_some() => 4 << 20,
-        _ => 1 << 20,
+        _ => LEAST_TILED_BYTES,
     };
     if bytes < least_bytes || operation.has_lists() && has_narrow_entries(operation) {
         return false;
