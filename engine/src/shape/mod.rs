@@ -267,7 +267,7 @@ impl Operation {
     }
 
     /// The lesser alignment of the two sides.
-    #[inline]
+    #[inline(always)]
     pub fn common_alignment(&self) -> usize {
         let strides =
             self.axes.iter().fold(0, |bits, axis| bits | axis.strides[SRC] | axis.strides[DST]);

@@ -371,8 +371,9 @@ fn check_shape(shape: &[usize]) -> Result<usize, ViewError> {
     if shape.len() > MOST_AXES {
         refuse!(Axis, "the shape has {} axes, but the most is {MOST_AXES}", shape.len());
     }
-    match shape.iter().fold(1_usize, |count, len| count.saturating_mul(*len)) {
-        count if count <= isize::MAX as usize => Ok(count),
+    match shape.iter().try_fold(1_usize, |count, len| count.checked_mul(*len)) {
+        Some(count) if count <= isize::MAX as usize => Ok(count),
+        _ if shape.contains(&0) => Ok(0),
         _ => refuse!(Overflow, "the shape {shape:?} has more than isize::MAX elements"),
     }
 }
