@@ -2,6 +2,7 @@
 //! Needs an NVIDIA GPU.
 
 use std::error::Error;
+use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -55,10 +56,12 @@ fn small_calls(name: &str, copier: &Copier, stream: &Arc<CudaStream>) -> Result 
         })?);
         for (index, strides) in [(1, [1, 16]), (2, [32, 1])] {
             let mut copy = || {
+                // A tensor library learns its shapes only when it runs.
+                let (shape, strides) = black_box((&[16, 32][..], &strides[..]));
                 Ok(copier.copy(
                     stream,
-                    Source::new(&src, Layout::strided(&[16, 32], &strides, 0)?),
-                    Target::new(&mut dst, Layout::packed(&[16, 32])?),
+                    Source::new(&src, Layout::strided(shape, strides, 0)?),
+                    Target::new(&mut dst, Layout::packed(shape)?),
                 )?)
             };
             samples[index].push(burst(&mut copy)?);
