@@ -110,7 +110,7 @@ impl Conversion {
     }
 
     fn with_scaling(self, axis: Option<usize>, scales: &[f32], biases: &[f32]) -> Self {
-        let [scales, biases] = [scales, biases].map(SmallVec::from_slice);
+        let (scales, biases) = (SmallVec::from_slice(scales), SmallVec::from_slice(biases));
         Self { scaling: Some(Scaling { axis, scales, biases }.into()), ..self }
     }
 

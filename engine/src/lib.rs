@@ -14,6 +14,7 @@ mod cpu;
 pub mod cudarc_0_19;
 mod error;
 mod facts;
+mod hint;
 mod kernels;
 mod lock;
 mod memory;

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 /// Each module may use only those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
+    "hint",
     "lock",
     "options",
     "conversion",

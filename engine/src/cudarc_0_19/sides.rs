@@ -11,6 +11,7 @@ use super::buffer::{Buffer, BufferMut, Owned, placeholder};
 use super::uses::Uses;
 use super::{Error, Number};
 use crate::facts::{Claim, Memory};
+use crate::hint::cold_path;
 use crate::{Conversion, Index, Indices, Layout, View, ViewError, ViewErrorKind};
 
 /// The elements that a copy reads: a buffer and a layout, a whole buffer, or an ndarray view. `T` is the type in which
@@ -77,12 +78,18 @@ impl<'a> Elements<'a> {
     ) -> Result<&View<'a>, Error> {
         let view = self.view.as_mut().map_err(|error| error.clone())?;
         match (within, &mut self.buffer) {
-            (Some(other), _) => view.move_to(other.place()),
+            (Some(other), _) => {
+                cold_path();
+                view.move_to(other.place())
+            }
             (None, Some(buffer)) => view.move_to(uses.add(buffer, side)?),
             (None, None) => uses.add_borrowed(side)?,
         }
         match &mut self.indices {
-            Some(Some(buffer)) => view.move_indices_to(uses.add(buffer, side)?),
+            Some(Some(buffer)) => {
+                cold_path();
+                view.move_indices_to(uses.add(buffer, side)?)
+            }
             // No stream writes a borrowed slice, so even a pinned one is read during the call.
             Some(None) => view.claim_indices(Claim::Known(Memory::Heap)),
             None => {}
@@ -173,6 +180,7 @@ impl<'a, T: NoUninit> Source<'a, T> {
         target: Option<&Written<'_, '_>>,
     ) -> Result<(&View<'a>, Option<Conversion>), Error> {
         let within = self.bytes_in_target.map(|needed| {
+            cold_path();
             let (kind, message) = match target.and_then(|target| Some((target.view, target.buffer_bytes?))) {
                 Some((view, bytes)) if needed <= bytes => return Ok(view),
                 Some((_, bytes)) => (ViewErrorKind::OutOfBounds, format!("it ends at byte {needed}, but the target's buffer has {bytes}")),

@@ -107,6 +107,7 @@ impl Tracking {
     }
 
     /// Switches the context to events for good, and makes the stream wait for the copies that had none.
+    #[cold]
     pub fn use_events(&self, stream: &CudaStream) -> Result<(), DriverError> {
         let State { context, has_gone_without, kept, .. } = self.state();
         let mut kept = lock(kept);

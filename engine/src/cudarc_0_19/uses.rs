@@ -17,6 +17,7 @@ use crate::ViewCopy;
 use crate::backend::Open;
 use crate::error::Failure;
 use crate::facts::{Claim, Memory};
+use crate::hint::{cold_path, unlikely};
 use crate::lock::lock;
 
 /// The memory of one call. Its buffers must stay borrowed for as long as this exists.
@@ -67,6 +68,7 @@ impl<'a> Uses<'a> {
         })
     }
 
+    #[cold]
     pub fn add_borrowed(&mut self, side: Side) -> Result<(), Error> {
         self.borrows_host = true;
         self.add_host(side)
@@ -90,6 +92,7 @@ impl<'a> Uses<'a> {
         }
     }
 
+    #[cold]
     fn add_pinned_or_foreign(
         &mut self,
         buffer: &mut Owned<'_>,
@@ -162,15 +165,16 @@ impl<'a> Uses<'a> {
             Error::Copy(if is_batch { failure } else { failure.at(None) }.typed())
         };
         for other in &self.others {
+            cold_path();
             stream.join(&other.stream)?;
         }
         // Another context may be current by now. Both calls also return the error of a wait for a buffer,
         // which cudarc has only stored.
-        match self.others.is_empty() {
-            true => copier.context().check_err(),
-            false => copier.context().bind_to_thread(),
+        match unlikely(!self.others.is_empty()) {
+            true => copier.context().bind_to_thread(),
+            false => copier.context().check_err(),
         }?;
-        if self.borrows_host {
+        if unlikely(self.borrows_host) {
             let private = copier.private_streams.take_after(stream)?;
             let pending = Pending(&private.stream);
             let enqueued = enqueue(&private.stream);
@@ -189,7 +193,7 @@ impl<'a> Uses<'a> {
             could_begin && forbids_capture() && is_capturing(stream) != Ok(false)
         };
         // Waiting for a buffer's event may have drawn the stream into a capture.
-        if (self.host_side.is_some() || copier.context().is_in_multi_stream_mode())
+        if unlikely(self.host_side.is_some() || copier.context().is_in_multi_stream_mode())
             && has_begun_capturing()
         {
             return Err(refusal());
@@ -199,12 +203,12 @@ impl<'a> Uses<'a> {
         let recorded = self.record_events();
         // Another thread may have begun a capture, which then has the copy or the records. Waiting for the
         // stream spoils that capture, so that no graph keeps the buffers.
-        if has_begun_capturing() {
+        if unlikely(has_begun_capturing()) {
             let _ = pending.wait();
             return Err(refusal());
         }
         // Where no event can be recorded, waiting for the copy is the only way to protect the memory.
-        if recorded.is_err() {
+        if unlikely(recorded.is_err()) {
             return enqueued.map_err(error).and(pending.wait());
         }
         std::mem::forget(pending);
@@ -217,7 +221,7 @@ impl<'a> Uses<'a> {
         // Another thread may have made the context's first stream since the call began.
         let device_events =
             if copier.tracking.needs_events(stream)? { &self.device_events[..] } else { &[] };
-        if !(device_events.is_empty() && self.pinned_events.is_empty()) {
+        if unlikely(!(device_events.is_empty() && self.pinned_events.is_empty())) {
             // SAFETY: the buffers are still borrowed, and their context is current.
             unsafe {
                 events::record(device_events.iter().chain(&self.pinned_events).copied(), stream)
@@ -226,6 +230,7 @@ impl<'a> Uses<'a> {
         if self.others.is_empty() {
             return Ok(());
         }
+        cold_path();
         let copied = stream.record_event(None)?;
         let recorded = self.others.iter().try_for_each(|other| {
             other.stream.wait(&copied)?;

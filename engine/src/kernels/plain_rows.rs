@@ -4,6 +4,7 @@ use super::records::{Record, Span, record};
 use super::rows::{RowAxis, RowsJob, STEPS, Stepping, Unit, steps_alone};
 use super::{FIRST_PLAIN_ROWS, Launch, PLAIN_COLUMNS};
 use crate::facts::SECTOR_BYTES;
+use crate::hint::{cold_path, unlikely};
 use crate::shape::{Axis, DST, Effect, Operation, SRC};
 
 const MOST_AXES: usize = 6;
@@ -24,8 +25,11 @@ pub fn is_plain(copy: &Operation) -> bool {
 /// The axis along which the source's elements adjoin, if the kernel for columns suits a plain copy of `bytes`.
 #[inline]
 pub fn column_axis(copy: &Operation, bytes: usize) -> Option<usize> {
-    let size = Some(copy.row_len)
-        .filter(|size| *size <= 4 && bytes >= size * LEAST_ELEMENTS_IN_COLUMNS)?;
+    let size = copy.row_len;
+    if bytes / LEAST_ELEMENTS_IN_COLUMNS < size || size > 4 {
+        return None;
+    }
+    cold_path();
     let adjoins = |axis: &Axis, side: usize| {
         axis.strides[side] == size as isize && axis.len * size >= SECTOR_BYTES
     };
@@ -41,7 +45,7 @@ pub fn plain_launch<T>(
     bytes: usize,
     launch: impl FnOnce(&Launch<'_>) -> T,
 ) -> Option<T> {
-    if !is_plain(copy) {
+    if unlikely(!is_plain(copy)) {
         return None;
     }
     let (unit, along) = (Unit::fastest(copy, true), column_axis(copy, bytes));
@@ -57,7 +61,7 @@ pub fn plain_launch<T>(
         copy,
         Stepping { unit, steps, more_passes: 0, are_neighbours: along.is_some(), along },
     );
-    let span = if unit == Unit::Chunk || along.is_some() {
+    let span = if unlikely(unit == Unit::Chunk || along.is_some()) {
         copy.span(SRC).into()
     } else {
         Span::default()

@@ -3,6 +3,7 @@
 use super::records::{
     Divisor, ListPlace, NO_AXIS, Record, Span, push_conversion, push_lists, record,
 };
+use crate::hint::{cold_path, unlikely};
 use crate::shape::{Axis, DST, Effect, Operation, SRC};
 
 /// Keeps the kernels' counts of units and bytes within 31 bits.
@@ -43,8 +44,7 @@ impl Unit {
         }
         let word = operation.common_alignment().min(16);
         // Chunks pay for the two ends of each row, and for a longer kernel once.
-        if word <= 4
-            && operation.row_len >= 128 * word
+        if unlikely(operation.row_len >= 128 * word && word <= 4)
             && (!is_alone || operation.bytes() >= 2 << 20)
         {
             return Self::Chunk;
@@ -175,7 +175,10 @@ impl RowsJob {
         let cut_axis = match along {
             Some(index) => index + 1,
             None if steps == 1 || axes.is_empty() => 0,
-            None => (0..=axes.len()).max_by_key(merit).unwrap_or(0),
+            None => {
+                cold_path();
+                (0..=axes.len()).max_by_key(merit).unwrap_or(0)
+            }
         };
         let Axis { len: cut_length, strides, .. } = whole(cut_axis);
         let steps = steps * (1 + more_passes.min(cut_length / (GROUP_THREADS * STEPS)));
@@ -187,24 +190,26 @@ impl RowsJob {
         } else {
             (cut_threads, 1)
         };
-        let number_where = |is_it: fn(&Axis) -> bool| {
-            axes.iter().position(is_it).map_or(NO_AXIS, |index| index as u8 + 1)
-        };
+        let thread_columns = if cut_axis == 0 { cut_threads } else { columns };
+        let (mut threads, mut entry_axis, mut channel_axis) = (thread_columns, NO_AXIS, NO_AXIS);
+        for (axis, number) in axes.iter().zip(1..) {
+            threads *= if usize::from(number) == cut_axis { cut_threads } else { axis.len };
+            entry_axis = if axis.is_entries { number } else { entry_axis };
+            channel_axis = if axis.channel_step != 0 { number } else { channel_axis };
+        }
         Self {
             start: operation.start,
             step_bytes: strides.map(|stride| stride.wrapping_mul(step as isize)),
-            columns: Divisor::new(if cut_axis == 0 { cut_threads } else { columns }),
-            threads: (0..=axes.len())
-                .map(|number| if number == cut_axis { cut_threads } else { whole(number).len })
-                .product::<usize>() as u32,
+            columns: Divisor::new(thread_columns),
+            threads: threads as u32,
             width: operation.width(DST) as u32,
             step: step as u32,
             cut_length: cut_length as u32,
             unit: unit as u8,
             axis_count: axes.len() as u8,
             cut_axis: cut_axis as u8,
-            entry_axis: number_where(|axis| axis.is_entries),
-            channel_axis: number_where(|axis| axis.channel_step != 0),
+            entry_axis,
+            channel_axis,
             lists: [0; 2],
             spacing: spacing as u8,
         }

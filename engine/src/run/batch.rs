@@ -7,6 +7,7 @@ use gpu_memcpy_sys::{MemoryKind, Transfer};
 use super::{Call, Request};
 use crate::error::Failure;
 use crate::facts::{Claim, Claims};
+use crate::hint::unlikely;
 use crate::route::Reason;
 use crate::shape::{DST, Operation, SRC};
 use crate::view::ViewCopy;
@@ -118,7 +119,6 @@ impl<'a> Call<'a> {
                 Form::Empty => self.count_done(Reason::Empty),
                 Form::Array(transfer) => self.submit_array(transfer)?,
                 Form::Linear(operation, claims) => {
-                    let most = (self.done / 3).clamp(FIRST_JOINED, MOST_JOINED).min(rest.len());
                     let alone = Request {
                         operation: &operation,
                         claims,
@@ -126,24 +126,33 @@ impl<'a> Call<'a> {
                         may_overlap: false,
                         is_view: I::IS_VIEW,
                     };
-                    let may_join = most >= LEAST_JOINED
-                        && first.start_of_like()(&rest[LEAST_JOINED - 1]).is_some();
-                    match if may_join { join(&operation, &rest[..most]) } else { None } {
-                        Some(joined) => self.submit(Request {
-                            copies: joined.entry_count(),
-                            claims: Claims { is_joined: true, ..claims },
-                            operation: &Cow::Owned(joined),
-                            ..alone
-                        }),
-                        None => self.submit(Request {
-                            may_overlap: !claims.are_disjoint && operation.may_overlap(),
-                            ..alone
-                        }),
-                    }?;
+                    if unlikely(rest.len() >= LEAST_JOINED) && self.submit_joined(alone, rest)? {
+                        continue;
+                    }
+                    let may_overlap = !claims.are_disjoint && operation.may_overlap();
+                    self.submit(Request { may_overlap, ..alone })?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// Submits the leading copies that are like the first as one request, and returns whether it did.
+    #[inline(never)]
+    fn submit_joined<I: Item>(
+        &mut self,
+        first: Request<'_, 'a>,
+        copies: &[I],
+    ) -> Result<bool, Failure> {
+        let most = (self.done / 3).clamp(FIRST_JOINED, MOST_JOINED).min(copies.len());
+        let may_join = copies[0].start_of_like()(&copies[LEAST_JOINED - 1]).is_some();
+        let Some(joined) = may_join.then(|| join(first.operation, &copies[..most])).flatten()
+        else {
+            return Ok(false);
+        };
+        let (copies, claims) = (joined.entry_count(), Claims { is_joined: true, ..first.claims });
+        self.submit(Request { copies, claims, operation: &Cow::Owned(joined), ..first })
+            .map(|()| true)
     }
 }
 

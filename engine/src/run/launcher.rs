@@ -8,6 +8,7 @@ use super::Call;
 use super::steps::Step;
 use crate::error::{CopyErrorKind, Failure};
 use crate::facts::{Memory, Sides};
+use crate::hint::unlikely;
 use crate::kernels::{
     Company, Family, LEAST_TILED_BYTES, Launch, ListPlace, MOST_INLINE_LIST_BYTES, MOST_JOB_BYTES,
     Table, Tiles, in_rough_order, plain_launch, suits_tiles,
@@ -47,20 +48,25 @@ impl Call<'_> {
         };
         for Step { operation, sides, .. } in steps {
             let moved;
-            let operation = if sides.to_device == [0; 2] {
-                *operation
-            } else {
+            let operation = if unlikely(sides.to_device != [0; 2]) {
                 moved = Operation {
                     start: add_offset(operation.start, sides.to_device),
                     ..(*operation).clone()
                 };
                 &moved
+            } else {
+                *operation
             };
             match operation.has_lists() {
                 true => self.add_listed(&mut jobs, operation, *sides)?,
                 false => self.add(&mut jobs, operation, sides, [ListPlace::InTable; 2])?,
             }
         }
+        if jobs.tables.is_empty() { Ok(()) } else { self.launch_all(jobs) }
+    }
+
+    #[cold]
+    fn launch_all(&mut self, jobs: Jobs) -> Result<(), Failure> {
         jobs.tables.iter().try_for_each(|table| self.launch_table(table))
     }
 
@@ -77,6 +83,7 @@ impl Call<'_> {
     }
 
     /// Short lists from the host travel in the jobs, and all others are read from device memory.
+    #[cold]
     fn add_listed(
         &mut self,
         jobs: &mut Jobs,
@@ -154,7 +161,7 @@ impl Call<'_> {
                     })?;
                 }
             }
-            own.tables.iter().try_for_each(|table| self.launch_table(table))?;
+            self.launch_all(own)?;
             self.buffers.release(self.engine, &mut self.stream, held)?;
         }
         Ok(())
@@ -168,10 +175,31 @@ impl Call<'_> {
         sides: &Sides,
         places: [ListPlace; 2],
     ) -> Result<(), Failure> {
+        let Company { is_shared, bytes, .. } = jobs.company;
+        let is_alone_on_device = !is_shared && sides.host_side().is_none();
+        if !is_alone_on_device || bytes >= LEAST_TILED_BYTES {
+            if let Some(added) = self.add_tiles_or_pieces(jobs, operation, sides, places) {
+                return added;
+            }
+        }
+        let launch = || plain_launch(operation, bytes, |launch| self.launch_kernel(launch));
+        is_alone_on_device
+            .then(launch)
+            .flatten()
+            .unwrap_or_else(|| self.add_rows(jobs, operation, sides, places))
+    }
+
+    /// This is `None` if the operation should be one job of rows.
+    #[cold]
+    fn add_tiles_or_pieces(
+        &mut self,
+        jobs: &mut Jobs,
+        operation: &Operation,
+        sides: &Sides,
+        places: [ListPlace; 2],
+    ) -> Option<Result<(), Failure>> {
         let (host_side, company) = (sides.host_side(), jobs.company);
-        let is_alone_on_device = !company.is_shared && host_side.is_none();
-        let suits = !(is_alone_on_device && company.bytes < LEAST_TILED_BYTES)
-            && company.side_by_side_word.is_none()
+        let suits = company.side_by_side_word.is_none()
             && suits_tiles(operation, host_side.is_some(), company.is_shared);
         if let Some(tiles) = suits
             .then(|| Tiles::new(operation, sides, company, self.stream.backend.machine()))
@@ -179,28 +207,31 @@ impl Call<'_> {
         {
             let family = if host_side.is_some() { Family::HostTiles } else { Family::Tiles };
             // SAFETY: only lists that the CPU may read go into a table.
-            return self.add_job(jobs, family, |table| unsafe {
+            return Some(self.add_job(jobs, family, |table| unsafe {
                 table.add_tiles(operation, &tiles, places)
-            });
+            }));
         }
-        if company.bytes > MOST_JOB_BYTES && operation.bytes() > MOST_JOB_BYTES {
-            return operation
+        (company.bytes > MOST_JOB_BYTES && operation.bytes() > MOST_JOB_BYTES).then(|| {
+            operation
                 .pieces(MOST_JOB_BYTES, DST)
-                .try_for_each(|piece| self.add(jobs, &piece, sides, places));
-        }
-        if let Some(launched) = is_alone_on_device
-            .then(|| plain_launch(operation, company.bytes, |launch| self.launch_kernel(launch)))
-            .flatten()
-        {
-            return launched;
-        }
-        // SAFETY: as above.
-        self.add_job(jobs, host_side.map_or(Family::Rows, Family::HostRows), |table| unsafe {
-            table.add_rows(operation, places, company)
+                .try_for_each(|piece| self.add(jobs, &piece, sides, places))
         })
     }
 
-    #[inline(never)]
+    #[cold]
+    fn add_rows(
+        &mut self,
+        jobs: &mut Jobs,
+        operation: &Operation,
+        sides: &Sides,
+        places: [ListPlace; 2],
+    ) -> Result<(), Failure> {
+        let (family, company) =
+            (sides.host_side().map_or(Family::Rows, Family::HostRows), jobs.company);
+        // SAFETY: only lists that the CPU may read go into a table.
+        self.add_job(jobs, family, |table| unsafe { table.add_rows(operation, places, company) })
+    }
+
     fn add_job(
         &mut self,
         jobs: &mut Jobs,

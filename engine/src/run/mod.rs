@@ -132,11 +132,13 @@ impl<'a> Call<'a> {
         }
     }
 
+    #[cold]
     fn mappings(&mut self) -> &mut Mappings<'a> {
         self.mappings
             .get_or_insert_with(|| Mappings::new(self.stream.backend, self.stream.is_capturing))
     }
 
+    #[cold]
     fn plan_each_run(
         &mut self,
         request: Request<'_, '_>,
@@ -191,6 +193,7 @@ impl<'a> Call<'a> {
         proven
     }
 
+    #[cold]
     fn count_done(&mut self, reason: Reason<Code>) {
         self.add_routes(Route::Driver(reason), 1);
         self.done += 1;

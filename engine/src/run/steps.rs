@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use super::{Call, lists};
 use crate::error::Failure;
 use crate::facts::{Memory, Sides};
+use crate::hint::cold_path;
 use crate::plan::Worker;
 use crate::shape::{DST, Descriptors, Operation};
 
@@ -61,6 +62,7 @@ impl<'a> Call<'a> {
                 .add_step(worker, operation, sides, &mut Progress { position: 0, may_wait })
                 .map_err(Failure::midway);
         };
+        cold_path();
         let left = self.total - self.done;
         let whole = &mut self.waiting().whole;
         if whole.is_empty() {
@@ -86,6 +88,7 @@ impl<'a> Call<'a> {
         {
             return self.run_steps(&[Step { operation, sides, worker, position }]);
         }
+        cold_path();
         let left = self.total - self.done;
         let others = &mut self.waiting().others;
         if others.is_empty() {
@@ -117,6 +120,7 @@ impl<'a> Call<'a> {
         }
     }
 
+    #[cold]
     fn run_waiting_steps(&mut self) -> Result<(), Failure> {
         let Waiting { whole, others, first_copy } = self.waiting.take().unwrap_or_default();
         let (mut steps, stage) =

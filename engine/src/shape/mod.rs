@@ -91,7 +91,7 @@ impl Clone for Operation {
 
 impl Operation {
     /// One row, to which the caller may add axes and lists before it calls `normalise`.
-    #[inline]
+    #[inline(always)]
     pub fn row(start: [usize; 2], row_len: usize, effect: Effect) -> Self {
         Self {
             start,

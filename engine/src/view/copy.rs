@@ -8,6 +8,7 @@ use super::{Transfers, View, ViewError, ViewErrorKind};
 use crate::conversion::{Conversion, MOST_CHANNELS};
 use crate::cpu;
 use crate::facts::{Claim, Claims, Memory};
+use crate::hint::{cold_path, unlikely};
 use crate::shape::{Axis, DST, Effect, Operation, SRC};
 
 /// The largest element that a fill takes, in bytes.
@@ -123,22 +124,22 @@ impl<'a> ViewCopy<'a> {
         claims.sides = views.map(|view| view.claim);
         let has_no_entries =
             |side: usize| selections[side].is_some_and(|selection| selection.list.limit == 0);
-        if views[SRC].layout.is_empty() || has_no_entries(DST) {
+        if unlikely(views[SRC].layout.is_empty() || has_no_entries(DST)) {
             return Ok(());
         }
         let mut row_len = if matches!(effect, Effect::Copy) { element_size } else { 1 };
-        if has_no_entries(SRC) {
+        if unlikely(has_no_entries(SRC)) {
             (effect, row_len) = (Effect::Fill([0].into()), element_size);
         }
         let channel_axis = if let Effect::Convert(conversion) = &effect {
+            cold_path();
             conversion.channel_axis()
         } else {
             None
         };
-        let first_side = if matches!(effect, Effect::Fill(_)) { DST } else { SRC };
+        let first_side = if unlikely(matches!(effect, Effect::Fill(_))) { DST } else { SRC };
 
-        let operation =
-            self.operation.get_or_insert_with(|| Operation::row([0; 2], row_len, effect));
+        let operation = self.operation.insert(Operation::row([0; 2], row_len, effect));
         claims.sides[..first_side].fill(Claim::Known(Memory::Pattern));
         let selected = selections.into_iter().flatten().next().map(|selection| selection.axis);
         let (sizes, [src, dst]) =
@@ -171,16 +172,17 @@ impl<'a> ViewCopy<'a> {
         for side in first_side..=DST {
             operation.start[side] = views[side].first_address();
             if let Some(selection) = selections[side] {
+                cold_path();
                 (operation.lists[side], claims.lists[side]) =
                     (Some(selection.list.clone()), selection.claim);
             }
         }
         operation.may_repeat = operation.lists[DST].as_ref().is_some_and(|list| !list.is_checked());
-        if !is_normal {
+        if unlikely(!is_normal) {
             operation.normalise();
         }
 
-        if operation.has_lists() {
+        if unlikely(operation.has_lists()) {
             check_indices_are_kept(operation)?;
             operation.make_even_entries_an_axis();
         }
@@ -323,7 +325,7 @@ fn check_conversion(views: [&View<'_>; 2], conversion: &Conversion) -> Result<()
             );
             return fault(ViewErrorKind::ElementSize, message);
         }
-        if address % element_size != 0 && !layout.is_empty() {
+        if address & (element_size - 1) != 0 && !layout.is_empty() {
             let message = format!(
                 "the address {address:#x} is not aligned to the {element_size} bytes of {scalar:?}"
             );

@@ -40,7 +40,7 @@ pub enum ViewErrorKind {
 ///
 /// Its message names the axis and the numbers involved. The wording may change, so match on
 /// [`kind`](Self::kind), which will not.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub struct ViewError(Box<Details>);
 
 #[derive(Clone, PartialEq, Eq)]
@@ -83,6 +83,13 @@ impl ViewError {
     /// The side that is at fault, if making a copy or a fill failed because of one side alone.
     pub fn side(&self) -> Option<Side> {
         self.0.side
+    }
+}
+
+impl Clone for ViewError {
+    #[cold]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
     }
 }
 

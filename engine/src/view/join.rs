@@ -26,12 +26,13 @@ pub fn join<'a>(
     dst: &View<'a>,
 ) -> Result<Vec<ViewCopy<'a>>, (Option<usize>, ViewError)> {
     let len = check_destination(dst, axis).map_err(|error| (None, error))?;
-    let mut joined = 0_usize;
+    let (shape, mut joined) = (dst.shape(), 0_usize);
     for (index, (src, conversion)) in sources.iter().enumerate() {
-        check_shapes(src.shape(), dst.shape(), Some(axis))
+        let own = src.shape();
+        check_shapes(own, shape, Some(axis))
             .and_then(|()| check_elements([src, dst], conversion.as_ref()))
             .map_err(|error| (Some(index), error))?;
-        joined = joined.saturating_add(src.shape()[axis]);
+        joined = joined.saturating_add(own[axis]);
     }
     if joined != len {
         let message = format!(
@@ -95,7 +96,7 @@ fn entry_len(sources: &[Part<'_, '_>], axis: usize, dst: &View<'_>) -> Option<us
             src.claim == first.claim && own == conversion && are_alike(first, src)
         });
     let lens = may_gather.then(|| sources.iter().map(|(src, _)| src.shape()[axis]))?;
-    let len = lens.fold(0, |divisor, len| gcd(len, divisor));
+    let len = lens.fold(0, |divisor, len| if len == divisor { len } else { gcd(len, divisor) });
     let (entries, bytes) = (shape[axis] / len, len * index_bytes);
     let may_cut = conversion.as_ref().and_then(Conversion::channel_axis) != Some(axis)
         && are_alike(first, dst)

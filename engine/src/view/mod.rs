@@ -15,6 +15,7 @@ mod transfers;
 use gpu_memcpy_sys::{MemoryKind, Operand, Side};
 
 use crate::facts::Claim;
+use crate::hint::cold_path;
 use crate::shape::sorted_indices;
 pub use copy::ViewCopy;
 pub use error::{ViewError, ViewErrorKind};
@@ -199,7 +200,10 @@ fn check_strides_differ(layout: &Layout) -> Result<(), ViewError> {
         stride if stride < span && shape[axis] > 1 => Err((axis, span)),
         stride => Ok(span + stride * (shape[axis] - 1)),
     };
-    let sorted = || sorted_indices(shape.len(), |axis| Some(strides[axis].unsigned_abs()));
+    let sorted = || {
+        cold_path();
+        sorted_indices(shape.len(), |axis| Some(strides[axis].unsigned_abs()))
+    };
     // Most destinations have their axes in order, and need no sorting.
     match (0..shape.len())
         .rev()

@@ -98,6 +98,7 @@ impl<'a> View<'a> {
 
     /// Moves the indices to other memory, which must hold as many.
     #[cfg(feature = "cudarc-0_19")]
+    #[cold]
     pub(crate) fn move_indices_to(&mut self, place: (usize, Claim)) {
         if let Some(selection) = &mut self.selection {
             (Arc::make_mut(&mut selection.list).address, selection.claim) = place;
@@ -105,6 +106,7 @@ impl<'a> View<'a> {
     }
 
     #[cfg(feature = "cudarc-0_19")]
+    #[cold]
     pub(crate) fn claim_indices(&mut self, claim: Claim) {
         self.selection.iter_mut().for_each(|selection| selection.claim = claim);
     }
@@ -147,6 +149,7 @@ impl<'a> View<'a> {
 }
 
 impl Selection<'_> {
+    #[cold]
     pub fn check_no_repeats(&self) -> Result<(), ViewError> {
         let (Some(indices), Some(range)) = (self.slice, self.list.checked.clone()) else {
             return if self.whole.is_empty() { Ok(()) } else { check_strides_differ(&self.whole) };

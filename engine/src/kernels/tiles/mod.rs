@@ -47,6 +47,7 @@ pub const MOST_JOB_WORDS: usize = size_of::<TilesJob>() / 8 + MOST_AXIS_WORDS + 
 pub const LEAST_TILED_BYTES: usize = 1 << 20;
 
 /// Whether the tile kernels would be faster than the row kernels, if the operation can be tiled at all.
+#[inline]
 pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: bool) -> bool {
     // Tiles take longer to plan and to start. And on the device the cache hides much of what
     // the row kernels waste on a small copy, above all if they go along only a few stretches at a time.
