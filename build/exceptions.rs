@@ -55,3 +55,7 @@ pub fn as_typed_in_c(mut item: Item) -> Item {
 /// takes the first word of this array, the array is still bound at its original length. If the
 /// union replaces a field, such as a location's `id`, only that original field is bound.
 pub const SPARE_WORDS: &str = "reserved";
+
+/// A struct that is bound as opaque, although the headers define it. It changes with most releases, and a copy
+/// needs none of its fields.
+pub const LEFT_OPAQUE: &str = "CUlaunchAttribute_st";

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::exceptions::SPARE_WORDS;
+use super::exceptions::{LEFT_OPAQUE, SPARE_WORDS};
 use super::model::{Api, Field, Item, Kind, Module};
 use super::sdk::Headers;
 use super::{Result, catalog};
@@ -202,6 +202,9 @@ impl Output<'_> {
             let target = self.aliases.get(name).map(|target| self.spell(target)).transpose()?;
             return Ok(target.map(|target| Kind::Alias { target }));
         };
+        if name == LEFT_OPAQUE {
+            return Ok(Some(Kind::Opaque));
+        }
         let tag = definition.ident.to_string();
         if let Some(items) = self
             .enum_constants

@@ -23,6 +23,7 @@ pub enum Role {
     Graph,
     HostFunction,
     Kind,
+    Launch,
     LinearOperand,
     Location,
     LocationType,
@@ -75,6 +76,7 @@ impl Role {
             Self::Graph => "A handle to a graph of work.",
             Self::HostFunction => "A function that a stream calls on the host.",
             Self::Kind => "Whether each side of a copy is host or device memory.",
+            Self::Launch => "The dimensions and the stream of a kernel's launch.",
             Self::LinearOperand => "Linear memory in a batch. It has no origin and no memory type.",
             Self::Location => {
                 "A GPU or a part of the host, as a hint of where memory lies. Zero gives no hint."

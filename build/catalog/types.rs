@@ -69,6 +69,11 @@ pub fn types(api: Api) -> &'static [(&'static str, Role)] {
                     "A property of a kernel. Only those that size its shared memory have constants here.",
                 ),
             ),
+            (
+                "CUlaunchAttribute_st",
+                Other("An option of a launch. None bears on copies, so its fields are not bound."),
+            ),
+            ("CUlaunchConfig", Launch),
             ("CUmemAttach_flags", Other("Which streams may use new managed memory.")),
             ("CUDA_MEMSET_NODE_PARAMS", Fill),
             ("CUoffset3D", Offset),

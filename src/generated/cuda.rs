@@ -36,6 +36,9 @@ c_types! {
 
         /// What a [`CUuserObject`] points to.
         pub struct CUuserObject_st;
+
+        /// An option of a launch. None bears on copies, so its fields are not bound.
+        pub struct CUlaunchAttribute_st;
     }
 
     aliases {
@@ -903,6 +906,31 @@ c_types! {
             pub Format: CUarray_format,
             /// Channels in an element: 1, 2 or 4.
             pub NumChannels: c_uint,
+        }
+
+        /// The dimensions and the stream of a kernel's launch.
+        #[doc(alias = "CUlaunchConfig_st")]
+        pub struct CUlaunchConfig {
+            /// Blocks along this axis of the grid.
+            pub gridDimX: c_uint,
+            /// Blocks along this axis of the grid.
+            pub gridDimY: c_uint,
+            /// Blocks along this axis of the grid.
+            pub gridDimZ: c_uint,
+            /// Threads along this axis of a block.
+            pub blockDimX: c_uint,
+            /// Threads along this axis of a block.
+            pub blockDimY: c_uint,
+            /// Threads along this axis of a block.
+            pub blockDimZ: c_uint,
+            /// Dynamic shared memory of each block, in bytes.
+            pub sharedMemBytes: c_uint,
+            /// The stream.
+            pub hStream: CUstream,
+            /// The options, or null.
+            pub attrs: *mut CUlaunchAttribute_st,
+            /// The number of options.
+            pub numAttrs: c_uint,
         }
 
         /// A fill of rows of elements, as a node of a graph. HIP's field order differs from CUDA's.

@@ -287,6 +287,19 @@ fn kernels() {
         null_mut()
     ));
     dst.expect_fill(&[7], 1, &[0]);
+
+    let mut dst = Buffer::target();
+    let config = CUlaunchConfig {
+        gridDimX: 1,
+        gridDimY: 1,
+        gridDimZ: 1,
+        blockDimX: 1,
+        blockDimY: 1,
+        blockDimZ: 1,
+        ..Default::default()
+    };
+    call!(LaunchKernelEx(&config, kernel, &mut (&raw mut dst.address).cast(), null_mut()));
+    dst.expect_fill(&[7], 1, &[0]);
     call!(ModuleUnload(module));
 }
 

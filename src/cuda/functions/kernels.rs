@@ -54,4 +54,15 @@ c_functions! {
         kernelParams: *mut *mut c_void,
         extra: *mut *mut c_void,
     ) -> CUresult, twin "_ptsz";
+
+    /// The same as `cuLaunchKernel`, with the dimensions and the stream in a struct.
+    ///
+    /// # Safety
+    /// As for `cuLaunchKernel`. `config` must be valid for a read, and so must its `numAttrs` options.
+    pub fn cuLaunchKernelEx(
+        config: *const CUlaunchConfig,
+        f: CUfunction,
+        kernelParams: *mut *mut c_void,
+        extra: *mut *mut c_void,
+    ) -> CUresult, twin "_ptsz";
 }
