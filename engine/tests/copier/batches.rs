@@ -85,7 +85,7 @@ fn large_pages_take_the_newest_batch_call_and_survive_its_failure() {
     let rig = &fake_rig(Quirks { shares_host_addresses: true, ..Quirks::default() });
     let counts = |copier: Copier| {
         let calls = fake::calls_of(|| check_large_pages(rig, &copier));
-        ["cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync", "cuMemcpy3DAsync_v2", "cuLaunchKernel"]
+        ["cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync", "cuMemcpy3DAsync_v2", "cuLaunchKernelEx"]
             .map(|function| fake::count(&calls, function))
     };
     assert_eq!(counts(rig.copier()), [4, 0, 0, 0]);
@@ -235,7 +235,7 @@ fn unlike_shapes_share_a_launch_for_each_family_of_kernels() {
         (rig.copier(), Request { samples, ..Request::of(Sample::rows(1, 1, 1), [Device; 2]) });
     let placed = request.place(rig);
     assert!(
-        fake::count(&fake::calls_of(|| placed.enqueue(&copier).unwrap()), "cuLaunchKernel") <= 3
+        fake::count(&fake::calls_of(|| placed.enqueue(&copier).unwrap()), "cuLaunchKernelEx") <= 3
     );
     placed.assert_done();
 }

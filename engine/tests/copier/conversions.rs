@@ -169,7 +169,7 @@ fn a_download_crosses_in_the_narrower_type_and_in_bounded_buffers() {
     let (copier, placed) = (rig.copier(), request.place(rig));
     let calls = fake::calls_of(|| placed.enqueue(&copier).unwrap());
     // Each chunk fills one slot of 4 MiB, and there are 24 MiB of halves.
-    assert_eq!(fake::count(&calls, "cuLaunchKernel"), 6);
+    assert_eq!(fake::count(&calls, "cuLaunchKernelEx"), 6);
     assert!(fake::machine(|machine| machine.memory.bytes_of(|kind| kind == Kind::Pool)) <= 4 << 20);
     placed.assert_done();
 }

@@ -126,7 +126,7 @@ fn an_error_has_its_cause_as_its_source() {
         View::of::<u16>(rig.allocate(Device, 8).operand(), Layout::packed(&[4]).unwrap()).unwrap();
     let error = unsafe { copier.fill(&view, &[1], rig.stream as _) }.unwrap_err();
     assert!(error.kind() == CopyErrorKind::View && error.source().unwrap().is::<ViewError>());
-    fake::machine(|machine| machine.failing_functions.push("cuLaunchKernel"));
+    fake::machine(|machine| machine.failing_functions.push("cuLaunchKernelEx"));
     let error = unsafe { copier.fill(&view, &[1, 2], rig.stream as _) }.unwrap_err();
     assert_eq!((error.source().unwrap().downcast_ref(), error.index()), (Some(&FAILURE), None));
     assert!(

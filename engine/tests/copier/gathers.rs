@@ -228,7 +228,7 @@ fn any_number_of_indices_takes_one_launch() {
         let request = Request::of(sample, [Device; 2]);
         let placed = request.place(rig);
         assert_eq!(
-            fake::count(&fake::calls_of(|| placed.enqueue(&copier).unwrap()), "cuLaunchKernel"),
+            fake::count(&fake::calls_of(|| placed.enqueue(&copier).unwrap()), "cuLaunchKernelEx"),
             1
         );
         placed.assert_done();

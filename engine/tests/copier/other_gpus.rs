@@ -76,7 +76,7 @@ fn with_peer_access_a_kernel_does_it_all_and_without_it_the_bytes_cross_flat() {
             assert_eq!(
                 (
                     placed.route(&copier).as_str(),
-                    fake::count(&calls, "cuLaunchKernel"),
+                    fake::count(&calls, "cuLaunchKernelEx"),
                     fake::count(&calls, "cuMemcpy3DAsync_v2")
                 ),
                 (route, 1, copies)

@@ -52,7 +52,7 @@ fn a_graph_leaves_the_pinned_memory_of_another_context_to_a_kernel() {
             ..Request::of(Sample::rows(4096, 1, 4096), [memory, Device])
         };
         let calls = fake::calls_of(|| request.check(rig, &rig.copier()).unwrap());
-        assert_eq!(fake::count(&calls, "cuLaunchKernel"), launches);
+        assert_eq!(fake::count(&calls, "cuLaunchKernelEx"), launches);
 
         // The indices of so large a gather are first brought to the device.
         let mut gather = Sample::between(4096, [(); 2].map(|()| Layout::packed(&[64]).unwrap()));
@@ -62,7 +62,7 @@ fn a_graph_leaves_the_pinned_memory_of_another_context_to_a_kernel() {
         let request =
             Request { is_captured: true, index_memory: memory, ..Request::of(gather, [Device; 2]) };
         let calls = fake::calls_of(|| request.check(rig, &rig.copier()).unwrap());
-        assert_eq!(fake::count(&calls, "cuLaunchKernel"), launches + 1);
+        assert_eq!(fake::count(&calls, "cuLaunchKernelEx"), launches + 1);
     }
 }
 
@@ -104,7 +104,10 @@ fn a_staged_column_needs_no_multiprocessor() {
         Request::of(Sample::rows(4, 1 << 18, 16), [Device, Pageable]),
     ] {
         assert_eq!(
-            fake::count(&fake::calls_of(|| request.check(rig, &copier).unwrap()), "cuLaunchKernel"),
+            fake::count(
+                &fake::calls_of(|| request.check(rig, &copier).unwrap()),
+                "cuLaunchKernelEx"
+            ),
             0
         );
     }

@@ -255,5 +255,5 @@ fn a_small_copy_on_the_default_stream_asks_about_capture_only_once() {
         copier.copy(&stream, Source::new(&src, columns()), Target::new(&mut dst, rows())).unwrap()
     });
     calls.retain(|call| *call != "cuCtxGetCurrent");
-    assert_eq!(calls, ["cuStreamIsCapturing", "cuLaunchKernel"]);
+    assert_eq!(calls, ["cuStreamIsCapturing", "cuLaunchKernelEx"]);
 }

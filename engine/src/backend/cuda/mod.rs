@@ -178,22 +178,22 @@ impl Backend for Cuda {
 
     unsafe fn launch(&self, kernel: Handle, launch: &Launch<'_>, stream: Handle) -> Status {
         let Launch { blocks, block_threads, shared_bytes, parameter, .. } = *launch;
-        let (kernel, stream, parameter) =
-            (kernel.pointer(), stream.pointer(), &mut parameter.as_ptr().cast_mut().cast());
+        let config = CUlaunchConfig {
+            gridDimX: blocks,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: block_threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: shared_bytes,
+            hStream: stream.pointer(),
+            attrs: null_mut(),
+            numAttrs: 0,
+        };
+        let parameter = &mut parameter.as_ptr().cast_mut().cast();
+        // This takes a little less of the CPU's time than `cuLaunchKernel`.
         check(unsafe {
-            self.driver.cuLaunchKernel(
-                kernel,
-                blocks,
-                1,
-                1,
-                block_threads,
-                1,
-                1,
-                shared_bytes,
-                stream,
-                parameter,
-                null_mut(),
-            )
+            self.driver.cuLaunchKernelEx(&config, kernel.pointer(), parameter, null_mut())
         })
     }
 

@@ -24,7 +24,7 @@ const REQUIRED: [&str; 19] = [
     "cuMemHostGetDevicePointer_v2",
     "cuModuleLoadData",
     "cuModuleGetFunction",
-    "cuLaunchKernel",
+    "cuLaunchKernelEx",
     "cuLaunchHostFunc",
     "cuEventCreate",
     "cuEventRecord",

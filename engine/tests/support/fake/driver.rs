@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::rc::Rc;
 
 use gpu_memcpy::cuda::{
-    CUDA_MEMCPY3D, CUdevice_attribute as Property, CUmemcpyAttributes,
+    CUDA_MEMCPY3D, CUdevice_attribute as Property, CUlaunchConfig, CUmemcpyAttributes,
     CUpointer_attribute as Attribute, CUresult,
 };
 use gpu_memcpy::sys::CudaResult;
@@ -235,7 +235,8 @@ functions! {
     fn cuModuleLoadData(out: &mut usize, _: usize) { (*out, call.machine.modules) = (call.may_wait().and(call.context())?, call.machine.modules + 1) }
     fn cuModuleUnload(_: usize) { call.machine.modules -= 1 }
     fn cuModuleGetFunction(out: &mut *const (usize, CString), context: usize, name: *const c_char) { *out = Box::leak(Box::new((context, CStr::from_ptr(name).into()))) }
-    fn cuLaunchKernel(kernel: &(usize, CString), blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32, shared: u32, stream: usize, parameter: &*const c_void, _: usize) {
+    fn cuLaunchKernelEx(config: &CUlaunchConfig, kernel: &(usize, CString), parameter: &*const c_void, _: usize) {
+        let (blocks, threads, shared, stream) = (config.gridDimX, config.blockDimX, config.sharedMemBytes, config.hStream.addr());
         (call.state_of(stream)?.context == kernel.0).then_some(()).ok_or(CUresult::CUDA_ERROR_INVALID_HANDLE)?;
         *call.machine.kernels.entry(kernel.1.to_string_lossy().into()).or_default() += 1;
         call.machine.largest_grid = call.machine.largest_grid.max(blocks);
