@@ -164,16 +164,15 @@ impl<'a> Uses<'a> {
         let error = |failure: Failure| {
             Error::Copy(if is_batch { failure } else { failure.at(None) }.typed())
         };
-        for other in &self.others {
-            cold_path();
-            stream.join(&other.stream)?;
+        // Another context may be current by now. Binding this one again also returns the error of a wait for a
+        // buffer, which cudarc has only stored.
+        let may_have_waited = !self.others.is_empty()
+            || self.host_side.is_some()
+            || copier.context().is_in_multi_stream_mode();
+        if unlikely(may_have_waited) {
+            self.others.iter().try_for_each(|other| stream.join(&other.stream))?;
+            copier.context().bind_to_thread()?;
         }
-        // Another context may be current by now. Both calls also return the error of a wait for a buffer,
-        // which cudarc has only stored.
-        match unlikely(!self.others.is_empty()) {
-            true => copier.context().bind_to_thread(),
-            false => copier.context().check_err(),
-        }?;
         if unlikely(self.borrows_host) {
             let private = copier.private_streams.take_after(stream)?;
             let pending = Pending(&private.stream);
@@ -193,9 +192,7 @@ impl<'a> Uses<'a> {
             could_begin && forbids_capture() && is_capturing(stream) != Ok(false)
         };
         // Waiting for a buffer's event may have drawn the stream into a capture.
-        if unlikely(self.host_side.is_some() || copier.context().is_in_multi_stream_mode())
-            && has_begun_capturing()
-        {
+        if unlikely(may_have_waited) && has_begun_capturing() {
             return Err(refusal());
         }
         let pending = Pending(stream);
