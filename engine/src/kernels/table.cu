@@ -84,12 +84,19 @@ template <typename Table> INLINE Task find_task(const Table &table, u32 task) {
 }
 
 // `packing.rs` explains how a table of tiles lies in memory. Its fields follow its directory.
-struct alignas(4) Field {
+struct Field {
     u16 common, place;
 };
 
-// Each of a block's `threads` copies its share of the task's job.
-INLINE void copy_job(const BatchTable &table, const Task &task, u32 threads, SharedJob to) {
+// The bits of a `Field`, or 0 if the table has no such one.
+INLINE u32 field_of(const BatchTable &table, u32 index) {
+    const TableHead &head = table.head;
+    if (index >= head.field_count) return 0;
+    return load_constant(head.address + 8 * (head.directory + head.job_count + 1 + index / 2)) >> index % 2 * 32;
+}
+
+// Each of a block's `threads` copies its share of the task's job. `bits` are those of the thread's first field.
+INLINE void copy_job(const BatchTable &table, const Task &task, u32 threads, u32 bits, SharedJob to) {
     const TableHead &head = table.head;
     if (!head.address) {
 #pragma unroll 1
@@ -98,8 +105,7 @@ INLINE void copy_job(const BatchTable &table, const Task &task, u32 threads, Sha
         return;
     }
 #pragma unroll 1
-    for (u32 index = thread_in_block(); index < head.field_count; index += threads) {
-        u32 bits = read<u64>(table, head.directory + head.job_count + 1 + index / 2) >> index % 2 * 32;
+    for (u32 index = thread_in_block(); index < head.field_count; index += threads, bits = field_of(table, index)) {
         Field field = reinterpret<Field>(bits);
         shared<u16>(to.address + 2 * index) = field.place < 4 * task.job_words
                                                   ? read<u64>(table, task.job + field.place / 4) >> field.place % 4 * 16

@@ -28,13 +28,15 @@ KERNEL(TILE_THREADS, 5) tiles(SingleTable table) {
 }
 
 // A task is one tile. A kernel that reaches the host gets few blocks, which go over the tasks in a loop.
-KERNEL(TILE_THREADS, 4) tiles_batch(BatchTable table) {
+KERNEL(TILE_THREADS, 5) tiles_batch(BatchTable table) {
 #pragma unroll 1
     for (u32 number = block_in_grid(); number < table.head.tasks; number += table.head.workers) {
+        // This read is under way while the task is looked for.
+        u32 field = field_of(table, thread_in_block());
         Task task = find_task(table, number);
         // A tile reads one record after another, and in the table each read would wait for the memory anew.
         SharedJob job = {shared_start() + table.head.job_at};
-        copy_job(table, task, TILE_THREADS, job);
+        copy_job(table, task, TILE_THREADS, field, job);
         wait_for_block();
         make_tiles(job, task.index, 0);
         wait_for_block();
