@@ -162,10 +162,15 @@ impl Layout {
         self.offset.wrapping_add_signed(below)..self.end
     }
 
-    /// The number of elements, and the end of their span.
     #[inline]
-    pub(super) fn count_and_end(&self) -> (usize, usize) {
-        (self.count, self.end)
+    pub(super) fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The end of the span, which is cheaper than its start.
+    #[inline]
+    pub(super) fn end(&self) -> usize {
+        self.end
     }
 
     /// Reorders the axes, so that axis `i` of the result is axis `axes[i]` of this layout.

@@ -148,7 +148,7 @@ impl<'a> View<'a> {
 
 #[inline]
 fn checked_bytes(layout: &Layout, element_size: usize) -> Result<usize, ViewError> {
-    match layout.count_and_end().0.saturating_mul(element_size) {
+    match layout.count().saturating_mul(element_size) {
         bytes if bytes <= isize::MAX as usize => Ok(bytes),
         _ => refuse!(
             Overflow,
@@ -175,7 +175,7 @@ fn check_bounds(
         let axes = layout.shape().iter().zip(layout.strides());
         axes.map(|(len, stride)| if *stride > 0 { len - 1 } else { 0 }).collect()
     };
-    let end = layout.count_and_end().1.saturating_mul(element_size);
+    let end = layout.end().saturating_mul(element_size);
     if end > isize::MAX as usize || address.checked_add(end).is_none() {
         refuse!(
             Overflow,
