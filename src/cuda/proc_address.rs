@@ -49,7 +49,7 @@ fn request(exported: &CStr) -> Option<(CString, c_int, u64)> {
     // Ask for the oldest supported version that has the function, because a later one can select
     // another signature. For example, 13000 gives a `cuCtxSynchronize` that takes a context.
     let version = match name {
-        "cuCtxGetId" => 12000,
+        "cuCtxGetId" | "cuStreamGetId" => 12000,
         "cuStreamGetCtx_v2" => 12050,
         "cuMemcpyBatchAsync" | "cuMemcpy3DBatchAsync" => 12080,
         "cuMemcpyBatchAsync_v2" | "cuMemcpy3DBatchAsync_v2" => 13000,

@@ -231,6 +231,9 @@ fn contexts() {
         call!(StreamGetCtx_v2(new_stream(), &mut primary, &mut green));
         assert_eq!((primary, green), (context, null_mut()));
     }
+    let mut stream_ids = [0; 2];
+    stream_ids.iter_mut().for_each(|id| call!(StreamGetId(new_stream(), id)));
+    assert_ne!(stream_ids[0], stream_ids[1]);
     call!(CtxGetId(context, &mut id));
     assert!((device, can_access, unified, other) == (0, 0, 1, context) && count > 0 && id > 0);
     // A context is not its own peer, and one GPU can show no more than that.
@@ -320,6 +323,7 @@ fn on_gpu_every_driver_function_has_its_effect() {
     driver_style::flat_fills();
     driver_style::pitched_fills();
     driver_style::memory_and_devices_are_described();
+    driver_style::a_stream_writes_a_word();
     driver_style::a_graph_owns_an_object();
     copies();
     validate_agrees_on_batch_ops();

@@ -66,6 +66,12 @@ fn calls_that_only_hip_has() {
     assert_eq!(memory_type, hipMemoryType::hipMemoryTypeHost);
     call!(HostFree(pinned));
 
+    let failure = status!(SetDevice(-1));
+    assert!(
+        failure.result().is_err()
+            && [status!(PeekAtLastError()), status!(GetLastError())] == [failure; 2]
+    );
+
     let (mut flags, mut device, mut multiprocessors) = (0, -1, 0);
     call!(HostMalloc(&mut pinned, 64, hipHostMallocWriteCombined));
     call!(HostGetFlags(&mut flags, pinned));
@@ -131,6 +137,7 @@ fn on_hip_every_function_has_its_effect() {
         driver_style::pitched_fills();
     }
     driver_style::memory_and_devices_are_described();
+    driver_style::a_stream_writes_a_word();
     driver_style::a_graph_owns_an_object();
     calls_that_only_hip_has();
     assert_all_called("HIP", signatures::hip::SOURCES, |name| {

@@ -113,6 +113,16 @@ pub fn memory_and_devices_are_described() {
     assert!(device == 0 && name[0] != 0);
 }
 
+pub fn a_stream_writes_a_word() {
+    let (word, stream, mut flags) = (Buffer::target(), new_stream(), 0);
+    call!(StreamGetFlags(stream, &mut flags));
+    call!(StreamWriteValue32 _v2(stream, word.address as _, 0x0403_0201, 0));
+    call!(StreamSynchronize(stream));
+    let mut written = [0_u8; 4];
+    call!(MemcpyDtoH _v2(written.as_mut_ptr().cast(), word.address as _, 4));
+    assert_eq!((flags, written), (1, [1, 2, 3, 4]));
+}
+
 pub fn a_graph_owns_an_object() {
     use std::sync::mpsc::{Sender, channel};
 

@@ -20,6 +20,30 @@ c_functions! {
     /// `hStream` must be live, and nothing may use it afterwards.
     pub fn cuStreamDestroy_v2(hStream: CUstream) -> CUresult;
 
+    /// Gets the flags that a stream was created with.
+    ///
+    /// # Safety
+    /// `hStream` must be live or a default stream, and `flags` valid for a write.
+    pub fn cuStreamGetFlags(hStream: CUstream, flags: *mut c_uint) -> CUresult, twin "_ptsz";
+
+    /// Gets a number that no other stream of the process ever has. It needs CUDA 12.0.
+    ///
+    /// # Safety
+    /// `hStream` must be live or a default stream, and `streamId` valid for a write.
+    pub fn cuStreamGetId(hStream: CUstream, streamId: *mut u64) -> CUresult, twin "_ptsz";
+
+    /// Has a stream write a word once its earlier work has ended.
+    ///
+    /// # Safety
+    /// `stream` must be live or a default stream. `addr` must be an aligned address that the GPU may write, and
+    /// must stay so until the stream gets there.
+    pub fn cuStreamWriteValue32_v2(
+        stream: CUstream,
+        addr: CUdeviceptr,
+        value: c_uint,
+        flags: c_uint,
+    ) -> CUresult, twin "_ptsz";
+
     /// Creates an event.
     ///
     /// # Safety

@@ -62,6 +62,12 @@ c_functions! {
     /// Nothing is required beyond a working library.
     pub fn hipGetLastError() -> hipError_t;
 
+    /// The same as [`hipGetLastError`], but the error stays.
+    ///
+    /// # Safety
+    /// Nothing is required beyond a working library.
+    pub fn hipPeekAtLastError() -> hipError_t;
+
     /// Returns a status's name as a static C string.
     ///
     /// # Safety

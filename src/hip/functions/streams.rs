@@ -26,6 +26,24 @@ c_functions! {
     /// `stream` must be live, and nothing may use it afterwards.
     pub fn hipStreamDestroy(stream: hipStream_t) -> hipError_t;
 
+    /// Gets the flags that a stream was created with. It refuses the null stream.
+    ///
+    /// # Safety
+    /// `stream` must be live or a default stream, and `flags` valid for a write.
+    pub fn hipStreamGetFlags(stream: hipStream_t, flags: *mut c_uint) -> hipError_t, twin "_spt";
+
+    /// Has a stream write a word once its earlier work has ended.
+    ///
+    /// # Safety
+    /// `stream` must be live or a default stream. `ptr` must be an aligned address that the GPU may write, and
+    /// must stay so until the stream gets there.
+    pub fn hipStreamWriteValue32(
+        stream: hipStream_t,
+        ptr: *mut c_void,
+        value: c_uint,
+        flags: c_uint,
+    ) -> hipError_t;
+
     /// Creates an event.
     ///
     /// # Safety
