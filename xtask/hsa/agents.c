@@ -58,7 +58,8 @@ hsa_status_t hsa_system_get_major_extension_table(uint16_t extension, uint16_t m
 
 hsa_status_t hsa_iterate_agents(hsa_status_t (*visit)(hsa_agent_t, void *), void *data) {
     hsa_status_t status = HSA_STATUS_SUCCESS;
-    for (uint64_t agent = CPU; agent <= LAST_GPU && status == HSA_STATUS_SUCCESS; agent++)
+    uint64_t last = getenv("HSA_STAND_IN_ONE_GPU") ? FIRST_GPU : LAST_GPU;
+    for (uint64_t agent = CPU; agent <= last && status == HSA_STATUS_SUCCESS; agent++)
         status = visit((hsa_agent_t){agent}, data);
     return status;
 }

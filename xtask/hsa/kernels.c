@@ -15,7 +15,7 @@ static void copy_buffer(const void *arguments) {
 #if HIP_VERSION < 601
     /* The count is of bytes if `rest` is 8. Otherwise it is of words, plus one for `rest` bytes. */
     ARGUMENTS(char *from, *to; uint64_t from_offset, to_offset, count; uint32_t rest);
-    memmove(a.to + a.to_offset, a.from + a.from_offset, a.rest == 8 ? a.count : 4 * (a.count - 1) + a.rest);
+    move_bytes(a.to + a.to_offset, a.from + a.from_offset, a.rest == 8 ? a.count : 4 * (a.count - 1) + a.rest);
 #else
 #if HIP_VERSION < 603
     ARGUMENTS(char *from, *to; uint64_t from_offset, to_offset, bytes; uint32_t rest, word; char *words_end);
@@ -23,14 +23,14 @@ static void copy_buffer(const void *arguments) {
 #else
     ARGUMENTS(char *from, *to; uint64_t bytes; uint32_t rest, word; char *words_end);
 #endif
-    for (size_t at = 0; a.to + at < a.words_end; at += a.word) memmove(a.to + at, a.from + at, a.word);
-    memmove(a.to + a.bytes - a.rest, a.from + a.bytes - a.rest, a.rest);
+    for (size_t at = 0; a.to + at < a.words_end; at += a.word) move_bytes(a.to + at, a.from + at, a.word);
+    move_bytes(a.to + a.bytes - a.rest, a.from + a.bytes - a.rest, a.rest);
 #endif
 }
 
 static void copy_buffer_aligned(const void *arguments) {
     ARGUMENTS(char *from, *to; uint64_t from_offset, to_offset, count; uint32_t word);
-    memmove(a.to + a.to_offset * a.word, a.from + a.from_offset * a.word, a.count * a.word);
+    move_bytes(a.to + a.to_offset * a.word, a.from + a.from_offset * a.word, a.count * a.word);
 }
 
 static void copy_rectangle_of(const void *arguments, bool has_words) {
@@ -110,6 +110,11 @@ static void fill_2d(const void *arguments) {
             memcpy(to + (a.offset + y * a.pitch + x) * word, a.pattern, a.words * word);
 }
 
+static void write_value(const void *arguments) {
+    ARGUMENTS(void *narrow, *wide; uint64_t value);
+    move_bytes(a.narrow ? a.narrow : a.wide, &a.value, a.narrow ? 4 : 8);
+}
+
 void run_kernel(const hsa_kernel_dispatch_packet_t *packet) {
     static const struct {
         const char *name;
@@ -124,6 +129,7 @@ void run_kernel(const hsa_kernel_dispatch_packet_t *packet) {
         {"__amd_rocclr_copyImage.kd", copy_image},
         {"__amd_rocclr_fillBufferAligned.kd", fill},
         {"__amd_rocclr_fillBufferAligned2D.kd", fill_2d},
+        {"__amd_rocclr_streamOpsWrite.kd", write_value},
     };
     const char *name = kernel_name(packet);
     for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)

@@ -34,6 +34,22 @@ static Range find(const void *address, bool is_removed) {
     return found;
 }
 
+/* A search tree of the mappings of virtual memory. Each starts with its range, so that `compare` orders them too. */
+typedef struct {
+    Range range;
+    hsa_access_permission_t access[LAST_GPU + 1];
+} Mapping;
+
+static void *mappings;
+
+/* A mapping that overlaps these bytes, or null. The lock must be held. */
+static Mapping *mapping_in(void *start, size_t bytes) {
+    Mapping **entry = tfind(&(Range){start, bytes}, &mappings, compare);
+    return entry ? *entry : NULL;
+}
+
+static hsa_status_t unlock_and_return(hsa_status_t status) { return pthread_mutex_unlock(&lock), status; }
+
 static hsa_status_t map_pages(void **start, size_t bytes, int protection, int flags) {
     *start = mmap(*start, bytes, protection, flags | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return *start == MAP_FAILED ? (*start = NULL, HSA_STATUS_ERROR_OUT_OF_RESOURCES) : HSA_STATUS_SUCCESS;
@@ -51,13 +67,17 @@ hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t byt
     return HSA_STATUS_SUCCESS;
 }
 
+static hsa_status_t unmap_pages(void *start, size_t bytes) {
+    return munmap(start, bytes) ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_SUCCESS;
+}
+
 hsa_status_t hsa_amd_memory_pool_free(void *start) {
-    return start ? hsa_amd_vmem_address_free(start, find(start, true).bytes) : HSA_STATUS_SUCCESS;
+    return start ? unmap_pages(start, find(start, true).bytes) : HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t hsa_amd_memory_lock_to_pool(void *start, size_t bytes, hsa_agent_t *agents, int count,
                                          hsa_amd_memory_pool_t pool, uint32_t flags, void **value) {
-    ANSWER(void *, start);
+    ANSWER(uintptr_t, (uintptr_t)start | (is_like_windows() ? REGISTERED_TAG : 0));
 }
 
 NO_WORK(hsa_amd_memory_unlock, void *start)
@@ -79,7 +99,7 @@ hsa_status_t hsa_amd_pointer_info(const void *address, hsa_amd_pointer_info_t *i
 }
 
 hsa_status_t hsa_memory_copy(void *to, const void *from, size_t bytes) {
-    memmove(to, from, bytes);
+    move_bytes(to, from, bytes);
     return HSA_STATUS_SUCCESS;
 }
 
@@ -103,8 +123,11 @@ hsa_status_t hsa_amd_vmem_address_reserve_align(void **start, size_t bytes, uint
     return hsa_amd_vmem_address_reserve(start, bytes, address, flags);
 }
 
+/* As in AMD's runtime, a reservation stays while anything is mapped in it. Otherwise a later allocation could get its
+ * addresses, and with them the mapping's access and its late unmapping. */
 hsa_status_t hsa_amd_vmem_address_free(void *start, size_t bytes) {
-    return munmap(start, bytes) ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_SUCCESS;
+    pthread_mutex_lock(&lock);
+    return unlock_and_return(mapping_in(start, bytes) ? HSA_STATUS_ERROR_RESOURCE_FREE : unmap_pages(start, bytes));
 }
 
 hsa_status_t hsa_amd_vmem_handle_create(hsa_amd_memory_pool_t pool, size_t bytes, hsa_amd_memory_type_t type,
@@ -118,47 +141,43 @@ hsa_status_t hsa_amd_vmem_handle_release(hsa_amd_vmem_alloc_handle_t handle) {
     return close(handle.handle >> FILE_SHIFT) ? HSA_STATUS_ERROR_INVALID_ARGUMENT : HSA_STATUS_SUCCESS;
 }
 
-/* The access that was granted to ranges of virtual memory, with the latest grant first. Mapping and
- * unmapping count as grants of nothing, to agents of their own. */
-enum { MAPPED = LAST_GPU + 1, UNMAPPED };
+hsa_status_t hsa_amd_vmem_map(void *start, size_t bytes, size_t offset, hsa_amd_vmem_alloc_handle_t handle,
+                              uint64_t flags) {
+    pthread_mutex_lock(&lock);
+    int file = handle.handle >> FILE_SHIFT;
+    if (mapping_in(start, bytes) || mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, offset) != start)
+        return unlock_and_return(HSA_STATUS_ERROR_INVALID_ARGUMENT);
+    Mapping *mapping = malloc(sizeof *mapping);
+    *mapping = (Mapping){{start, bytes}};
+    tsearch(mapping, &mappings, compare);
+    return unlock_and_return(HSA_STATUS_SUCCESS);
+}
 
-static struct Grant {
-    struct Grant *earlier;
-    char *start;
-    size_t bytes;
-    hsa_amd_memory_access_desc_t access;
-} *grants;
+hsa_status_t hsa_amd_vmem_unmap(void *start, size_t bytes) {
+    pthread_mutex_lock(&lock);
+    hsa_status_t status = HSA_STATUS_ERROR_INVALID_ALLOCATION;
+    for (Mapping *mapping; (mapping = mapping_in(start, bytes)); free(mapping)) {
+        tdelete(mapping, &mappings, compare);
+        status = map_pages((void **)&mapping->range.start, mapping->range.bytes, PROT_NONE, MAP_FIXED);
+    }
+    return unlock_and_return(status);
+}
 
 hsa_status_t hsa_amd_vmem_set_access(void *start, size_t bytes, const hsa_amd_memory_access_desc_t *access,
                                      size_t count) {
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < count; i++) {
-        struct Grant *grant = malloc(sizeof *grant);
-        *grant = (struct Grant){grants, start, bytes, access[i]};
-        grants = grant;
+    for (char *at = start; at < (char *)start + bytes;) {
+        Mapping *mapping = mapping_in(at, 1);
+        if (!mapping) return unlock_and_return(HSA_STATUS_ERROR_INVALID_ALLOCATION);
+        for (size_t i = 0; i < count; i++) mapping->access[access[i].agent_handle.handle] = access[i].permissions;
+        at = mapping->range.start + mapping->range.bytes;
     }
-    pthread_mutex_unlock(&lock);
-    return HSA_STATUS_SUCCESS;
-}
-
-hsa_status_t hsa_amd_vmem_map(void *start, size_t bytes, size_t offset, hsa_amd_vmem_alloc_handle_t handle,
-                              uint64_t flags) {
-    void *mapped = mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, handle.handle >> FILE_SHIFT, offset);
-    hsa_amd_vmem_set_access(start, bytes, &(hsa_amd_memory_access_desc_t){.agent_handle = {MAPPED}}, 1);
-    return mapped == start ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ARGUMENT;
-}
-
-hsa_status_t hsa_amd_vmem_unmap(void *start, size_t bytes) {
-    hsa_amd_vmem_set_access(start, bytes, &(hsa_amd_memory_access_desc_t){.agent_handle = {UNMAPPED}}, 1);
-    return map_pages(&start, bytes, PROT_NONE, MAP_FIXED);
+    return unlock_and_return(HSA_STATUS_SUCCESS);
 }
 
 hsa_status_t hsa_amd_vmem_get_access(void *address, hsa_access_permission_t *value, hsa_agent_t agent) {
-    for (const struct Grant *grant = grants; grant; grant = grant->earlier) {
-        uint64_t granted = grant->access.agent_handle.handle;
-        if ((size_t)((char *)address - grant->start) >= grant->bytes) continue;
-        if (granted == UNMAPPED) break;
-        if (granted == agent.handle || granted == MAPPED) ANSWER(hsa_access_permission_t, grant->access.permissions);
-    }
-    return HSA_STATUS_ERROR_INVALID_ALLOCATION;
+    pthread_mutex_lock(&lock);
+    Mapping *mapping = mapping_in(address, 1);
+    *value = mapping ? mapping->access[agent.handle] : HSA_ACCESS_PERMISSION_NONE;
+    return unlock_and_return(mapping || is_like_windows() ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ALLOCATION);
 }

@@ -1,5 +1,5 @@
 /* A stand-in for libhsa-runtime64, the layer between AMD's HIP library and the kernel driver. It
- * reports two GPUs, keeps all their memory on the host, and does their work on the CPU. */
+ * reports one or two GPUs, keeps all their memory on the host, and does their work on the CPU. */
 
 #define _GNU_SOURCE
 #include <hsa/hsa_ext_amd.h>
@@ -25,6 +25,16 @@ enum { COARSE, FINE, KERNEL_ARGUMENTS, GROUP, POOL_KINDS };
 /* Defines a function that has nothing to do on a CPU. */
 #define NO_WORK(name, ...) hsa_status_t name(__VA_ARGS__) { return HSA_STATUS_SUCCESS; }
 
+/* If HSA_STAND_IN_LIKE_WINDOWS is set, a GPU sees registered memory at its address plus this bit, which the CPU cannot
+ * use. And all memory then answers the question about access to virtual memory. */
+#define REGISTERED_TAG ((uintptr_t)1 << 58)
+static inline bool is_like_windows(void) { return getenv("HSA_STAND_IN_LIKE_WINDOWS"); }
+
+/* Copies as a GPU does, which knows both kinds of address. */
+static inline void move_bytes(void *to, const void *from, size_t bytes) {
+    memmove((void *)((uintptr_t)to & ~REGISTERED_TAG), (void *)((uintptr_t)from & ~REGISTERED_TAG), bytes);
+}
+
 /* Rows of bytes, with the distances between rows and between slices. */
 typedef struct {
     char *start;
@@ -34,8 +44,8 @@ typedef struct {
 static inline void copy_rows(Rows to, Rows from, size_t width, size_t height, size_t depth) {
     for (size_t z = 0; z < depth; z++)
         for (size_t y = 0; y < height; y++)
-            memmove(to.start + z * to.slice_pitch + y * to.pitch,
-                    from.start + z * from.slice_pitch + y * from.pitch, width);
+            move_bytes(to.start + z * to.slice_pitch + y * to.pitch,
+                       from.start + z * from.slice_pitch + y * from.pitch, width);
 }
 
 /* What an image's handle points to. */

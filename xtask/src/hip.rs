@@ -29,17 +29,22 @@ pub fn run(version: &str, mut words: &[OsString]) -> Result<ExitCode> {
     let (_, fetch) = VERSIONS.iter().find(|entry| entry.0 == version).ok_or_else(|| {
         format!("there is no HIP `{version}`; take one of {:?}", VERSIONS.map(|entry| entry.0))
     })?;
-    let (mut gpu, mut interprets) = (None, false);
+    let (mut gpu, mut interprets, mut variables) = (None, false, Vec::new());
     let (program, arguments) = loop {
         match words {
             [flag, name, rest @ ..] if flag == "--gpu" => (gpu, words) = (Some(name), rest),
             [flag, rest @ ..] if flag == "--machine-code" => (interprets, words) = (true, rest),
+            [flag, rest @ ..] if flag == "--one-gpu" || flag == "--like-windows" => {
+                let name = flag.to_string_lossy()[2..].replace('-', "_").to_uppercase();
+                variables.push((format!("HSA_STAND_IN_{name}"), "1"));
+                words = rest;
+            }
             [program, arguments @ ..] => break (program, arguments),
             [] => return Err("there is no program to run".into()),
         }
     };
     let mut command = StandIn::build(version, &fetch()?)?.command(Path::new(program))?;
-    command.envs(gpu.map(|name| ("HSA_STAND_IN_GPU", name)));
+    command.envs(gpu.map(|name| ("HSA_STAND_IN_GPU", name))).envs(variables);
     if interprets {
         command
             .env("HSA_STAND_IN", interpreter()?)
@@ -142,6 +147,8 @@ impl StandIn {
         // conda's HIP has a run path that would otherwise lead it to AMD's own HSA library.
         command.arg("--preload").arg("libhsa-runtime64.so.1");
         command.arg(std::path::absolute(program)?).env("HSA_STAND_IN_GPU", DEFAULT_GPU);
+        // The C library then fills freed memory with a pattern, so that a later use of it shows.
+        command.env("GLIBC_TUNABLES", "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0");
         Ok(command)
     }
 }

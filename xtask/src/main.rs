@@ -24,7 +24,7 @@ usage: cargo xtask <command>
   test [--gpu]    fetch the pinned headers and run the tests; with --gpu, those for an NVIDIA GPU too
   test --hip      run the engine's tests and its benchmark on an AMD GPU
   generate        rewrite the committed bindings and kernels
-  hip VERSION [--gpu NAME] [--machine-code] PROGRAM [ARGUMENT]...
+  hip VERSION [--gpu NAME] [--machine-code] [--one-gpu] [--like-windows] PROGRAM [ARGUMENT]...
                   run a program on AMD's HIP library with no AMD card: 6.0, 6.1, 6.3, 6.4 or 7.2;
                   the GPU is a gfx90a by default, and the engine's kernels run from their source
                   unless their machine code is to be interpreted
