@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             runtime.hipMemcpyDtoH(planes.as_mut_ptr().cast(), input, len).result()?;
             "an AMD GPU"
         } else {
-            to_planes(&pixels, Operand::host_mut(&mut planes))?.run_on_host();
+            to_planes(&pixels, Operand::host_mut(&mut planes))?.run_on_host()?;
             "the CPU, as there is no GPU"
         }
     };

@@ -27,7 +27,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         Layout::packed(&[BLOCKS, HEADS, SLOTS_IN_BLOCK, DEPTH])?.permute(&[0, 2, 1, 3])?;
     let source = Source::new(&tokens, Layout::packed(&[TOKENS, HEADS, DEPTH])?);
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-    copier.copy(&stream, source, Target::new(&mut cache, by_slot).select_by(0..2, &slots))?;
+    copier.copy(
+        &stream,
+        source,
+        Target::new(&mut cache, by_slot).select_by(0..2, &slots).with_padding(-1),
+    )?;
     let graph = stream
         .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?
         .ok_or("the graph is empty")?;
@@ -43,6 +47,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             expected[place * DEPTH..][..DEPTH].copy_from_slice(key);
         }
         assert!(stream.clone_dtoh(&cache)? == expected);
+        copier.check()?; // Any other slot that is out of range would be an error here.
         println!("ok: the graph wrote its tokens to the slots {step:?}");
     }
     Ok(())

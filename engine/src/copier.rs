@@ -17,7 +17,7 @@ use crate::view::{View, ViewCopy};
 /// library: CUDA's [`Driver`], or HIP's [`Runtime`](gpu_memcpy_sys::hip::Runtime).
 ///
 /// Make one and keep it: threads can share it. It owns none of the caller's buffers, streams or
-/// contexts. Dropping it waits for those of its copies that still use its own memory.
+/// contexts. Dropping it waits for those of its copies that still use its own device memory.
 ///
 /// # Safety of the copies
 /// Every copy and fill demands the following, and the borrows in its description do not see to it.
@@ -40,13 +40,14 @@ impl<A: Api> Copier<A> {
     /// this thread.
     ///
     /// The first copier there loads the kernels, and may wait for the GPU's pending work. If that
-    /// fails the copier does without them, and [`route`](Self::route) says why.
+    /// fails the copier does without them, and [`route`](Self::route) says why. If it fails for lack of memory,
+    /// each call tries again.
     ///
     /// # Errors
     /// No context or GPU is current, or the library is too old.
     ///
     /// # Safety
-    /// The context must outlive the copier, and neither it nor the device may be reset meanwhile.
+    /// The context must outlive the copier and the graphs that it captures, and neither it nor the device may be reset meanwhile.
     pub unsafe fn new(library: &A) -> Result<Self, InitError<A::Status>> {
         // SAFETY: the caller's promise is the same.
         unsafe { Self::with_options(library, Options::default()) }
@@ -64,7 +65,7 @@ impl<A: Api> Copier<A> {
         options: Options,
     ) -> Result<Self, InitError<A::Status>> {
         let backend = library.open().map_err(InitError::typed)?;
-        Ok(Self { engine: Engine::new(backend, &options), library: PhantomData })
+        Ok(Self { engine: Engine::new(backend, options), library: PhantomData })
     }
 
     /// Enqueues a 2D or 3D copy on `stream`, in place of the vendor's own call. If the sides overlap, the
@@ -152,6 +153,17 @@ impl<A: Api> Copier<A> {
         unsafe { self.run_one(&ViewCopy::filling(dst, element)?, stream) }
     }
 
+    /// Fails if a copy that has run had an index out of range, and no call has returned that error yet. It does not
+    /// wait, so synchronise first to be sure of a copy. It also covers the graphs of this context's dropped copiers.
+    ///
+    /// Every copy and fill makes the same check of this copier's earlier copies, before it writes anything.
+    ///
+    /// # Errors
+    /// An error of the kind [`BadIndex`](crate::CopyErrorKind::BadIndex), which is returned only once.
+    pub fn check(&self) -> Result<(), CopyError<A::Status>> {
+        self.engine.check().map_err(Failure::typed)
+    }
+
     /// The way that [`copy`](Self::copy) would go now, and why. It copies nothing.
     ///
     /// # Safety
@@ -230,7 +242,7 @@ impl<A: Api> Copier<A> {
 impl<A: Api> fmt::Debug for Copier<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Copier")
-            .field("kernels", &self.engine.kernels.as_ref().map(drop))
+            .field("kernels", &self.engine.kernels().map(drop))
             .finish_non_exhaustive()
     }
 }

@@ -3,6 +3,7 @@ use std::fmt;
 use gpu_memcpy_sys::Side;
 use gpu_memcpy_sys::cuda::CUresult;
 
+use crate::report::{BadIndex, Report};
 use crate::shape::SRC;
 use crate::view::ViewError;
 
@@ -14,6 +15,7 @@ pub struct Code(pub u32);
 impl Code {
     pub const INVALID_VALUE: Self = Self(1);
     pub const OUT_OF_MEMORY: Self = Self(2);
+    pub const NOT_READY: Self = Self(600);
     pub const NOT_SUPPORTED: Self = Self(801);
 }
 
@@ -74,13 +76,16 @@ pub enum CopyErrorKind {
     OutOfMemory,
     /// The sides may overlap, in a way that the engine cannot undo.
     Overlap,
+    /// An index was out of range, and was not the padding. [`CopyError::bad_index`] has the details.
+    BadIndex,
     /// A call of the vendor's library failed.
     Driver,
 }
 
 /// Why a copy or a fill failed. It displays a sentence that names the cause. `S` is the vendor's status.
 ///
-/// Unless its kind is [`Driver`](CopyErrorKind::Driver), the copy at fault has written nothing.
+/// The copy at fault has written nothing, unless the kind is [`Driver`](CopyErrorKind::Driver) or
+/// [`BadIndex`](CopyErrorKind::BadIndex).
 #[derive(Clone, PartialEq, Eq)]
 pub struct CopyError<S = CUresult>(Box<Details<S>>);
 
@@ -105,6 +110,8 @@ pub enum Cause {
     NoTemporary {
         bytes: usize,
     },
+    NoReport,
+    BadIndex(BadIndex),
     OverlapAcrossMemories,
     OverlapInArray,
     /// It says what the engine was doing.
@@ -129,6 +136,14 @@ impl Failure {
     /// What turns a failed call's status into an error.
     pub(crate) fn during(doing: &'static str) -> impl Fn(Code) -> Self {
         move |code| Self::new(Cause::Call(doing), Some(code))
+    }
+
+    /// Fails if the report holds a bad index, which it then no longer does.
+    pub(crate) fn check(report: &Report, is_of_earlier_copy: bool) -> Result<(), Self> {
+        match report.take(is_of_earlier_copy) {
+            Some((bad, side)) => Err(Self::new(Cause::BadIndex(bad), None).on(side)),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn on(mut self, side: usize) -> Self {
@@ -172,7 +187,8 @@ impl<S: Copy> CopyError<S> {
             Cause::View(_) => CopyErrorKind::View,
             Cause::Memory(_) | Cause::Indices(_) => CopyErrorKind::Memory,
             Cause::PageableUnderCapture | Cause::CpuUnderCapture => CopyErrorKind::Capture,
-            Cause::NoTemporary { .. } => CopyErrorKind::OutOfMemory,
+            Cause::NoTemporary { .. } | Cause::NoReport => CopyErrorKind::OutOfMemory,
+            Cause::BadIndex(_) => CopyErrorKind::BadIndex,
             Cause::OverlapAcrossMemories | Cause::OverlapInArray => CopyErrorKind::Overlap,
             Cause::Call(_) => CopyErrorKind::Driver,
         }
@@ -187,6 +203,12 @@ impl<S: Copy> CopyError<S> {
     /// one may be. If several copies share a call that failed, this is the first of them.
     pub fn index(&self) -> Option<usize> {
         self.0.index
+    }
+
+    /// For the kind [`BadIndex`](CopyErrorKind::BadIndex), the index and the length of its axis. Such an error has
+    /// no [`index`](Self::index) in a batch.
+    pub fn bad_index(&self) -> Option<BadIndex> {
+        if let Cause::BadIndex(bad) = self.0.cause { Some(bad) } else { None }
     }
 
     /// The status of the call that failed. For the kind [`Memory`](CopyErrorKind::Memory) it is
@@ -208,8 +230,13 @@ impl<S: fmt::Display> fmt::Display for CopyError<S> {
             Cause::Memory(flaw) => return write!(f, "the {side} {flaw}"),
             Cause::Indices(flaw) => return write!(f, "the {side}'s list of indices {flaw}"),
             Cause::PageableUnderCapture => write!(f, "the {side} is pageable memory, which a captured view cannot use; pin it"),
-            Cause::CpuUnderCapture => f.write_str("no kernel can do this copy or follow its indices here, and the CPU cannot take its place in a graph"),
+            Cause::CpuUnderCapture => f.write_str("no kernel can do this copy or follow its indices here, and nothing can take a kernel's place in a graph"),
             Cause::NoTemporary { bytes } => write!(f, "the copy needs a temporary buffer of {bytes} bytes, which could not be allocated"),
+            Cause::NoReport => f.write_str("the copy needs a page of pinned memory to report bad indices in, which could not be allocated"),
+            Cause::BadIndex(BadIndex { value, axis_len, is_of_earlier_copy }) => {
+                let copy = if *is_of_earlier_copy { "an earlier copy" } else { "the copy" };
+                write!(f, "the {side} of {copy} has the index {value}, but its axis has length {axis_len}")
+            }
             Cause::OverlapAcrossMemories => f.write_str("the sides may overlap, and their entries lie in several kinds of memory"),
             Cause::OverlapInArray => f.write_str("the sides overlap within one array; copy through another array or buffer"),
             Cause::Call(doing) => write!(f, "{doing} failed"),

@@ -62,7 +62,7 @@ pub enum Memory {
     Slot,
     /// Ordinary memory that no stream's earlier work uses.
     Heap,
-    /// The source of a fill.
+    /// No memory at all, such as the source of a fill.
     Pattern,
 }
 
@@ -149,11 +149,19 @@ pub struct Machine {
     pub link_bytes_per_ns: f64,
     /// The driver is done with the pageable memory of a copy below this size when its call returns.
     pub immediate_pageable_bytes: usize,
-    /// It sends up to this much pageable memory among its commands, and more by a copy engine.
+    /// It sends a flat upload of up to this much pageable memory among the stream's commands. For any other copy of
+    /// pageable memory it may wait for the stream while it holds a buffer that all streams share.
     pub inline_pageable_bytes: usize,
     /// Whether a host copy takes one transfer for each row, unless its pitches are multiples of 4.
     pub splits_odd_pitches: bool,
     /// Whether a graph's copy may crash on memory that another GPU has allocated, unless it crosses to or from
-    /// this one's.
+    /// this one's. Such a graph also crashes if it has thousands of nodes.
     pub has_weak_graph_copies: bool,
+}
+
+impl Machine {
+    /// Whether the driver sends a pageable upload of this extent among the stream's commands.
+    pub fn sends_inline(&self, [width, height, depth]: [usize; 3]) -> bool {
+        height * depth == 1 && width <= self.inline_pageable_bytes
+    }
 }

@@ -7,6 +7,7 @@
 #![warn(missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 
 mod backend;
+mod cells;
 mod conversion;
 mod copier;
 mod cpu;
@@ -15,11 +16,13 @@ pub mod cudarc_0_19;
 mod error;
 mod facts;
 mod hint;
+mod host;
 mod kernels;
 mod lock;
 mod memory;
 mod options;
 mod plan;
+mod report;
 mod route;
 mod run;
 mod shape;
@@ -32,6 +35,7 @@ pub use error::{CopyError, CopyErrorKind, InitError};
 #[doc(no_inline)]
 pub use gpu_memcpy_sys::{self as sys, Operand, Side, Transfer, cuda, hip};
 pub use options::Options;
+pub use report::BadIndex;
 pub use route::{Reason, Route};
 pub use view::{Index, Indices, Layout, Transfers, View, ViewCopy, ViewError, ViewErrorKind};
 

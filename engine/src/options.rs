@@ -9,7 +9,7 @@ pub struct Options {
     pub threads: usize,
     /// The most pinned memory to stage through, in bytes: 64 MiB by default. It is allocated 1 to
     /// 4 MiB at a time, on first need, and each copy holds only as much as it needs. Less than 1 MiB
-    /// turns staging off.
+    /// turns staging off. The copiers of one context share this memory, so the limit counts theirs too.
     pub staging_bytes: usize,
     /// The most blocks that a kernel may have if it reaches host memory. A block takes at most one
     /// multiprocessor, and 0 counts as 1.

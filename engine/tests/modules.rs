@@ -3,9 +3,11 @@
 use std::path::Path;
 
 /// Each module may use only those before it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 19] = [
     "hint",
     "lock",
+    "cells",
+    "report",
     "options",
     "conversion",
     "facts",
@@ -14,6 +16,7 @@ const LAYERS: [&str; 16] = [
     "kernels",
     "view",
     "error",
+    "host",
     "route",
     "plan",
     "backend",

@@ -8,7 +8,7 @@ use ndarray::{Array1, Array2, ArrayD, ArrayView, ArrayViewMut, Dimension, s};
 
 fn copy<D: Dimension>(src: ArrayView<u32, D>, dst: ArrayViewMut<u32, D>) {
     let copy = ViewCopy::new(src.try_into().unwrap(), dst.try_into().unwrap()).unwrap();
-    unsafe { copy.run_on_host() };
+    unsafe { copy.run_on_host() }.unwrap();
 }
 
 #[test]

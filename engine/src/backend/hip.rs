@@ -6,14 +6,16 @@
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
 use std::ptr::{null_mut, with_exposed_provenance_mut as pointer};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
 
 use gpu_memcpy_sys::hip::{hipDeviceAttribute_t as Property, *};
 use gpu_memcpy_sys::{MemoryKind, Transfer};
 
 use super::{
-    Address, Api, Backend, Handle, HostFunction, Mapping, Open, Owner, PCIE_BYTES_PER_NS, Status,
-    answer, check,
+    Address, Api, Backend, Handle, HostFunction, Mapping, Open, Owner, PCIE_BYTES_PER_NS,
+    RELAXED_CAPTURE, Status, answer, check, is_ready,
 };
 use crate::error::{Code, InitError};
 use crate::facts::{Machine, Memory};
@@ -54,7 +56,8 @@ impl Open for Runtime {
     }
 
     fn handle(stream: hipStream_t) -> Handle {
-        Handle::of(stream)
+        // Both handles mean the same stream, but some of HIP's functions take the legacy one for an address.
+        Handle::of(if stream == hipStreamLegacy { null_mut() } else { stream })
     }
 }
 
@@ -62,6 +65,8 @@ struct Hip {
     hip: Runtime,
     device: i32,
     machine: Machine,
+    /// Whether `hipMemGetAccess` tells virtual memory from other memory. On Windows it answers "no access" for both.
+    tells_access: bool,
 }
 
 impl Hip {
@@ -81,13 +86,41 @@ impl Hip {
             splits_odd_pitches: true,
             has_weak_graph_copies: true,
         };
-        Ok(Self { hip: hip.clone(), device, machine })
+        let mut new = Self { hip: hip.clone(), device, machine, tells_access: true };
+        new.tells_access = !new.denies_access_to_ordinary_memory();
+        Ok(new)
     }
 
-    /// HIP keeps each failure for the thread's next `hipGetLastError`. One that was only the answer to a
-    /// question must not show up there.
-    fn forgetting_failure<T>(&self, result: Status<T>) -> Option<T> {
-        result.inspect_err(|_| _ = unsafe { self.hip.hipGetLastError() }).ok()
+    /// The answer is found only once, since freeing the memory waits for every stream.
+    fn denies_access_to_ordinary_memory(&self) -> bool {
+        static ANSWER: OnceLock<bool> = OnceLock::new();
+        if let Some(answer) = ANSWER.get() {
+            return *answer;
+        }
+        let mode = self.exchange_capture_mode(RELAXED_CAPTURE);
+        let found = unsafe { self.allocate(1, None) }.map(|address| {
+            let access = self.access_to(address);
+            let _ = unsafe { self.free(address, None) };
+            *ANSWER.get_or_init(|| access == Some(0))
+        });
+        let _ = mode.and_then(|mode| self.exchange_capture_mode(mode));
+        found.unwrap_or(cfg!(windows))
+    }
+
+    /// Makes calls whose failure the engine expects and handles.
+    ///
+    /// HIP keeps each thread's last failure for `hipGetLastError`, and only the user's own failure may show there. No call
+    /// can put a failure back, so while the thread has one, another thread makes the calls.
+    fn quietly<T: Send>(&self, calls: impl FnOnce() -> Status<T> + Send) -> Status<T> {
+        if unsafe { self.hip.hipPeekAtLastError() } == hipError_t::hipSuccess {
+            return calls().inspect_err(|_| _ = unsafe { self.hip.hipGetLastError() });
+        }
+        let on_this_gpu =
+            || self.enter().and(self.exchange_capture_mode(RELAXED_CAPTURE)).and_then(|_| calls());
+        thread::scope(|scope| {
+            let helper = thread::Builder::new().spawn_scoped(scope, on_this_gpu);
+            helper.ok().and_then(|helper| helper.join().ok()).unwrap_or(Err(Code::OUT_OF_MEMORY))
+        })
     }
 
     fn attributes(&self, address: usize) -> Status<Option<hipPointerAttribute_t>> {
@@ -98,7 +131,7 @@ impl Hip {
     }
 
     /// The allocation, or the mapping of virtual memory, that holds an address.
-    fn range_of(&self, address: usize) -> Status<Range<usize>> {
+    fn range_of(&self, address: usize, known: &hipPointerAttribute_t) -> Status<Range<usize>> {
         let (mut start, mut len) = (null_mut::<c_void>(), 0);
         check(unsafe { self.hip.hipMemGetAddressRange(&mut start, &mut len, pointer(address)) })?;
         // That call gives no start for registered memory, and the attributes give only 32 bits of a size.
@@ -107,6 +140,10 @@ impl Hip {
             check(unsafe {
                 self.hip.hipPointerGetAttribute((&raw mut start).cast(), question, pointer(address))
             })?;
+            // That start is the CPU's, even if the address is the GPU's.
+            if !known.hostPointer.is_null() {
+                start = start.wrapping_byte_add(address.wrapping_sub(known.hostPointer.addr()));
+            }
         }
         Ok(start.addr()..start.addr().saturating_add(len))
     }
@@ -115,9 +152,10 @@ impl Hip {
     fn access_to(&self, address: usize) -> Option<u64> {
         let gpu =
             hipMemLocation { type_: hipMemLocationType::hipMemLocationTypeDevice, id: self.device };
-        self.forgetting_failure(answer(0, |access| unsafe {
-            self.hip.hipMemGetAccess(access, &gpu, pointer(address))
-        }))
+        let ask = || {
+            answer(0, |access| unsafe { self.hip.hipMemGetAccess(access, &gpu, pointer(address)) })
+        };
+        self.quietly(ask).ok().filter(|access| self.tells_access || *access != 0)
     }
 }
 
@@ -126,8 +164,10 @@ impl Backend for Hip {
         &self.machine
     }
 
-    fn identity(&self) -> Option<(usize, u64)> {
-        Some((self.hip.symbol(c"hipGetDevice")?.as_ptr().addr(), self.device as u64))
+    fn identity(&self) -> (usize, Handle) {
+        let library_address =
+            self.hip.symbol(c"hipGetDevice").map_or(0, |address| address.as_ptr().addr());
+        (library_address, Handle(self.device as usize))
     }
 
     unsafe fn owner_of(&self, stream: Handle) -> Status<Owner> {
@@ -164,9 +204,42 @@ impl Backend for Hip {
             .map(|status| status != none)
     }
 
-    unsafe fn is_idle(&self, stream: Handle) -> bool {
-        self.forgetting_failure(check(unsafe { self.hip.hipStreamQuery(stream.pointer()) }))
-            .is_some()
+    unsafe fn is_non_blocking(&self, stream: Handle) -> bool {
+        stream.0 > hipStreamPerThread.addr()
+            && answer(0, |flags| unsafe { self.hip.hipStreamGetFlags(stream.pointer(), flags) })
+                .is_ok_and(|flags| flags & hipStreamNonBlocking != 0)
+    }
+
+    unsafe fn is_idle(&self, stream: Handle) -> Status<bool> {
+        is_ready(unsafe { self.hip.hipStreamQuery(stream.pointer()) })
+    }
+
+    unsafe fn stream_id(&self, stream: Handle) -> Option<u64> {
+        // A stream keeps its address until its work has ended, and no address is odd.
+        static NEXT_THREAD: AtomicU64 = AtomicU64::new(1);
+        thread_local!(static THREAD: u64 = NEXT_THREAD.fetch_add(2, Ordering::Relaxed));
+        if stream == Handle::of(hipStreamPerThread) {
+            THREAD.try_with(|id| *id).ok()
+        } else {
+            Some(stream.0 as u64)
+        }
+    }
+
+    fn create_stream(&self) -> Status<Handle> {
+        answer(null_mut(), |stream| unsafe {
+            self.hip.hipStreamCreateWithFlags(stream, hipStreamNonBlocking)
+        })
+        .map(Handle::of)
+    }
+
+    unsafe fn destroy_stream(&self, stream: Handle) {
+        let _ = unsafe { self.hip.hipStreamDestroy(stream.pointer()) };
+    }
+
+    unsafe fn write_word(&self, device_address: usize, value: u32, stream: Handle) -> Status {
+        check(unsafe {
+            self.hip.hipStreamWriteValue32(stream.pointer(), pointer(device_address), value, 0)
+        })
     }
 
     unsafe fn wait_for_stream(&self, stream: Handle) -> Status {
@@ -175,7 +248,7 @@ impl Backend for Hip {
 
     fn describe(&self, address: usize) -> Status<Address> {
         let Some(known) = self.attributes(address)? else { return Ok(Address::Unknown) };
-        let Range { start, end } = self.range_of(address)?;
+        let Range { start, end } = self.range_of(address, &known)?;
         if end - start > MOST_ALLOCATION_BYTES {
             return Ok(Address::Unmapped);
         }
@@ -209,7 +282,7 @@ impl Backend for Hip {
             memory,
             to_device,
             is_writable: access != Some(1),
-            is_of_other_context: false,
+            is_of_other_context: known.device != self.device,
         }))
     }
 
@@ -243,10 +316,10 @@ impl Backend for Hip {
     }
 
     fn load_kernels(&self, names: &[&CStr]) -> Status<Vec<Handle>> {
-        let loaded = answer(null_mut(), |module| unsafe {
-            self.hip.hipModuleLoadData(module, BUNDLE.0.as_ptr().cast())
-        });
-        let found = loaded.and_then(|module| {
+        self.quietly(|| {
+            let module = answer(null_mut(), |module| unsafe {
+                self.hip.hipModuleLoadData(module, BUNDLE.0.as_ptr().cast())
+            })?;
             let find = |name: &&CStr| {
                 answer(null_mut(), |kernel| unsafe {
                     self.hip.hipModuleGetFunction(kernel, module, name.as_ptr())
@@ -254,9 +327,7 @@ impl Backend for Hip {
             };
             let found = names.iter().map(|name| find(name).map(Handle::of)).collect::<Status<_>>();
             found.inspect_err(|_| _ = unsafe { self.hip.hipModuleUnload(module) })
-        });
-        self.forgetting_failure(found.as_ref().map_err(|code| *code));
-        found
+        })
     }
 
     unsafe fn launch(&self, kernel: Handle, launch: &Launch<'_>, stream: Handle) -> Status {
@@ -323,6 +394,14 @@ impl Backend for Hip {
         Ok([host, device].map(<*mut c_void>::expose_provenance))
     }
 
+    fn allocation_id(&self, address: usize) -> Status<Option<u64>> {
+        let question = hipPointer_attribute::HIP_POINTER_ATTRIBUTE_BUFFER_ID;
+        let ask = |id: &mut u64| unsafe {
+            self.hip.hipPointerGetAttribute((&raw mut *id).cast(), question, pointer(address))
+        };
+        self.attributes(address)?.map(|_| answer(0, ask)).transpose()
+    }
+
     unsafe fn free_pinned(&self, address: usize) {
         let _ = unsafe { self.hip.hipHostFree(pointer(address)) };
     }
@@ -335,17 +414,11 @@ impl Backend for Hip {
         answer(null_mut(), allocate).map(<*mut c_void>::expose_provenance)
     }
 
-    unsafe fn free_in_stream(&self, address: usize, stream: Handle) -> Status {
-        check(unsafe { self.hip.hipFreeAsync(pointer(address), stream.pointer()) })
-    }
-
-    unsafe fn free(&self, address: usize, is_pooled: bool) -> Status {
-        // `hipFree` waits for every stream, whatever the memory.
-        let stream = Handle::of(hipStreamPerThread);
-        if is_pooled && unsafe { self.is_capturing(stream) } == Ok(false) {
-            return unsafe { self.free_in_stream(address, stream) };
-        }
-        check(unsafe { self.hip.hipFree(pointer(address)) })
+    unsafe fn free(&self, address: usize, stream: Option<Handle>) -> Status {
+        check(match stream {
+            Some(stream) => unsafe { self.hip.hipFreeAsync(pointer(address), stream.pointer()) },
+            None => unsafe { self.hip.hipFree(pointer(address)) },
+        })
     }
 
     fn create_event(&self) -> Status<Handle> {
@@ -364,14 +437,10 @@ impl Backend for Hip {
     }
 
     unsafe fn has_passed(&self, event: Handle) -> bool {
-        self.forgetting_failure(check(unsafe { self.hip.hipEventQuery(event.pointer()) })).is_some()
+        check(unsafe { self.hip.hipEventQuery(event.pointer()) }).is_ok()
     }
 
     unsafe fn wait_for_event(&self, event: Handle) -> Status {
         check(unsafe { self.hip.hipEventSynchronize(event.pointer()) })
-    }
-
-    unsafe fn make_stream_wait(&self, event: Handle, stream: Handle) -> Status {
-        check(unsafe { self.hip.hipStreamWaitEvent(stream.pointer(), event.pointer(), 0) })
     }
 }

@@ -35,12 +35,16 @@ pub(crate) trait Open {
 }
 
 /// A vendor's stream, event, kernel or context. Any thread may use it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Handle(usize);
 
 impl Handle {
     fn of<T>(pointer: *mut T) -> Self {
         Self(pointer.expose_provenance())
+    }
+
+    pub fn address(self) -> usize {
+        self.0
     }
 
     fn pointer<T>(self) -> *mut T {
@@ -106,8 +110,8 @@ pub enum Owner {
 pub trait Backend: Send + Sync {
     fn machine(&self) -> &Machine;
 
-    /// A pair of numbers that no other context ever has, if the library can give one.
-    fn identity(&self) -> Option<(usize, u64)>;
+    /// The library and the context. A later context may have the same identity as one that has ended.
+    fn identity(&self) -> (usize, Handle);
 
     unsafe fn owner_of(&self, stream: Handle) -> Status<Owner>;
 
@@ -118,8 +122,21 @@ pub trait Backend: Send + Sync {
     /// Sets the thread's mode of capture, and returns the one before. See `RELAXED_CAPTURE`.
     fn exchange_capture_mode(&self, mode: u32) -> Status<u32>;
     unsafe fn is_capturing(&self, stream: Handle) -> Status<bool>;
-    unsafe fn is_idle(&self, stream: Handle) -> bool;
+    /// Whether the stream is independent of the null stream. If not, `is_idle` and `wait_for_stream` can miss the null
+    /// stream's work, although the stream's next operation would wait for it.
+    unsafe fn is_non_blocking(&self, stream: Handle) -> bool;
+    unsafe fn is_idle(&self, stream: Handle) -> Status<bool>;
     unsafe fn wait_for_stream(&self, stream: Handle) -> Status;
+
+    /// A number that no other stream has for as long as any of this stream's work is pending.
+    unsafe fn stream_id(&self, stream: Handle) -> Option<u64>;
+
+    /// A non-blocking stream.
+    fn create_stream(&self) -> Status<Handle>;
+    unsafe fn destroy_stream(&self, stream: Handle);
+
+    /// Writes 4 bytes of pinned memory, once the stream's earlier work has ended.
+    unsafe fn write_word(&self, device_address: usize, value: u32, stream: Handle) -> Status;
 
     fn describe(&self, address: usize) -> Status<Address>;
 
@@ -165,8 +182,11 @@ pub trait Backend: Send + Sync {
         stream: Handle,
     ) -> Status;
 
-    /// Returns the memory's address for the CPU, and for a kernel.
+    /// Returns the memory's address for the CPU, and for a kernel of any context.
     fn allocate_pinned(&self, bytes: usize) -> Status<[usize; 2]>;
+
+    /// A number that no other allocation of the process ever has. It is `None` for an address that is not the library's.
+    fn allocation_id(&self, address: usize) -> Status<Option<u64>>;
 
     /// This waits for every stream.
     unsafe fn free_pinned(&self, address: usize);
@@ -175,18 +195,14 @@ pub trait Backend: Send + Sync {
     /// GPU that has no memory pools.
     unsafe fn allocate(&self, bytes: usize, stream: Option<Handle>) -> Status<usize>;
 
-    /// Frees a pool's memory in the order of a stream.
-    unsafe fn free_in_stream(&self, address: usize, stream: Handle) -> Status;
-
-    /// Frees memory that nothing uses any more. Unless it is a pool's, this waits for every stream.
-    unsafe fn free(&self, address: usize, is_pooled: bool) -> Status;
+    /// Frees what `allocate` has returned. Without a stream, this waits for every stream.
+    unsafe fn free(&self, address: usize, stream: Option<Handle>) -> Status;
 
     fn create_event(&self) -> Status<Handle>;
     unsafe fn destroy_event(&self, event: Handle);
     unsafe fn record(&self, event: Handle, stream: Handle) -> Status;
     unsafe fn has_passed(&self, event: Handle) -> bool;
     unsafe fn wait_for_event(&self, event: Handle) -> Status;
-    unsafe fn make_stream_wait(&self, event: Handle, stream: Handle) -> Status;
 }
 
 /// In this mode a thread may wait and allocate without breaking anyone's capture. Both vendors give it
@@ -201,6 +217,14 @@ fn check(status: impl Into<u32>) -> Status {
     match status.into() {
         0 => Ok(()),
         code => Err(Code(code)),
+    }
+}
+
+/// Turns the status of a query into whether the work has ended.
+fn is_ready(status: impl Into<u32>) -> Status<bool> {
+    match check(status) {
+        Err(Code::NOT_READY) => Ok(false),
+        result => result.map(|()| true),
     }
 }
 

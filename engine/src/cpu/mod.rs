@@ -52,20 +52,6 @@ pub unsafe fn run(operation: &Operation, is_for_gpu: bool) {
     }
 }
 
-/// # Safety
-/// As for `run`, but the sides may overlap.
-pub unsafe fn run_with_any_overlap(operation: &Operation) {
-    if !operation.may_overlap() {
-        // SAFETY: the caller's promise is the same.
-        return unsafe { run(operation, false) };
-    }
-    let halves = operation.split(Split { writes_zeros_last: true, ..Split::PLAIN });
-    let mut buffer = Vec::<u32>::with_capacity(halves.buffer_bytes.div_ceil(4));
-    let Halves { outer, rest, .. } = halves.at(SRC, buffer.as_mut_ptr().expose_provenance());
-    // SAFETY: as above, and the buffer has room for the whole source.
-    unsafe { [outer, rest].iter().for_each(|half| run(half, false)) }
-}
-
 /// Whether walking through the destination would use only a part of each cache line of the source.
 fn needs_tiles(copy: &Operation) -> bool {
     let is_far = |axis| copy.pitch(axis, SRC) >= CACHE_LINE;

@@ -110,8 +110,8 @@ macro_rules! device_buffer {
 
             fn read(&self, stream: &CudaStream) -> Access {
                 let (address, guard) = self.device_ptr(stream);
-                let is_own_stream = DeviceSlice::stream(self).cu_stream() == stream.cu_stream();
-                (address as usize, BufferEvent::take(guard, Sharing::Readers { is_own_stream }))
+                let own_stream = DeviceSlice::stream(self).cu_stream();
+                (address as usize, BufferEvent::take(guard, Sharing::Readers { own_stream }))
             }
         }
         $(

@@ -9,7 +9,7 @@
 
 use std::sync::Mutex;
 
-use cudarc::driver::sys::{CUevent, CUevent_wait_flags};
+use cudarc::driver::sys::{CUevent, CUevent_wait_flags, CUstream, CUstreamCaptureStatus};
 use cudarc::driver::{CudaStream, DriverError, SyncOnDrop, result};
 
 use super::capture::relaxed;
@@ -28,9 +28,9 @@ pub enum Sharing {
     Nobody,
     /// A call that another thread makes at the same time.
     OtherThreads,
-    /// Any reader. One on the buffer's own stream is the likeliest, if this is the copy's stream.
+    /// Any reader. The likeliest is a reader on the stream that the buffer was allocated on, which is `own_stream`.
     Readers {
-        is_own_stream: bool,
+        own_stream: CUstream,
     },
 }
 
@@ -65,7 +65,9 @@ pub unsafe fn record(
         unsafe {
             // If the stream itself waited for another one's reading, that would hold up its later work.
             let has_other_reader = match sharing {
-                Sharing::Readers { is_own_stream } if last[0] != event.addr() => !is_own_stream,
+                Sharing::Readers { own_stream } if last[0] != event.addr() => {
+                    own_stream != stream.cu_stream()
+                }
                 Sharing::Readers { .. } => last[1] != this,
                 Sharing::Nobody | Sharing::OtherThreads => false,
             } && relaxed(|| result::event::query(event)).is_err();
@@ -74,14 +76,23 @@ pub unsafe fn record(
             }
             let recorder =
                 helper.as_deref().filter(|_| has_other_reader).unwrap_or(stream).cu_stream();
+            let wait = |stream| {
+                result::stream::wait_event(stream, event, CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT)
+            };
             if sharing != Sharing::Nobody {
-                result::stream::wait_event(
-                    recorder,
-                    event,
-                    CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT,
-                )?;
+                wait(recorder)?;
             }
             result::event::record(event, recorder)?;
+            // cudarc's next read overwrites the event, and a write would then overtake this read. So the buffer's own
+            // stream waits now, unless that would spoil a capture.
+            if let Sharing::Readers { own_stream } = sharing {
+                let none = Ok(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE);
+                if own_stream != stream.cu_stream()
+                    && result::stream::is_capturing(own_stream) == none
+                {
+                    wait(own_stream)?;
+                }
+            }
             *last = [event.addr(), if has_other_reader { usize::MAX } else { this }];
         }
     }

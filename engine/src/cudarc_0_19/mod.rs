@@ -87,6 +87,11 @@ impl Copier {
         &self.copier
     }
 
+    /// Fails if a copy that has run had an index out of range, as [`crate::Copier::check`] does. It does not wait.
+    pub fn check(&self) -> Result<(), Error> {
+        Ok(self.copier.check()?)
+    }
+
     /// Copies each element of `src` to the element of `dst` that has the same indices.
     ///
     /// With a host source this is an upload, and with a host target a download. The copy

@@ -67,6 +67,10 @@ impl<'a> Elements<'a> {
         }
     }
 
+    fn with_padding(self, value: i128) -> Self {
+        Self { view: self.view.and_then(|view| view.with_padding(value)), ..self }
+    }
+
     /// Adds the memory to the call's, and gives the view its real addresses. Those of a view that lies
     /// `within` another one's buffer are that one's.
     #[inline(always)]
@@ -130,7 +134,7 @@ impl<'a, T: NoUninit> Source<'a, T> {
             .keeping_scales(axis..axis.saturating_add(1))
     }
 
-    /// Gathers by all indices of a buffer, as [`View::select_by`] does. An index that is out of range gives zeros.
+    /// Gathers by all indices of a buffer, as [`View::select_by`] does.
     #[must_use]
     pub fn select_by<I: Index>(
         self,
@@ -142,6 +146,12 @@ impl<'a, T: NoUninit> Source<'a, T> {
     {
         Self { elements: self.elements.select_by(axes.clone(), indices), ..self }
             .keeping_scales(axes)
+    }
+
+    /// Lets one value of the indices of [`select_by`](Self::select_by) give zeros, as [`Indices::with_padding`] does.
+    #[must_use]
+    pub fn with_padding<I: Index>(self, value: I) -> Self {
+        Self { elements: self.elements.with_padding(value.into()), ..self }
     }
 
     /// Scales count the axes and the indices that a selection leaves, so it must not change those of earlier ones.
@@ -258,7 +268,7 @@ impl<'a, T: NoUninit> Target<'a, T> {
         Self { elements: self.elements.select(axis, indices), ..self }
     }
 
-    /// Scatters by all indices of a buffer, as [`View::select_by`] does. An index that is out of range is skipped.
+    /// Scatters by all indices of a buffer, as [`View::select_by`] does.
     #[must_use]
     pub fn select_by<I: Index>(
         self,
@@ -269,6 +279,12 @@ impl<'a, T: NoUninit> Target<'a, T> {
         T: Pod,
     {
         Self { elements: self.elements.select_by(axes, indices), ..self }
+    }
+
+    /// Lets one value of the indices of [`select_by`](Self::select_by) be skipped, as [`Indices::with_padding`] does.
+    #[must_use]
+    pub fn with_padding<I: Index>(self, value: I) -> Self {
+        Self { elements: self.elements.with_padding(value.into()), ..self }
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 //!
 //! cudarc uses them only while the context has a stream from `new_stream`. That leaves two holes: such a
 //! stream can be dropped with a copy in flight, and the default streams of two threads do not wait for
-//! each other. So once either could happen, the copiers keep a stream of their own alive. Before that
+//! each other. So once a copy uses any stream but the null stream, the copiers keep a stream of their own alive. Before that
 //! they make none, since events slow down every call in the context.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -25,9 +25,8 @@ pub struct Tracking(Option<Arc<State>>);
 #[derive(Debug)]
 struct State {
     context: Arc<CudaContext>,
-    /// Whether a copy has run without events, and the one stream besides the null stream that did so, or 0.
+    /// Whether a copy has run on the null stream without events.
     has_gone_without: AtomicBool,
-    only_stream: AtomicUsize,
     kept: Mutex<Kept>,
 }
 
@@ -55,13 +54,8 @@ impl Tracking {
         let mut contexts = lock(&CONTEXTS);
         let known = contexts.iter().find(|state| Arc::ptr_eq(&state.context, context)).cloned();
         Self(known.or_else(|| {
-            let (has_gone_without, only_stream, kept) = Default::default();
-            contexts.push(Arc::new(State {
-                context: context.clone(),
-                has_gone_without,
-                only_stream,
-                kept,
-            }));
+            let (has_gone_without, kept) = Default::default();
+            contexts.push(Arc::new(State { context: context.clone(), has_gone_without, kept }));
             contexts.last().cloned()
         }))
     }
@@ -86,22 +80,16 @@ impl Tracking {
     /// Whether a copy on this stream must use its buffers' events. If so, cudarc uses them too from now on.
     #[inline]
     pub fn needs_events(&self, stream: &CudaStream) -> Result<bool, DriverError> {
-        let State { context, has_gone_without, only_stream, .. } = self.state();
+        let State { context, has_gone_without, .. } = self.state();
         if !context.is_event_tracking() {
             return Ok(false);
         }
-        if !context.is_in_multi_stream_mode() {
-            // The null stream is in order with every thread's default stream.
-            let (this, only) = (identity_of(stream), only_stream.load(SeqCst));
-            if this == 0
-                || this == only
-                || only_stream.compare_exchange(0, this, SeqCst, SeqCst).is_ok()
-            {
-                if !has_gone_without.load(SeqCst) {
-                    has_gone_without.store(true, SeqCst);
-                }
-                return Ok(false);
+        // Only the null stream is in order with every thread's default stream.
+        if !context.is_in_multi_stream_mode() && stream.cu_stream().is_null() {
+            if !has_gone_without.load(SeqCst) {
+                has_gone_without.store(true, SeqCst);
             }
+            return Ok(false);
         }
         self.use_events(stream).map(|()| true)
     }
@@ -130,9 +118,7 @@ impl Drop for Tracking {
             return;
         };
         contexts.retain(|other| !Arc::ptr_eq(other, &state));
-        if state.context.is_event_tracking()
-            && (state.only_stream.load(SeqCst) != 0 || lock(&state.kept).stream.is_some())
-        {
+        if state.context.is_event_tracking() && lock(&state.kept).stream.is_some() {
             // An error that cudarc has stored would make it skip the wait. It is stored again afterwards.
             let stored = state.context.check_err();
             state.context.record_err(state.context.synchronize().and(stored));

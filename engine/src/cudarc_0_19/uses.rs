@@ -19,6 +19,7 @@ use crate::error::Failure;
 use crate::facts::{Claim, Memory};
 use crate::hint::{cold_path, unlikely};
 use crate::lock::lock;
+use crate::run::Prepared;
 
 /// The memory of one call. Its buffers must stay borrowed for as long as this exists.
 pub struct Uses<'a> {
@@ -156,10 +157,11 @@ impl<'a> Uses<'a> {
     /// The copies must be independent, use only this call's memory, and write valid elements.
     pub unsafe fn enqueue(&self, copies: &[ViewCopy<'_>], is_batch: bool) -> Result<(), Error> {
         let Self { copier, stream, .. } = *self;
+        let prepared = Prepared { is_capturing: self.is_capturing, is_awaited: self.borrows_host };
         let enqueue = |stream: &CudaStream| {
             let handle = Driver::handle(stream.cu_stream().cast());
             // SAFETY: the caller vouches for the copies, and nothing else uses their memory until they end.
-            unsafe { copier.copier.engine.run(copies, handle, Some(self.is_capturing), None) }
+            unsafe { copier.copier.engine.run(copies, handle, Some(prepared), None) }
         };
         let error = |failure: Failure| {
             Error::Copy(if is_batch { failure } else { failure.at(None) }.typed())

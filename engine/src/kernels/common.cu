@@ -17,6 +17,7 @@ template <typename To, typename From> INLINE To reinterpret(From from) {
 
 // A plain `?:` between two elements of an array can make AMD's compiler move the array to memory.
 INLINE u32 choose(bool is_first, u32 first, u32 second) { return is_first ? first : second; }
+INLINE u64 choose(bool is_first, u64 first, u64 second) { return is_first ? first : second; }
 INLINE u32 least(u32 a, u32 b) { return a < b ? a : b; }
 
 struct Divisor {
@@ -76,7 +77,8 @@ INLINE Chunk load_from_row(u64 row, u32 width, int start, bool is_first, bool is
 // Where aligned chunk number `column` of a row starts in that row. The first may start before it.
 INLINE int chunk_start(u64 row, u32 column) { return 16 * column - (u32)(row % 16); }
 
-// Writes only the bytes that lie in the row, since the others may be another stream's.
+// Writes only the bytes that lie in the row, since the others may be another stream's. Each store is as wide as it can
+// be, so that an element stays whole if a scatter writes it twice.
 INLINE void store_in_row(u64 row, u32 width, int start, const Chunk &chunk) {
     int left = width - start;
     u32 mask = (1u << (left < 16 ? left : 16)) - (1u << (start < 0 ? -start : 0));
@@ -91,8 +93,11 @@ INLINE void store_in_row(u64 row, u32 width, int start, const Chunk &chunk) {
             global<u32>(row + start + 4 * i) = chunk.words[i];
         } else if (bytes) {
 #pragma unroll
-            for (u32 j = 0; j < 4; j++)
-                if (bytes >> j & 1) global<u8>(row + start + 4 * i + j) = chunk.words[i] >> 8 * j;
+            for (u32 j = 0; j < 4; j += 2) {
+                u32 pair = bytes >> j & 3, value = chunk.words[i] >> 8 * j;
+                if (pair == 3) global<u16>(row + start + 4 * i + j) = value;
+                else if (pair) global<u8>(row + start + 4 * i + j + pair / 2) = value >> pair / 2 * 8;
+            }
         }
     }
 }

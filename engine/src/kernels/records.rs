@@ -67,13 +67,21 @@ record! {
         /// Where the first entry's index is, or 0 if the indices are in the table.
         address: usize,
         limit: usize,
+        /// If there is no padding, this is the limit, so that a kernel can always compare an index with it.
+        padding: usize,
         outer_stride: isize,
-        index_bytes: u16,
-        /// The number of `ListAxis` records that follow.
+        index_bytes: u8,
+        has_padding: u8,
+        /// The number of `ListAxis` records, which follow the list's `Reporter`.
         inner_axes: u16,
         /// How many words behind this record the indices start, if they are in the table.
         indices: u32,
     }
+}
+
+record! {
+    /// The cell that gets a bad index, and the label that goes with the index.
+    struct Reporter { address: usize, label: u64 }
 }
 
 record! {
@@ -84,7 +92,9 @@ record! {
 /// The most words that a job's conversion and its lists take, without their indices.
 pub const MOST_DETAIL_WORDS: usize = (size_of::<Conversion>()
     + MOST_CHANNELS * size_of::<Scale>()
-    + 2 * (size_of::<List>() + (MOST_LIST_AXES - 1) * size_of::<ListAxis>()))
+    + 2 * (size_of::<List>()
+        + size_of::<Reporter>()
+        + (MOST_LIST_AXES - 1) * size_of::<ListAxis>()))
     / 8;
 
 /// Where a kernel finds the indices of an operation's entries.
@@ -114,7 +124,12 @@ pub unsafe fn push_lists(
     // The indices come last, so that the other records are near the start of the job.
     let starts = operation.lists.each_ref().map(|list| {
         let (list, start) = (list.as_ref()?, words.len());
+        let reporter = list.reporter.as_ref().map(|reporter| Reporter {
+            address: reporter.report.cell.device_address(),
+            label: reporter.label,
+        });
         words.extend(List::default().words());
+        words.extend(reporter.unwrap_or_default().words());
         for &(len, stride) in &list.axes[..list.axes.len() - 1] {
             let power = (len as u128).next_power_of_two();
             let magic = (((power - len as u128) << 64) / len as u128 + 1) as u64;
@@ -138,8 +153,10 @@ pub unsafe fn push_lists(
         let record = List {
             address,
             limit: list.limit,
+            padding: list.padding.unwrap_or(list.limit),
             outer_stride: list.axes[inner_axes].1,
-            index_bytes: index_bytes as u16,
+            index_bytes: index_bytes as u8,
+            has_padding: list.padding.is_some().into(),
             inner_axes: inner_axes as u16,
             indices,
         };
@@ -158,8 +175,7 @@ pub unsafe fn push_indices(words: &mut Vec<u64>, list: &Indices, entries: Range<
     if list.narrowest_bytes() == 8 {
         return words.extend(entries.map(index));
     }
-    // An index that is out of range stays so.
-    let short = |number: usize| index(entries.start + number).min(u32::MAX.into());
+    let short = |number: usize| index(entries.start + number);
     words.extend((0..entries.len() / 2).map(|pair| short(2 * pair) | short(2 * pair + 1) << 32));
     words.extend((entries.len() % 2 == 1).then(|| short(entries.len() - 1)));
 }

@@ -114,18 +114,37 @@ INLINE void copy_job(const BatchTable &table, const Task &task, u32 threads, u32
 }
 
 struct List {
-    u64 address, limit;
+    u64 address, limit, padding;
     i64 outer_stride;
-    u16 index_bytes, inner_axes;
+    u8 index_bytes, has_padding;
+    u16 inner_axes;
     u32 indices;
 };
+
+struct Reporter {
+    u64 address, label;
+};
+
+// `report.rs` explains this cell. One store writes both of its words, so they always belong together.
+struct BadIndex {
+    u64 index, label;
+};
+
+template <u32 N, typename Table> INLINE void report_bad_index(const Table &table, u32 at, const u64 (&indices)[N]) {
+    Reporter reporter = read<Reporter>(table, at + WORDS_OF<List>);
+    List list = read<List>(table, at);
+#pragma unroll
+    for (u32 k = 0; k < N; k++)
+        if (indices[k] >= list.limit && (indices[k] != list.padding || !list.has_padding))
+            global<Chunk>(reporter.address) = reinterpret<Chunk>(BadIndex{indices[k], reporter.label});
+}
 
 struct ListAxis {
     u64 len, magic, shift;
     i64 stride;
 };
 
-// Reads the index of each entry, and returns a bit for each one that is out of range.
+// Reads the index of each entry, and returns a bit for each index that is the padding or out of range.
 template <u32 N, typename Table>
 INLINE u32 read_indices(const Table &table, u32 at, const List &list, const u32 (&entries)[N], u64 (&indices)[N]) {
     if (!list.address) {
@@ -144,7 +163,8 @@ INLINE u32 read_indices(const Table &table, u32 at, const List &list, const u32 
     // Each index is read once, so it is the same in this check and in its use, whoever else writes it.
     u32 missing = 0;
 #pragma unroll
-    for (u32 k = 0; k < N; k++) missing |= (indices[k] >= list.limit) << k;
+    for (u32 k = 0; k < N; k++) missing |= (indices[k] >= list.limit || indices[k] == list.padding) << k;
+    if (missing) report_bad_index(table, at, indices);
     return missing;
 }
 
@@ -158,7 +178,7 @@ INLINE bool move_to_entry(const Table &table, u32 job, u32 from_job, u32 entry, 
     if (read_indices(table, job + from_job, list, {entry}, index)) return false;
 #pragma unroll 1
     for (u32 inner = 0; inner < list.inner_axes; inner++) {
-        ListAxis axis = read<ListAxis>(table, job + from_job + WORDS_OF<List> + inner * WORDS_OF<ListAxis>);
+        ListAxis axis = read<ListAxis>(table, job + from_job + WORDS_OF<List> + WORDS_OF<Reporter> + inner * WORDS_OF<ListAxis>);
         u64 next = (high_product(index[0], axis.magic) + index[0]) >> (u32)axis.shift;
         address += (index[0] - next * axis.len) * axis.stride;
         index[0] = next;

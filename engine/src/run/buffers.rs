@@ -1,21 +1,17 @@
 //! The buffers that a call holds. They form a stack, and each goes back once the stream is done with it.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::engine::Engine;
+use super::marks::Mark;
 use super::slots::Slot;
 use super::stream::Stream;
 use super::temporaries::Temporary;
-use crate::backend::Handle;
 use crate::cpu::SLOTS_IN_A_COPY;
 use crate::error::{Cause, Code, Failure};
 use crate::facts::Memory;
-
-/// The most ordinary memory that all copiers together leave for streams to use later.
-const MOST_LEFT_BYTES: usize = 64 << 20;
-static LEFT_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// A smaller chunk would not gain from being packed while another one moves.
 const LEAST_CHUNK_BYTES: usize = 1 << 20;
@@ -29,8 +25,6 @@ pub struct Place {
     pub address: usize,
     pub bytes: usize,
     pub to_device: isize,
-    /// A slot's event.
-    pub event: Option<Handle>,
 }
 
 /// The buffers of one detour, which have the same size and take its chunks in turn.
@@ -68,24 +62,19 @@ impl Buffers {
         memory: Memory,
         bytes: usize,
     ) -> Result<Place, Failure> {
-        let (backend, mut place) = (stream.relaxed(), Place { bytes, ..Place::default() });
+        let mut place = Place { bytes, ..Place::default() };
         let lacking = |code| Failure::new(Cause::NoTemporary { bytes }, Some(code));
         match memory {
             Memory::Slot => {
-                let slot = engine
-                    .slots
-                    .take(backend, bytes)
+                let slots = &engine.context().map_err(lacking)?.slots;
+                let slot = slots
+                    .take(stream.relaxed(), bytes, engine.options.staging_bytes)
                     .ok_or_else(|| lacking(Code::OUT_OF_MEMORY))?;
-                (place.address, place.to_device, place.event) =
-                    (slot.addresses.start, slot.to_device, Some(slot.event));
+                (place.address, place.to_device) = (slot.addresses.start, slot.to_device);
                 self.held.push(Storage::Slot(slot));
             }
             Memory::Device => {
-                // SAFETY: the stream is live.
-                let buffer = unsafe {
-                    engine.temporaries.take(backend, bytes, stream.handle, stream.is_capturing)
-                }
-                .map_err(lacking)?;
+                let buffer = engine.temporaries.take(stream, bytes).map_err(lacking)?;
                 place.address = buffer.address;
                 self.held.push(Storage::Device(buffer));
             }
@@ -113,8 +102,10 @@ impl Buffers {
         most: usize,
     ) -> Result<Ring, Failure> {
         // Chunks are seldom full, so one slot is for what the others leave over.
-        let each =
-            (bytes / (most - 1).max(1)).max(LEAST_CHUNK_BYTES).min(bytes).min(engine.slots.share());
+        let best = engine
+            .context()
+            .map_or(bytes, |context| context.slots.best_size(engine.options.staging_bytes));
+        let each = (bytes / (most - 1).max(1)).max(LEAST_CHUNK_BYTES).min(bytes).min(best);
         let mut ring = Ring::from_slice(&[self.take(engine, stream, Memory::Slot, each)?]);
         let count = if bytes > each { most.min(bytes / each + 1) } else { 1 };
         ring.extend((1..count).map_while(|_| self.take(engine, stream, Memory::Slot, each).ok()));
@@ -154,6 +145,15 @@ impl Buffers {
         Ok(part)
     }
 
+    /// Gives back buffers that are all slots, and that no stream has used.
+    pub fn release_unused_slots(&mut self, engine: &Engine) {
+        for storage in self.held.drain(..) {
+            if let (Storage::Slot(slot), Ok(context)) = (storage, engine.context()) {
+                context.slots.give_back(slot, 0, None);
+            }
+        }
+    }
+
     /// Gives back all but the first `kept` buffers. All work that uses them must have been enqueued.
     #[inline]
     pub fn release(
@@ -162,62 +162,50 @@ impl Buffers {
         stream: &mut Stream<'_>,
         kept: usize,
     ) -> Result<(), Failure> {
-        let mut result = Ok(());
+        let (mut result, mut mark) = (Ok(()), None);
         self.shared.retain(|shared| shared.2 < kept);
-        while let Some(storage) = (self.held.len() > kept).then(|| self.held.pop()).flatten() {
-            result = result.and(release(storage, engine, stream));
+        for storage in self.held.drain(kept.min(self.held.len())..) {
+            result = result.and(release(storage, engine, stream, &mut mark));
         }
         result
     }
 }
 
-/// If nothing can tell when the stream is done with a buffer, that buffer is never freed or used again.
-fn release(storage: Storage, engine: &Engine, stream: &mut Stream<'_>) -> Result<(), Failure> {
+/// Buffers that go back together share one `mark`. If nothing can tell when the stream is done with a buffer, that
+/// buffer is never freed or used again.
+fn release(
+    storage: Storage,
+    engine: &Engine,
+    stream: &mut Stream<'_>,
+    mark: &mut Option<Arc<Mark>>,
+) -> Result<(), Failure> {
+    let mut shared_mark = |stream: &Stream<'_>| {
+        if mark.is_none() {
+            // SAFETY: the stream is live and of the engine's context, and a capture gets no marked buffers.
+            let new = |cells| unsafe { Mark::new(cells, stream.relaxed(), stream.handle) };
+            *mark =
+                engine.context().and_then(|context| new(&context.mark_cells)).ok().map(Arc::new);
+        }
+        mark.clone()
+    };
     match storage {
         Storage::Slot(slot) => {
-            // SAFETY: the event and the stream are live.
-            unsafe { stream.backend.record(slot.event, stream.handle) }
-                .or_else(|_| stream.wait())?;
-            engine.slots.give_back(slot);
+            let mark = shared_mark(stream);
+            if mark.is_none() {
+                stream.wait()?;
+            }
+            let context = engine.context().expect("the slot came from the context");
+            context.slots.give_back(slot, stream.key(), mark);
             Ok(())
         }
-        Storage::Device(buffer) => {
-            // SAFETY: the stream is live, and the only user of the buffer.
-            let given = unsafe {
-                engine.temporaries.give_back(
-                    stream.relaxed(),
-                    buffer,
-                    stream.handle,
-                    stream.is_capturing,
-                )
-            };
-            given.map_err(Failure::during("freeing a temporary buffer"))
-        }
+        Storage::Device(buffer) => engine
+            .temporaries
+            .give_back(stream, buffer, || shared_mark(stream))
+            .map_err(Failure::during("freeing a temporary buffer")),
         Storage::Heap(words) if stream.uses_heap => {
-            let left = std::sync::Arc::new(Left::new(words));
-            let (has_room, for_stream) =
-                (LEFT_BYTES.load(Ordering::Relaxed) <= MOST_LEFT_BYTES, left.clone());
-            if has_room && stream.call(move || _ = &for_stream).is_ok() {
-                return Ok(());
-            }
+            let left = Arc::new(words);
             stream.wait().inspect_err(|_| std::mem::forget(left))
         }
         Storage::Heap(_) => Ok(()),
-    }
-}
-
-/// Memory that counts towards `LEFT_BYTES` for as long as it exists.
-struct Left(Vec<u64>);
-
-impl Left {
-    fn new(words: Vec<u64>) -> Self {
-        LEFT_BYTES.fetch_add(8 * words.capacity(), Ordering::Relaxed);
-        Self(words)
-    }
-}
-
-impl Drop for Left {
-    fn drop(&mut self) {
-        LEFT_BYTES.fetch_sub(8 * self.0.capacity(), Ordering::Relaxed);
     }
 }

@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use super::Call;
 use super::buffers::{Place, Ring};
 use super::steps::Progress;
+use super::stream::Event;
+use crate::cpu::SLOTS_IN_A_COPY;
 use crate::error::Failure;
 use crate::facts::Sides;
 use crate::plan::{Detour, Worker};
@@ -64,27 +66,26 @@ impl Call<'_> {
         slots: &[Place],
         do_rest: &mut dyn FnMut(&mut Self, Operation, &Place) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let (backend, stream, side) = (self.stream.relaxed(), self.stream.handle, split.side);
+        let (side, mut events) = (split.side, [const { None::<Event<'_>> }; SLOTS_IN_A_COPY]);
         let crew = self.engine.threads.crew(side == SRC);
         // Starts the step of a chunk that touches side `touched`, once the slot's last step is done.
         let mut start = |touched: usize, index: usize, half: Operation| {
-            let (slot, mut events) =
-                (index % slots.len(), slots[index % slots.len()].event.into_iter());
-            // SAFETY: the event and the stream are live. The call's maker vouches for the host's side, and
-            // the crew is dropped, and so finished, before this function returns.
-            unsafe {
-                if touched != side {
-                    crew.finish(slot);
-                    do_rest(self, half, &slots[slot])?;
-                    return events
-                        .try_for_each(|event| backend.record(event, stream))
-                        .map_err(Failure::during("recording an event"));
-                }
-                events
-                    .try_for_each(|event| backend.wait_for_event(event))
-                    .map_err(Failure::during("waiting for the stream"))?;
-                crew.start(slot, &half);
+            let slot = index % slots.len();
+            if touched != side {
+                crew.finish(slot);
+                do_rest(self, half, &slots[slot])?;
+                events[slot] = Some(
+                    self.stream.record_event().map_err(Failure::during("recording an event"))?,
+                );
+                return Ok(());
             }
+            events[slot]
+                .iter()
+                .try_for_each(Event::wait)
+                .map_err(Failure::during("waiting for the stream"))?;
+            // SAFETY: the call's maker vouches for the host's side, and the crew is dropped, and so finished, before
+            // this function returns.
+            unsafe { crew.start(slot, &half) };
             Ok(())
         };
         let (mut second_steps, mut count) = (VecDeque::new(), 0);

@@ -1,110 +1,115 @@
-//! What a copier keeps between calls, and what it shares with the other copiers of its context.
+//! What a copier keeps between calls.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, OnceLock};
 
-use super::slots::{Slots, SpareBlocks};
+use super::context::Context;
+use super::reports::CopierReport;
+use super::slots::LEAST_BLOCK_BYTES;
 use super::temporaries::Temporaries;
-use crate::backend::{Backend, Handle, RELAXED_CAPTURE};
+use crate::backend::{Backend, Handle, RELAXED_CAPTURE, Status};
 use crate::cpu::Threads;
 use crate::error::Code;
-use crate::kernels;
-use crate::lock::lock;
 use crate::options::Options;
 use crate::route::Reason;
 
 /// The most device memory that a copier keeps for later copies.
 const MOST_KEPT_DEVICE_BYTES: usize = 128 << 20;
 
+type Kernels = Result<Arc<[Handle]>, Reason<Code>>;
+
 pub struct Engine {
     pub backend: Arc<dyn Backend>,
-    pub kernels: Result<Arc<[Handle]>, Reason<Code>>,
+    pub(super) options: Options,
+    /// The context and the kernels need memory. While there is none, each call tries again to get them.
+    context: OnceLock<Arc<Context>>,
+    kernels: OnceLock<Kernels>,
     pub(super) threads: Arc<Threads>,
-    pub(super) slots: Slots,
     pub(super) temporaries: Temporaries,
-    pub(super) most_host_blocks: usize,
-}
-
-/// Unloading kernels or freeing pinned memory would wait for every stream, so both stay with the
-/// context, which frees them when it ends.
-#[derive(Default)]
-struct Shared {
-    kernels: Mutex<Option<Arc<[Handle]>>>,
-    spare_blocks: Arc<SpareBlocks>,
-}
-
-/// An ended context's entry is never looked up again.
-static CONTEXTS: Mutex<BTreeMap<(usize, u64), Arc<Shared>>> = Mutex::new(BTreeMap::new());
-
-impl Shared {
-    fn of(backend: &dyn Backend) -> Option<Arc<Self>> {
-        let identity = backend.identity()?;
-        Some(lock(&CONTEXTS).entry(identity).or_default().clone())
-    }
-
-    fn kernels(&self, backend: &dyn Backend) -> Result<Arc<[Handle]>, Reason<Code>> {
-        let mut loaded = lock(&self.kernels);
-        if let Some(kernels) = &*loaded {
-            return Ok(kernels.clone());
-        }
-        let kernels = relaxed_in(backend, || backend.load_kernels(&kernels::NAMES));
-        Ok(loaded.insert(kernels.map_err(Reason::JitFailed)?.into()).clone())
-    }
+    pub(super) report: CopierReport,
 }
 
 impl Engine {
-    pub fn new(backend: Arc<dyn Backend>, options: &Options) -> Self {
-        let shared = Shared::of(&*backend);
-        let spare_blocks = shared.as_ref().map(|shared| shared.spare_blocks.clone());
-        Self {
-            kernels: if options.kernels {
-                shared.unwrap_or_default().kernels(&*backend)
-            } else {
-                Err(Reason::KernelsOff)
-            },
-            threads: Threads::new(options.threads).into(),
-            slots: Slots::new(options.staging_bytes, spare_blocks),
-            temporaries: Temporaries::new(MOST_KEPT_DEVICE_BYTES),
-            most_host_blocks: options.max_host_blocks.max(1) as usize,
+    pub fn new(backend: Arc<dyn Backend>, options: Options) -> Self {
+        let engine = Self {
             backend,
-        }
+            context: OnceLock::new(),
+            kernels: if options.kernels { OnceLock::new() } else { Err(Reason::KernelsOff).into() },
+            threads: Threads::new(options.threads).into(),
+            temporaries: Temporaries::new(MOST_KEPT_DEVICE_BYTES),
+            report: CopierReport::default(),
+            options,
+        };
+        let _ = (engine.context(), engine.kernels());
+        engine
     }
 
     /// An engine for one call on a stream of another context. That context may end at any time after
-    /// the call, so this engine keeps no memory, and loads kernels only if it can find them again.
+    /// the call, so this engine keeps no device memory.
     pub(super) fn for_one_call(&self, backend: Arc<dyn Backend>) -> Self {
-        let kernels = match (&self.kernels, Shared::of(&*backend)) {
-            (Err(reason), _) => Err(*reason),
-            (Ok(_), Some(shared)) => shared.kernels(&*backend),
-            (Ok(_), None) => Err(Reason::OtherContext),
-        };
-        let (slots, temporaries) = (Slots::new(0, None), Temporaries::new(0));
+        let lasting_failure = self.kernels.get().filter(|kernels| kernels.is_err());
         Self {
             backend,
-            kernels,
+            options: self.options.clone(),
+            context: OnceLock::new(),
+            kernels: lasting_failure.cloned().map_or_else(OnceLock::new, OnceLock::from),
             threads: self.threads.clone(),
-            slots,
-            temporaries,
-            most_host_blocks: self.most_host_blocks,
+            temporaries: Temporaries::new(0),
+            report: CopierReport::default(),
         }
+    }
+
+    pub(super) fn context(&self) -> Status<&Arc<Context>> {
+        if let Some(context) = self.context.get() {
+            return Ok(context);
+        }
+        let context = self.relaxed(|| Context::of(&*self.backend))?;
+        Ok(self.context.get_or_init(|| context))
+    }
+
+    #[inline]
+    pub fn kernels(&self) -> Result<&[Handle], Reason<Code>> {
+        let kernels = match self.kernels.get() {
+            Some(kernels) => kernels,
+            None => self.load_kernels()?,
+        };
+        kernels.as_deref().map_err(|reason| *reason)
+    }
+
+    #[cold]
+    fn load_kernels(&self) -> Result<&Kernels, Reason<Code>> {
+        let context = self.context().map_err(Reason::JitFailed)?;
+        match self.relaxed(|| context.kernels(&*self.backend)) {
+            Err(code @ Code::OUT_OF_MEMORY) => Err(Reason::JitFailed(code)),
+            lasting => Ok(self.kernels.get_or_init(|| lasting.map_err(Reason::JitFailed))),
+        }
+    }
+
+    pub(super) fn has_staging(&self) -> bool {
+        self.options.staging_bytes >= LEAST_BLOCK_BYTES
+    }
+
+    /// Does some work with the back end current, in a way that breaks no thread's capture.
+    pub(super) fn relaxed<T>(&self, work: impl FnOnce() -> Status<T>) -> Status<T> {
+        let backend = &*self.backend;
+        let entered = backend.enter()?;
+        let result = backend.exchange_capture_mode(RELAXED_CAPTURE).and_then(|mode| {
+            let result = work();
+            let _ = backend.exchange_capture_mode(mode);
+            result
+        });
+        backend.leave(entered);
+        result
     }
 }
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        let backend = &*self.backend;
-        relaxed_in(backend, || {
-            self.slots.release(backend);
-            self.temporaries.release(backend);
+        let Some(context) = self.context.get() else { return };
+        self.orphan_report();
+        let _ = self.relaxed(|| {
+            context.slots.trim(&*self.backend, self.options.staging_bytes);
+            self.temporaries.release(&*self.backend);
+            Ok(())
         });
     }
-}
-
-/// Does some work with the back end current, in a way that breaks no thread's capture.
-fn relaxed_in<T>(backend: &dyn Backend, work: impl FnOnce() -> T) -> T {
-    let (entered, mode) = (backend.enter(), backend.exchange_capture_mode(RELAXED_CAPTURE));
-    let result = work();
-    let _ = mode.and_then(|mode| backend.exchange_capture_mode(mode));
-    entered.into_iter().for_each(|entered| backend.leave(entered));
-    result
 }

@@ -101,7 +101,7 @@ impl Call<'_> {
         let brought: SmallVec<[usize; 2]> = [SRC, DST].into_iter().filter(is_brought).collect();
         let places = [SRC, DST].map(|side| match &operation.lists[side] {
             Some(list) if !brought.contains(&side) => {
-                ListPlace::OnDevice { address: list.address, index_bytes: list.index_bytes }
+                ListPlace::OnDevice { address: list.address, index_bytes: list.index_type.bytes }
             }
             _ => ListPlace::InTable,
         });
@@ -240,7 +240,8 @@ impl Call<'_> {
     ) -> Result<(), Failure> {
         let index =
             jobs.tables.iter().position(|table| table.family == family).unwrap_or_else(|| {
-                jobs.tables.push(Table::new(family, self.engine.most_host_blocks));
+                jobs.tables
+                    .push(Table::new(family, self.engine.options.max_host_blocks.max(1) as usize));
                 jobs.tables.len() - 1
             });
         add(&mut jobs.tables[index]);
@@ -276,8 +277,7 @@ impl Call<'_> {
     #[inline]
     fn launch_kernel(&self, launch: &Launch<'_>) -> Result<(), Failure> {
         let kernel =
-            self.engine.kernels.as_ref().expect("a plan has kernels only if they are loaded")
-                [launch.kernel];
+            self.kernels.expect("a plan has kernels only if they are loaded")[launch.kernel];
         // SAFETY: the jobs stay within memory that is proven, and for which the call's maker vouches.
         unsafe { self.stream.backend.launch(kernel, launch, self.stream.handle) }
             .map_err(Failure::during("launching a kernel"))

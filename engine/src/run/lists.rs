@@ -70,14 +70,16 @@ impl Call<'_> {
         } else {
             // The lower half of a checked index is all of it, if the list's limit is low enough.
             let index_bytes =
-                if list.is_checked() { list.narrowest_bytes() } else { list.index_bytes };
+                if list.is_checked() { list.narrowest_bytes() } else { list.index_type.bytes };
             let mut copy = Operation::row(
                 [list.addresses(entries.clone()).start, 0],
                 index_bytes,
                 Effect::Copy,
             );
-            copy.axes
-                .push(Axis::new(entries.len(), [list.index_bytes as isize, index_bytes as isize]));
+            copy.axes.push(Axis::new(
+                entries.len(),
+                [list.index_type.bytes as isize, index_bytes as isize],
+            ));
             copy.normalise();
             let source = if memory.is_unpinned() { Memory::Pageable } else { memory };
             let sides = Sides {

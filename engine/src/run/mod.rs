@@ -8,11 +8,14 @@ mod batch;
 mod block;
 mod buffers;
 mod chunks;
+mod context;
 mod engine;
 mod launcher;
 mod lists;
+mod marks;
 mod pageable;
 mod planning;
+mod reports;
 mod slots;
 mod steps;
 mod stream;
@@ -27,16 +30,23 @@ use crate::facts::{Claim, Claims, Memory, Sides};
 use crate::memory::Mappings;
 use crate::plan::obvious_worker;
 use crate::route::{Reason, Route};
-use crate::shape::Operation;
+use crate::shape::{DST, Operation};
 pub use batch::Item;
 use buffers::Buffers;
 pub use engine::Engine;
+use reports::CallReports;
 use steps::Waiting;
 use stream::Stream;
 
 struct Call<'a> {
+    /// The engine of the stream's context, and that of the copier. They differ only for another context's stream.
     engine: &'a Engine,
+    own_engine: &'a Engine,
+    kernels: Result<&'a [Handle], Reason<Code>>,
     stream: Stream<'a>,
+    /// Whether the caller waits for all of the call's copies.
+    is_awaited: bool,
+    reports: CallReports,
     /// This and `waiting` are made on first use, since most small calls need neither.
     mappings: Option<Mappings<'a>>,
     buffers: Buffers,
@@ -46,6 +56,14 @@ struct Call<'a> {
     waiting: Option<Waiting<'a>>,
     /// If this is set, nothing is copied, and each copy only adds its route.
     routes: Option<&'a mut Vec<Route<Code>>>,
+}
+
+/// What a caller knows who has just made the stream's context current.
+#[derive(Clone, Copy)]
+pub struct Prepared {
+    pub is_capturing: bool,
+    /// Whether the caller is going to wait for the copies, so that the call should return their bad indices.
+    pub is_awaited: bool,
 }
 
 /// One copy, or several like ones that are each an entry of the operation.
@@ -60,20 +78,23 @@ struct Request<'r, 'a> {
 }
 
 impl Engine {
-    /// Enqueues the copies, or with `routes` only describes them. An error has the index of its copy. A caller
-    /// that has just made the stream's context current, and asked whether it is being captured, passes the answer on.
+    /// Enqueues the copies, or with `routes` only describes them. An error has the index of its copy.
     ///
     /// # Safety
-    /// The stream must be live. If `is_capturing` is given, the stream must belong to this engine's context,
+    /// The stream must be live. If `prepared` is given, the stream must belong to this engine's context,
     /// which must be current. Without `routes`, the copies must be as `Copier::copy_batch` demands.
     #[inline]
     pub unsafe fn run<I: Item>(
         &self,
         copies: &[I],
         stream: Handle,
-        is_capturing: Option<bool>,
+        prepared: Option<Prepared>,
         routes: Option<&mut Vec<Route<Code>>>,
     ) -> Result<(), Failure> {
+        if routes.is_none() {
+            self.check_own_copies()?;
+        }
+        let is_capturing = prepared.map(|prepared| prepared.is_capturing);
         let at_first = |failure: Failure| failure.at(Some(0));
         let owner = match is_capturing {
             Some(_) => Ok(Owner::Own { is_current: true }),
@@ -94,7 +115,11 @@ impl Engine {
             .map_err(at_first)?;
         let mut call = Call {
             engine,
+            own_engine: self,
+            kernels: engine.kernels(),
             stream,
+            is_awaited: prepared.is_some_and(|prepared| prepared.is_awaited),
+            reports: CallReports::default(),
             mappings: None,
             buffers: Buffers::default(),
             total: copies.len(),
@@ -106,7 +131,7 @@ impl Engine {
         let submitted = call.submit_all(copies).map_err(|failure| failure.or_at(call.done));
         let flushed = call.flush();
         let finished = call.stream.finish_with_pageable_memory().map_err(at_first);
-        flushed.and(submitted).and(finished)
+        flushed.and(submitted).and(finished).and(call.reports.finish(&mut call.stream))
     }
 }
 
@@ -119,12 +144,7 @@ impl<'a> Call<'a> {
             }
             _ => self.mappings().first_run(request.operation, request.claims)?,
         };
-        match obvious_worker(
-            request.operation,
-            sides,
-            request.may_overlap,
-            self.engine.kernels.is_ok(),
-        ) {
+        match obvious_worker(request.operation, sides, request.may_overlap, self.kernels.is_ok()) {
             Some(worker) if self.routes.is_none() => {
                 self.add_only_step(worker, request.operation, sides).map(|()| self.done += 1)
             }
@@ -180,9 +200,10 @@ impl<'a> Call<'a> {
                 let route = self.route(part, &facts)?;
                 self.add_routes(route, if copies > 1 { len } else { (first == 0).into() });
             } else {
-                let result = self
-                    .keep_order_of_pageable(part, sides, request.claims.is_joined)
-                    .and_then(|()| self.perform(part, &facts));
+                let result = self.with_reports(part, sides).and_then(|part| {
+                    self.keep_order_of_pageable(&part, sides, request.claims.is_joined)?;
+                    self.perform(&part, &facts)
+                });
                 result.map_err(|failure| {
                     if copies == 1 && first > 0 { failure.midway() } else { failure }
                 })?;
@@ -191,6 +212,20 @@ impl<'a> Call<'a> {
             self.done += if copies > 1 { len } else { (first == entries).into() };
         }
         proven
+    }
+
+    /// The operation, with lists that report their bad indices.
+    fn with_reports<'o>(
+        &mut self,
+        operation: &'o Operation,
+        sides: Sides,
+    ) -> Result<Cow<'o, Operation>, Failure> {
+        if !operation.has_unchecked_indices() {
+            return Ok(Cow::Borrowed(operation));
+        }
+        let is_awaited =
+            !self.stream.is_capturing && (self.is_awaited || sides.memory[DST] == Memory::Pageable);
+        self.reports.attach(operation, is_awaited, self.own_engine, &self.stream).map(Cow::Owned)
     }
 
     #[cold]

@@ -57,6 +57,10 @@ impl<'a> Call<'a> {
         {
             self.flush()?;
         }
+        // Once the call has enqueued a step, the stream no longer tells whether its earlier work is done.
+        if facts.sides.memory[DST] == Memory::Pageable && !facts.is_capturing {
+            self.stream.has_caught_up();
+        }
         let (held, mut detours, mut may_wait) = (self.buffers.count(), Detours::new(), is_shared);
         let planned = self.plan_with(operation, facts, |call, plan| {
             let taken = call.take_buffers(operation, facts, plan, &mut detours);
@@ -93,14 +97,14 @@ impl<'a> Call<'a> {
             });
             taken.map_err(|failure| (Memory::Slot, failure))
         })?;
-        self.buffers.release(self.engine, &mut self.stream, 0)?;
+        self.buffers.release_unused_slots(self.engine);
         let lacking = plan(operation, facts, Available { kernels: true, slots: true, ..available })
-            .and_then(|best| match self.engine.kernels {
+            .and_then(|best| match self.kernels {
                 Err(reason) if best.workers().any(|worker| worker == Worker::Kernel) => {
                     Some(reason)
                 }
                 _ if available.slots || !best.uses(Memory::Slot) => None,
-                _ => Some(if self.engine.slots.is_on() {
+                _ => Some(if self.engine.has_staging() {
                     Reason::StagingBusy
                 } else {
                     Reason::StagingOff
@@ -118,8 +122,8 @@ impl<'a> Call<'a> {
         mut take: impl FnMut(&mut Self, &Plan) -> Result<(), Lack>,
     ) -> Result<(Plan, Available), Failure> {
         let mut available = Available {
-            kernels: self.engine.kernels.is_ok(),
-            slots: self.engine.slots.is_on(),
+            kernels: self.kernels.is_ok(),
+            slots: self.engine.has_staging(),
             device_buffers: true,
             idle_stream: true,
             batch_call: self.stream.backend.can_copy_pages(self.stream.handle),
@@ -143,6 +147,15 @@ impl<'a> Call<'a> {
         Err(lack.unwrap_or_else(|| Failure::new(Cause::CpuUnderCapture, None)))
     }
 
+    /// Waits for the stream if its backlog has taken its share of the slots, so that other streams still find some.
+    fn keep_within_share_of_slots(&mut self) -> Result<(), Failure> {
+        let (key, limit) = (self.stream.key(), self.engine.options.staging_bytes);
+        match self.engine.context() {
+            Ok(context) if context.slots.has_used_its_share(key, limit) => self.stream.wait(),
+            _ => Ok(()),
+        }
+    }
+
     /// Returns whether the buffers are parts of those that waiting steps share.
     fn take_buffers(
         &mut self,
@@ -152,6 +165,9 @@ impl<'a> Call<'a> {
         detours: &mut Detours,
     ) -> Result<bool, Lack> {
         let (sizes, engine) = (buffer_sizes(operation, plan), self.engine);
+        if plan.uses(Memory::Slot) && self.buffers.count() == 0 {
+            self.keep_within_share_of_slots().map_err(|failure| (Memory::Heap, failure))?;
+        }
         let is_small =
             |(detour, bytes): (&Detour, &usize)| *bytes <= most_shared_bytes(detour.buffer) / 4;
         let shares = may_wait(operation, facts) && plan.detours.iter().zip(&sizes).all(is_small);

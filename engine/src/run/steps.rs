@@ -2,6 +2,7 @@
 //! host functions and waits.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::{Call, lists};
 use crate::error::Failure;
@@ -15,6 +16,9 @@ const PAGES_IN_A_CALL: usize = 256;
 
 /// A host function holds up those of all other streams, so each gets only this much.
 const MOST_BYTES_IN_STREAM: usize = 16 << 20;
+
+/// NVIDIA's driver blocks at about the 56th pending host function of a stream, and meanwhile takes none for any other.
+const MOST_PENDING_HOST_FUNCTIONS: usize = 32;
 
 const MOST_WAITING_STEPS: usize = 4096;
 
@@ -161,19 +165,23 @@ impl<'a> Call<'a> {
         memory: [Memory; 2],
     ) -> Result<(), Failure> {
         let (descriptors, stream) = (Descriptors::of(copy), &mut self.stream);
+        stream.prepare_for_copy(memory.map(Memory::is_unpinned), descriptors.extent)?;
         if descriptors.extent.iter().product::<usize>()
             >= stream.backend.machine().immediate_pageable_bytes
         {
             stream.uses_pageable |= memory.contains(&Memory::Pageable) && !stream.is_capturing;
             stream.uses_heap |= memory.contains(&Memory::Heap);
         }
-        // SAFETY: a plan gives the driver only lists that the CPU may read, and the call's maker vouches for the rest.
-        let enqueued = unsafe {
-            let mut transfers = (0..descriptors.count())
-                .filter_map(|index| descriptors.transfer(index, memory.map(Memory::kind)));
-            transfers.try_for_each(|transfer| stream.backend.copy(&transfer, stream.handle))
-        };
-        enqueued.map_err(Failure::during("the vendor's copy"))
+        for index in 0..descriptors.count() {
+            // SAFETY: a plan gives the driver only lists that the CPU may read.
+            let Some(transfer) = (unsafe { descriptors.transfer(index, memory.map(Memory::kind)) })
+            else {
+                continue;
+            };
+            // SAFETY: the call's maker vouches for the memory.
+            unsafe { stream.copy(&transfer) }?;
+        }
+        Ok(())
     }
 
     /// If the batch call refuses, each page is sent on its own, which does no harm to any that it has enqueued.
@@ -222,11 +230,25 @@ impl<'a> Call<'a> {
     fn run_on_cpu_in_stream(&mut self, steps: &[Step<&Operation>]) -> Result<(), Failure> {
         let (threads, is_for_gpu) =
             (&self.engine.threads, steps[0].sides.memory[DST] == Memory::Slot);
-        self.stream.uses_heap |= steps.iter().any(|step| step.sides.memory.contains(&Memory::Heap));
-        let enqueue = |pieces: Vec<Operation>| {
+        let uses_heap = steps.iter().any(|step| step.sides.memory.contains(&Memory::Heap));
+        let (context, stream) = (self.engine.context().ok(), &mut self.stream);
+        let mut enqueue = |pieces: Vec<Operation>| {
+            let token = context
+                .filter(|_| !stream.is_capturing)
+                .map(|context| context.host_function_token(stream.key()));
+            if token
+                .as_ref()
+                .is_some_and(|token| Arc::strong_count(token) > MOST_PENDING_HOST_FUNCTIONS)
+            {
+                stream.wait()?;
+            }
+            stream.uses_heap |= uses_heap;
             let threads = threads.clone();
-            // SAFETY: the call's maker vouches for the memory until the stream has passed it.
-            self.stream.call(move || unsafe { threads.run(&pieces, is_for_gpu) })
+            stream.call(move || {
+                let _counted = &token;
+                // SAFETY: the call's maker vouches for the memory until the stream has passed it.
+                unsafe { threads.run(&pieces, is_for_gpu) }
+            })
         };
         let (mut pieces, mut bytes) = (Vec::new(), 0);
         for step in steps {

@@ -1,20 +1,36 @@
 //! One call's stream, and what the call knows about the work on it.
+//!
+//! Every use of the user's stream keeps three rules.
+//!
+//! 1. Nothing of the stream outlives the call. An `Event` borrows from the call, and a later call learns of the stream's
+//!    progress only from a `Mark`.
+//! 2. The stream's earlier work includes the null stream's, unless the stream is non-blocking. So only this module asks
+//!    whether a user's stream is idle, or waits for it.
+//! 3. No other stream of the user's is touched, not even by a question.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::c_void;
 
-use crate::backend::{Backend, Handle, RELAXED_CAPTURE};
+use gpu_memcpy_sys::{MemoryKind, Transfer};
+
+use crate::backend::{Backend, Handle, RELAXED_CAPTURE, Status};
 use crate::error::Failure;
+
+/// HIP 7.2 links each pending copy between GPUs to the copy before it, and frees the chain by recursion. Some 30,000
+/// links overflow a thread's stack. NVIDIA's driver makes a caller wait at about 1,000 pending operations anyway.
+const MOST_PENDING_COPIES: usize = 2048;
 
 pub struct Stream<'a> {
     pub backend: &'a dyn Backend,
     pub handle: Handle,
     pub is_capturing: bool,
+    id: OnceCell<Option<u64>>,
     /// Whether the work from before the call is done, once that has been asked.
     has_caught_up: Option<bool>,
     /// What the call's own work, since the last wait, may still be using.
     pub uses_pageable: bool,
     pub uses_heap: bool,
+    pending_copies: usize,
     /// What dropping this has to restore.
     entered: Option<Handle>,
     capture_mode: Cell<Option<u32>>,
@@ -41,9 +57,11 @@ impl<'a> Stream<'a> {
             backend,
             handle,
             is_capturing: false,
+            id: OnceCell::new(),
             has_caught_up: None,
             uses_pageable: false,
             uses_heap: false,
+            pending_copies: 0,
             entered,
             capture_mode,
         };
@@ -63,11 +81,36 @@ impl<'a> Stream<'a> {
         self.backend
     }
 
+    /// A number that no other stream has while this stream has work, if the library can give one.
+    pub fn id(&self) -> Option<u64> {
+        // SAFETY: the stream is live.
+        *self.id.get_or_init(|| unsafe { self.backend.stream_id(self.handle) })
+    }
+
+    /// A number under which the stream's backlog is counted. It does no harm if two streams share one.
+    pub fn key(&self) -> u64 {
+        self.id().unwrap_or(self.handle.address() as u64)
+    }
+
+    /// An event that follows the stream's work so far, and any work of the null stream that the stream must follow.
+    pub fn record_event(&self) -> Status<Event<'a>> {
+        let event = Event { backend: self.relaxed(), handle: self.backend.create_event()? };
+        // SAFETY: the event and the stream are live.
+        unsafe { self.backend.record(event.handle, self.handle) }.map(|()| event)
+    }
+
     /// Whether the work from before the call is known to be done. The stream must not be capturing.
     pub fn has_caught_up(&mut self) -> bool {
-        // SAFETY: the stream is live.
-        let answer =
-            self.has_caught_up.unwrap_or_else(|| unsafe { self.relaxed().is_idle(self.handle) });
+        // SAFETY: the stream and the event are live.
+        let ask = || unsafe {
+            match self.backend.is_non_blocking(self.handle) {
+                true => self.relaxed().is_idle(self.handle) == Ok(true),
+                false => {
+                    self.record_event().is_ok_and(|event| self.backend.has_passed(event.handle))
+                }
+            }
+        };
+        let answer = self.has_caught_up.unwrap_or_else(ask);
         *self.has_caught_up.insert(answer)
     }
 
@@ -75,13 +118,63 @@ impl<'a> Stream<'a> {
         if self.has_caught_up() { Ok(()) } else { self.wait() }
     }
 
+    /// The same as `wait`, for a caller that cannot note that the stream is idle afterwards.
+    pub fn wait_for_all(&self) -> Status {
+        // SAFETY: the stream is live.
+        unsafe {
+            let followed = match self.backend.is_non_blocking(self.handle) {
+                true => Ok(()),
+                false => self.record_event().and_then(|event| event.wait()),
+            };
+            // Even if the event has failed, the call's own work must not outlast the call.
+            self.relaxed().wait_for_stream(self.handle).and(followed)
+        }
+    }
+
     /// Waits for all work so far. The stream must not be capturing.
     pub fn wait(&mut self) -> Result<(), Failure> {
-        // SAFETY: the stream is live.
-        unsafe { self.relaxed().wait_for_stream(self.handle) }
-            .map_err(Failure::during("waiting for the stream"))?;
+        self.wait_for_all().map_err(Failure::during("waiting for the stream"))?;
         (self.has_caught_up, self.uses_pageable, self.uses_heap) = (Some(true), false, false);
         Ok(())
+    }
+
+    /// Precedes each of the vendor's copies. If the driver waited for this stream's backlog, it would hold up the
+    /// pageable copies of all other streams. So the call does that waiting itself.
+    pub fn prepare_for_copy(
+        &mut self,
+        is_pageable: [bool; 2],
+        extent: [usize; 3],
+    ) -> Result<(), Failure> {
+        match is_pageable {
+            _ if self.is_capturing => Ok(()),
+            [false, false] => Ok(()),
+            [true, false] if self.backend.machine().sends_inline(extent) => Ok(()),
+            _ => self.catch_up(),
+        }
+    }
+
+    /// Enqueues the vendor's own copy.
+    ///
+    /// # Safety
+    /// As for that copy.
+    pub unsafe fn copy(&mut self, transfer: &Transfer<'_>) -> Result<(), Failure> {
+        // NVIDIA's driver reads a small pinned source at once if the stream seems idle, even though the stream has yet to
+        // follow the null stream. The event that this question records ends that illusion.
+        // SAFETY: the stream is live.
+        if transfer.src().kind() != MemoryKind::Device
+            && !self.is_capturing
+            && !unsafe { self.backend.is_non_blocking(self.handle) }
+        {
+            self.has_caught_up();
+        }
+        self.pending_copies += usize::from(!self.is_capturing);
+        if self.pending_copies > MOST_PENDING_COPIES {
+            self.wait_for_all().map_err(Failure::during("waiting for the stream"))?;
+            self.pending_copies = 1;
+        }
+        // SAFETY: the caller vouches for the transfer, and the stream is live.
+        unsafe { self.backend.copy(transfer, self.handle) }
+            .map_err(Failure::during("the vendor's copy"))
     }
 
     #[inline]
@@ -115,6 +208,26 @@ impl<'a> Stream<'a> {
         // SAFETY: the stream is live, and the function gets the pointer to a box of its type.
         let given = unsafe { self.relaxed().give_to_graph(drop_boxed::<T>, boxed, self.handle) };
         given.map(|()| boxed).map_err(Failure::during("giving memory to the graph"))
+    }
+}
+
+/// An event on a call's stream, which ends with the call.
+pub struct Event<'a> {
+    backend: &'a dyn Backend,
+    handle: Handle,
+}
+
+impl Event<'_> {
+    pub fn wait(&self) -> Status {
+        // SAFETY: the event is live.
+        unsafe { self.backend.wait_for_event(self.handle) }
+    }
+}
+
+impl Drop for Event<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this was the event's only owner.
+        unsafe { self.backend.destroy_event(self.handle) }
     }
 }
 

@@ -30,6 +30,7 @@ impl Call<'_> {
                     && !matches!(self.stream.backend.kind_of(operand.address().addr()), Ok(Some(_)))
                 {
                     self.prepare_pageable_side(transfer, side)?;
+                    self.stream.catch_up()?;
                 }
             }
             self.copy_unplanned(transfer)?;
@@ -69,7 +70,15 @@ impl Call<'_> {
                 {
                     return true;
                 }
+                // On a busy stream, a plan stages an upload that the driver would wait for.
                 is_ready
+                    && match host_side {
+                        SRC => {
+                            backend.machine().sends_inline([width, height, depth])
+                                || self.stream.has_caught_up()
+                        }
+                        _ => self.stream.catch_up().is_ok(),
+                    }
             }
             _ => false,
         };
@@ -78,7 +87,7 @@ impl Call<'_> {
 
     /// The driver takes longer for a few pageable rows than it takes to pack them here and send them as one.
     #[inline(never)]
-    fn try_packed_upload(&self, transfer: &Transfer<'_>) -> bool {
+    fn try_packed_upload(&mut self, transfer: &Transfer<'_>) -> bool {
         let (extent @ [width, height, depth], dst) = (transfer.extent_in_bytes(), transfer.dst());
         let is_flat_on_device = (height == 1 || dst.pitch_bytes() == Some(width))
             && (depth == 1 || dst.slice_pitch_bytes() == Some(width * height));
@@ -98,9 +107,8 @@ impl Call<'_> {
         unsafe { pack.run_on_host() }.is_ok() && self.copy_unplanned(&send).is_ok()
     }
 
-    fn copy_unplanned(&self, transfer: &Transfer<'_>) -> Result<(), Failure> {
-        // SAFETY: the call's maker vouches for the transfer and the stream.
-        unsafe { self.stream.backend.copy(transfer, self.stream.handle) }
-            .map_err(Failure::during("the vendor's copy"))
+    fn copy_unplanned(&mut self, transfer: &Transfer<'_>) -> Result<(), Failure> {
+        // SAFETY: the call's maker vouches for the transfer.
+        unsafe { self.stream.copy(transfer) }
     }
 }

@@ -9,6 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Axis, DST, Operation, SRC, add_offset, offset_of};
 use crate::conversion::MOST_CHANNELS;
+use crate::report::{IndexType, Report, Reporter};
 
 /// The most axes that one index may count, once those that continue each other are merged.
 pub const MOST_LIST_AXES: usize = 8;
@@ -23,10 +24,15 @@ const OUTERMOST: usize = usize::MAX / 2;
 pub struct List {
     /// Where the packed indices are.
     pub address: usize,
-    /// 4 or 8. A negative index is read as a large one, which `limit` rules out.
-    pub index_bytes: usize,
-    /// An index of this size or more means "no entry".
+    pub index_type: IndexType,
+    /// The number of indices that the selected axes have.
+    pub axis_len: usize,
+    /// An index whose bits are this number or more is out of range. The bits of every negative index are.
     pub limit: usize,
+    /// The bits of the index that means "no entry".
+    pub padding: Option<usize>,
+    /// Whoever reads an index that is out of range, and is not the padding, tells this reporter.
+    pub reporter: Option<Reporter>,
     /// There is at least one.
     pub axes: ListAxes,
     /// The lowest and the highest index, if all were checked. Such a list has one axis, and lies in
@@ -39,16 +45,32 @@ pub struct List {
 }
 
 impl List {
-    pub fn new(address: usize, index_bytes: usize, limit: usize, axes: ListAxes) -> Self {
+    pub fn new(address: usize, index_type: IndexType, axis_len: usize, axes: ListAxes) -> Self {
         let strides = axes.iter().map(|axis| axis.1.unsigned_abs()).filter(|stride| *stride > 0);
         let spacing = strides.min().unwrap_or(OUTERMOST);
-        Self { address, index_bytes, limit, axes, checked: None, spacing, owned: None }
+        let limit = if index_type.is_signed {
+            axis_len.min(1 << (8 * index_type.bytes - 1))
+        } else {
+            axis_len
+        };
+        Self {
+            address,
+            index_type,
+            axis_len,
+            limit,
+            padding: None,
+            reporter: None,
+            axes,
+            checked: None,
+            spacing,
+            owned: None,
+        }
     }
 
     /// A list of indices that all lie in `range`. They must outlive it.
     pub fn checked(indices: &[usize], range: RangeInclusive<usize>, stride: isize) -> Self {
         let (address, limit) = (indices.as_ptr().expose_provenance(), range.end() + 1);
-        let list = Self::new(address, size_of::<usize>(), limit, smallvec![(limit, stride)]);
+        let list = Self::new(address, IndexType::USIZE, limit, smallvec![(limit, stride)]);
         Self { checked: Some(range), ..list }
     }
 
@@ -61,17 +83,17 @@ impl List {
     /// The same, if `words` starts with the index of entry `first`. Earlier entries must not be read.
     pub fn owning_from(&self, first: usize, words: Vec<usize>) -> Self {
         let list = self.owning(words);
-        Self { address: list.address.wrapping_sub(first * self.index_bytes), ..list }
+        Self { address: list.address.wrapping_sub(first * self.index_type.bytes), ..list }
     }
 
-    /// The fewest bytes that can hold each index.
+    /// The fewest bytes that can hold each index. A bad index must keep its value, since the error gives it.
     pub fn narrowest_bytes(&self) -> usize {
-        if self.limit > u32::MAX as usize { 8 } else { 4 }
+        if self.is_checked() && self.limit <= u32::MAX as usize { 4 } else { self.index_type.bytes }
     }
 
     /// A list that moves no entry, and only tells which ones are missing.
     pub fn as_mask(&self) -> Self {
-        Self { axes: smallvec![(self.limit, 0)], spacing: 0, ..self.clone() }
+        Self { axes: smallvec![(self.limit.max(1), 0)], spacing: 0, ..self.clone() }
     }
 
     #[inline]
@@ -81,8 +103,8 @@ impl List {
 
     /// The addresses of the indices of these entries.
     pub fn addresses(&self, entries: Range<usize>) -> Range<usize> {
-        let [start, end] =
-            [entries.start, entries.end].map(|at| self.address.wrapping_add(at * self.index_bytes));
+        let [start, end] = [entries.start, entries.end]
+            .map(|at| self.address.wrapping_add(at * self.index_type.bytes));
         start..end
     }
 
@@ -90,25 +112,33 @@ impl List {
     /// The CPU must be free to read the entry's index.
     #[inline]
     pub unsafe fn index(&self, entry: usize) -> usize {
-        let address =
-            ptr::with_exposed_provenance::<u8>(self.address.wrapping_add(entry * self.index_bytes));
+        let address = ptr::with_exposed_provenance::<u8>(
+            self.address.wrapping_add(entry * self.index_type.bytes),
+        );
         // SAFETY: the caller vouches for the index, and a list is aligned.
         unsafe {
-            match self.index_bytes {
+            match self.index_type.bytes {
                 4 => address.cast::<u32>().read() as usize,
                 _ => address.cast::<usize>().read(),
             }
         }
     }
 
-    /// How far an entry is moved, or `None` if its index is out of range.
+    /// How far an entry is moved, or `None` if its index is the padding or out of range.
     ///
     /// # Safety
     /// As for `index`.
     #[inline]
     pub unsafe fn offset(&self, entry: usize) -> Option<isize> {
         // SAFETY: the caller's promise is the same.
-        let mut index = Some(unsafe { self.index(entry) }).filter(|index| *index < self.limit)?;
+        let mut index = unsafe { self.index(entry) };
+        if Some(index) == self.padding {
+            return None;
+        }
+        if index >= self.limit {
+            self.reporter.iter().for_each(|reporter| reporter.write(index as u64));
+            return None;
+        }
         let ((_, outer_stride), inner) = self.axes.split_last()?;
         let mut offset = 0;
         for (len, stride) in inner {
@@ -136,6 +166,22 @@ impl List {
 }
 
 impl Operation {
+    pub fn has_unchecked_indices(&self) -> bool {
+        self.lists.iter().flatten().any(|list| !list.is_checked())
+    }
+
+    /// This operation, with lists that write their bad indices to `report`.
+    pub fn reporting_to(&self, report: &Arc<Report>, serial: u16) -> Self {
+        let mut reporting = self.clone();
+        for side in [SRC, DST] {
+            if let Some(list) = reporting.lists[side].as_mut().filter(|list| !list.is_checked()) {
+                let reporter =
+                    Reporter::new(report.clone(), serial, side, list.index_type, list.axis_len);
+                Arc::make_mut(list).reporter = Some(reporter);
+            }
+        }
+        reporting
+    }
     /// This operation once at each pair of `starts`, of which there must be several. It must have no lists.
     pub fn repeated_at(mut self, [src, dst]: [Vec<usize>; 2]) -> Self {
         self.list_starts(DST, dst);

@@ -6,7 +6,6 @@ use gpu_memcpy_sys::{MemoryKind, Side};
 
 use super::{Transfers, View, ViewError, ViewErrorKind};
 use crate::conversion::{Conversion, MOST_CHANNELS};
-use crate::cpu;
 use crate::facts::{Claim, Claims, Memory};
 use crate::hint::{cold_path, unlikely};
 use crate::shape::{Axis, DST, Effect, Operation, SRC};
@@ -29,9 +28,9 @@ const MOST_FILL_BYTES: usize = 256;
 ///     View::of::<u16>(Operand::host_mut(&mut transposed), Layout::packed(&[3, 2])?)?,
 /// )?;
 /// // SAFETY: both sides are host slices, and any bytes make a `u16`.
-/// unsafe { copy.run_on_host() };
+/// unsafe { copy.run_on_host() }?;
 /// assert_eq!(transposed, [1, 4, 2, 5, 3, 6]);
-/// # Ok::<(), gpu_memcpy::ViewError>(())
+/// # Ok::<(), gpu_memcpy::CopyError>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct ViewCopy<'a> {
@@ -124,11 +123,13 @@ impl<'a> ViewCopy<'a> {
         claims.sides = views.map(|view| view.claim);
         let has_no_entries =
             |side: usize| selections[side].is_some_and(|selection| selection.list.limit == 0);
-        if unlikely(views[SRC].layout.is_empty() || has_no_entries(DST)) {
+        if unlikely(views[SRC].layout.is_empty()) {
             return Ok(());
         }
         let mut row_len = if matches!(effect, Effect::Copy) { element_size } else { 1 };
-        if unlikely(has_no_entries(SRC)) {
+        // An axis of length 0 has nothing to copy, but its indices must still be read, since they may be bad.
+        let has_empty_axis = has_no_entries(SRC) || has_no_entries(DST);
+        if unlikely(has_empty_axis) {
             (effect, row_len) = (Effect::Fill([0].into()), element_size);
         }
         let channel_axis = if let Effect::Convert(conversion) = &effect {
@@ -177,6 +178,17 @@ impl<'a> ViewCopy<'a> {
                     (Some(selection.list.clone()), selection.claim);
             }
         }
+        if unlikely(has_empty_axis) {
+            if let Some(selection) =
+                selections[SRC].filter(|selection| !selection.list.is_checked())
+            {
+                (operation.lists[SRC], claims.lists[SRC]) =
+                    (Some(selection.list.as_mask().into()), selection.claim);
+            }
+            if has_no_entries(DST) {
+                (operation.start[DST], claims.sides[DST]) = (0, Claim::Known(Memory::Pattern));
+            }
+        }
         operation.may_repeat = operation.lists[DST].as_ref().is_some_and(|list| !list.is_checked());
         if unlikely(!is_normal) {
             operation.normalise();
@@ -210,9 +222,7 @@ impl<'a> ViewCopy<'a> {
             if matches!(copy.effect, Effect::Convert(_)) {
                 refuse!(Unsupported, "a descriptor cannot convert elements");
             }
-            if copy.effect != Effect::Copy
-                || copy.lists.iter().flatten().any(|list| !list.is_checked())
-            {
+            if copy.has_unchecked_indices() {
                 refuse!(
                     Unsupported,
                     "a descriptor cannot read indices; use `select` in place of `select_by`"
@@ -230,23 +240,6 @@ impl<'a> ViewCopy<'a> {
             Claim::Known(_) => MemoryKind::Unified,
         });
         Ok(Transfers::of(self.operation.as_ref(), kinds))
-    }
-
-    /// Does the copy on this thread, reading every address as host memory, whatever its kind.
-    ///
-    /// If the sides [may overlap](Self::may_overlap), the copy goes through a temporary buffer of its
-    /// own size, so the result is as if the whole source had been read first.
-    ///
-    /// # Safety
-    /// Every element of the source and every index must be readable by the CPU, and every element of
-    /// the destination writable; an address given as an integer must have exposed provenance. During
-    /// the call no other thread may write any of those or read the destination's. The bytes
-    /// written must be valid for the destination's type.
-    pub unsafe fn run_on_host(&self) {
-        if let Some(operation) = &self.operation {
-            // SAFETY: the caller's promise is the same.
-            unsafe { cpu::run_with_any_overlap(operation) }
-        }
     }
 }
 

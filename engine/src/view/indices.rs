@@ -1,21 +1,21 @@
 use gpu_memcpy_sys::Operand;
 
 use super::{Layout, View, ViewError};
+use crate::report::IndexType;
 
 /// A type of index: `u32`, `i32`, `u64` or `i64`. No other crate can implement this.
 #[expect(private_bounds, reason = "the private trait seals this one")]
 pub trait Index: Copy + Integer {}
 
-trait Integer {
-    /// The bits of every negative index, read as an unsigned number, are at least this.
-    const LIMIT: usize;
+trait Integer: Into<i128> {
+    const TYPE: IndexType;
 }
 
 macro_rules! index {
     ($($type:ty),*) => {$(
         impl Index for $type {}
         impl Integer for $type {
-            const LIMIT: usize = (<$type>::MAX as usize).saturating_add(1);
+            const TYPE: IndexType = IndexType { bytes: size_of::<$type>(), is_signed: <$type>::MIN != 0 };
         }
     )*};
 }
@@ -27,8 +27,8 @@ index!(u32, i32, u64, i64);
 pub struct Indices<'a> {
     pub(super) memory: Operand<'a>,
     pub(super) count: usize,
-    pub(super) index_bytes: usize,
-    pub(super) limit: usize,
+    pub(super) index_type: IndexType,
+    pub(super) padding: Option<i128>,
 }
 
 impl<'a> Indices<'a> {
@@ -48,6 +48,15 @@ impl<'a> Indices<'a> {
                 memory.address()
             );
         }
-        Ok(Self { memory, count, index_bytes, limit: I::LIMIT })
+        Ok(Self { memory, count, index_type: I::TYPE, padding: None })
+    }
+
+    /// Lets one value mean "no entry", whether it is in range or not. A gather writes zeros for such an index, and a
+    /// scatter skips it. By default there is no padding, and every index that is out of range is an error.
+    ///
+    /// Only the value counts, not its type. Selecting fails if the indices' own type has no such value.
+    #[must_use]
+    pub fn with_padding<I: Index>(self, value: I) -> Self {
+        Self { padding: Some(value.into()), ..self }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Indices, Layout, View, ViewError, check_strides_differ, checked_bytes};
 use crate::facts::{Claim, Memory};
+use crate::report::IndexType;
 use crate::shape::{IndexSet, List, ListAxes, MOST_LIST_AXES};
 
 #[derive(Clone, Debug)]
@@ -54,14 +55,17 @@ impl<'a> View<'a> {
     /// for each index. The indices are read in stream order, like any other memory, so a captured graph
     /// reads them anew at each replay. Pageable ones have been read when the call returns.
     ///
-    /// An index outside the axes means "no entry". A gather writes zero bytes for it, and a scatter skips
-    /// it. If a scatter repeats an index, each byte of that entry comes from one of its sources. Any
-    /// entry may be chosen, so the whole view must be mapped, and all of it counts for overlap.
+    /// An index outside the axes is an error of the kind [`BadIndex`](crate::CopyErrorKind::BadIndex), unless it is
+    /// the [padding](Indices::with_padding). In both cases a gather writes zero bytes for it, and a scatter skips it.
+    ///
+    /// If a scatter repeats an index, each element of that entry comes from one of its sources. An element that has
+    /// more than 16 bytes, or is not aligned to its size, may mix the bytes of several. Any entry may be chosen, so
+    /// the whole view must be mapped, and all of it counts for overlap.
     ///
     /// # Errors
     /// The range is empty or names an axis that does not exist, the view has a selection already, or the
     /// result has more than `isize::MAX` bytes. Or the range has more than 8 axes, counting those that
-    /// continue each other as one.
+    /// continue each other as one. Or the padding is not a value of the indices' type.
     pub fn select_by(self, axes: Range<usize>, indices: Indices<'a>) -> Result<Self, ViewError> {
         self.check_no_selection()?;
         if axes.is_empty() {
@@ -90,10 +94,31 @@ impl<'a> View<'a> {
         if counted.is_empty() {
             counted.push((1, 0));
         }
-        let Indices { memory, count, index_bytes, limit } = indices;
-        let list =
-            List::new(memory.address().expose_provenance(), index_bytes, total.min(limit), counted);
-        self.with_selection(axes, count, list, Claim::Declared(memory.kind()), None)
+        let Indices { memory, count, index_type, padding } = indices;
+        let list = List::new(memory.address().expose_provenance(), index_type, total, counted);
+        let selected =
+            self.with_selection(axes, count, list, Claim::Declared(memory.kind()), None)?;
+        padding.into_iter().try_fold(selected, Self::with_padding)
+    }
+
+    /// Gives the view's indices a padding.
+    pub(crate) fn with_padding(mut self, value: i128) -> Result<Self, ViewError> {
+        let Some(selection) =
+            self.selection.as_mut().filter(|selection| !selection.list.is_checked())
+        else {
+            refuse!(Selection, "a padding needs indices; call `select_by` first");
+        };
+        let IndexType { bytes, is_signed } = selection.list.index_type;
+        let Some(bits) = selection.list.index_type.bits_of(value) else {
+            let letter = if is_signed { 'i' } else { 'u' };
+            refuse!(
+                Index,
+                "the padding {value} is not a value of the indices' type, {letter}{}",
+                8 * bytes
+            );
+        };
+        Arc::make_mut(&mut selection.list).padding = Some(bits as usize);
+        Ok(self)
     }
 
     /// Moves the indices to other memory, which must hold as many.

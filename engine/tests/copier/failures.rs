@@ -48,7 +48,10 @@ fn fail_each_call(quirks: Quirks, request: &Request) {
         drop(copier);
         rig.synchronize();
         assert!(
-            request.is_captured || failed.contains("Free") || held() == before,
+            request.is_captured
+                || failed.contains("Free")
+                || failed.contains("Destroy")
+                || held() == before,
             "{failed} left something: {request:?}"
         );
     }
@@ -115,7 +118,7 @@ fn a_module_that_lacks_a_kernel_is_unloaded() {
     let rig = &fake_rig(Quirks::default());
     fake::machine(|machine| machine.failing_functions.push("cuModuleGetFunction"));
     Request::of(Sample::transpose(50, 4), [Device; 2]).check(rig, &rig.copier()).unwrap();
-    assert_eq!(fake::machine(|machine| machine.modules), 0);
+    assert_eq!(fake::machine(|machine| machine.modules.len()), 0);
 }
 
 #[test]

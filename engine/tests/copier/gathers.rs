@@ -25,7 +25,7 @@ fn a_graph_writes_tokens_to_the_slots_of_each_replay(rig: &Rig) {
     let by_slot = Layout::packed(&[256, 8, 16, 128]).unwrap().permute(&[0, 2, 1, 3]).unwrap();
     let dst = View::of::<u16>(cache.operand(), by_slot)
         .unwrap()
-        .select_by(0..2, Indices::of::<i64>(slots.operand(), 7).unwrap())
+        .select_by(0..2, Indices::of::<i64>(slots.operand(), 7).unwrap().with_padding(-1))
         .unwrap();
     let graph = rig.capture(|| {
         copier
@@ -46,7 +46,7 @@ fn a_graph_writes_tokens_to_the_slots_of_each_replay(rig: &Rig) {
                     .copy_from_slice(&source[(token * 8 + head) * 256..][..256]);
             }
         }
-        assert!(rig.read(cache) == expected);
+        assert!(rig.read(cache) == expected && copier.check().is_ok());
     }
 }
 
@@ -128,7 +128,7 @@ fn a_sample_of_hostile_indices_stays_inside_the_view(rig: &Rig) {
             };
             let mut sample = Sample { shape, ..Sample::between(element_size, layouts) };
             sample.sides[side].selection =
-                Some(Selection::By { indices, bytes, is_signed, axes: 2 });
+                Some(Selection::By { indices, bytes, is_signed, axes: 2, padding: None });
             Request::of(sample, [Device; 2]).check(rig, &copier).unwrap();
         }
     }
@@ -143,8 +143,7 @@ fn innermost_entries(bytes: usize) -> [Sample; 4] {
     let scatter = |table: Layout, indices: Vec<i64>| {
         let shape = vec![table.shape()[0], indices.len()];
         let mut sample = Sample { selected_axis: 1, ..Sample::between(1, [packed(&shape), table]) };
-        sample.sides[1].selection =
-            Some(Selection::By { indices, bytes: 4, is_signed: true, axes: 1 });
+        sample.sides[1].selection = Some(Selection::by(indices, 4));
         sample
     };
     let spread =
@@ -181,14 +180,31 @@ fn a_repeated_index_writes_one_of_its_sources(rig: &Rig) {
     }
 }
 
+/// The emulator runs one thread after another, so it cannot tear an element. But it can refuse the stores that would.
+#[test]
+fn a_scatter_stores_each_aligned_element_whole() {
+    let rig = &fake_rig(Quirks::default());
+    let copier = rig.copier();
+    for (size, is_transposed) in
+        [2, 4, 8, 16].into_iter().flat_map(|size| [(size, false), (size, true)])
+    {
+        let (count, len) = (40, (80 << 10) / size + 1);
+        let src = Layout::packed(&[len, count]).unwrap().permute(&[1, 0]).unwrap();
+        let dst = Layout::packed(&[count, len]).unwrap();
+        let mut sample =
+            Sample::between(size, [if is_transposed { src } else { dst.clone() }, dst]);
+        sample.sides[1].selection = Some(Selection::by((0..count as i64).rev().collect(), 4));
+        let request = Request::of(sample, [Device; 2]);
+        let placed = request.place(rig);
+        fake::machine(|machine| machine.narrowest_access = Some((placed.buffers[1].address, size)));
+        placed.enqueue(&copier).unwrap();
+        placed.assert_done();
+    }
+}
+
 fn gather(count: usize, width: usize) -> Sample {
     let mut sample = Sample::between(width, [(); 2].map(|()| Layout::packed(&[count]).unwrap()));
-    sample.sides[0].selection = Some(Selection::By {
-        indices: (0..count as i64).rev().collect(),
-        bytes: 8,
-        is_signed: true,
-        axes: 1,
-    });
+    sample.sides[0].selection = Some(Selection::by((0..count as i64).rev().collect(), 8));
     sample
 }
 
@@ -282,7 +298,7 @@ fn columns_to_rows([rows, columns]: [usize; 2], count: usize) -> Sample {
     let mut sample = Sample::between(1, [Layout::packed(&[rows, count]).unwrap(), target]);
     let indices = (0..count).map(|index| (index * 7919 % (columns + 2)) as i64 - 1).collect();
     (sample.selected_axis, sample.sides[0].layout) = (1, Layout::packed(&[rows, columns]).unwrap());
-    sample.sides[0].selection = Some(Selection::By { indices, bytes: 4, is_signed: true, axes: 1 });
+    sample.sides[0].selection = Some(Selection::by(indices, 4));
     sample
 }
 

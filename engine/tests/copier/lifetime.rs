@@ -2,28 +2,27 @@
 
 use crate::fake::{self, Kind, Quirks};
 use crate::platforms::{Gate, fake_rig};
+use crate::streams::requests_with_buffers;
 use crate::support::Memory::*;
 use crate::support::{Request, Rig, Sample};
 
 // On HIP, a stream that a host function holds up keeps all others from finishing.
+tests!([fake, nvidia, hip]: the_device_may_be_reset_between_two_copiers);
 tests!([fake, nvidia]: a_drop_waits_for_its_own_copies_only, a_new_context_gets_nothing_of_an_ended_one);
 
 fn staged() -> Request {
     Request::of(Sample::rows(4, 1 << 18, 16), [Pageable, Device])
 }
 
-fn pinned_bytes() -> usize {
-    fake::machine(|machine| machine.memory.bytes_of(|kind| matches!(kind, Kind::Pinned { .. })))
+/// This leaves out the few pages of cells.
+fn pinned_mebibytes() -> usize {
+    fake::machine(|machine| {
+        machine.memory.bytes_of(|kind| matches!(kind, Kind::Pinned { .. })) >> 20
+    })
 }
 
 fn a_drop_waits_for_its_own_copies_only(rig: &Rig) {
-    let (requests, other) = (
-        [
-            staged(),
-            Request { is_in_place: true, ..Request::of(Sample::transpose(100, 4), [Device; 2]) },
-        ],
-        rig.with_new_stream(),
-    );
+    let (requests, other) = (requests_with_buffers(), rig.with_new_stream());
     requests.iter().for_each(|request| request.check(rig, &rig.copier()).unwrap());
     let (copier, all) = (rig.copier(), requests.each_ref().map(|request| request.place(rig)));
     // Gates of different streams may run one at a time, so the brief one comes first.
@@ -50,42 +49,61 @@ fn a_new_context_gets_nothing_of_an_ended_one(rig: &Rig) {
     }
 }
 
+fn the_device_may_be_reset_between_two_copiers(rig: &Rig) {
+    let mut rig = rig.clone();
+    for _ in 0..2 {
+        requests_with_buffers()
+            .iter()
+            .for_each(|request| request.check(&rig, &rig.copier()).unwrap());
+        rig = rig.after_reset();
+    }
+}
+
 #[test]
-fn a_contexts_copiers_share_one_module_and_hand_on_their_slots() {
-    let rig = &fake_rig(Quirks::default());
+fn a_copier_that_was_made_on_a_full_gpu_gets_its_kernels_later() {
+    let (rig, request) =
+        (&fake_rig(Quirks::default()), Request::of(Sample::transpose(100, 4), [Device; 2]));
+    let placed = request.place(rig);
+    fake::machine(|machine| machine.quirks.is_full = true);
+    let copier = rig.copier();
+    assert_eq!(placed.route(&copier), "Indirect(JitFailed(CUDA_ERROR_OUT_OF_MEMORY))");
+    fake::machine(|machine| machine.quirks.is_full = false);
+    assert_eq!(placed.route(&copier), "Kernel");
+}
+
+/// CUDA 11.8 has no IDs for contexts and streams.
+#[test]
+fn a_contexts_copiers_share_one_module_and_their_slots() {
+    let rig = &fake_rig(Quirks::default()).without(&["cuCtxGetId", "cuStreamGetId"]);
     let calls = fake::calls_of(|| (0..5).for_each(|_| staged().check(rig, &rig.copier()).unwrap()));
-    assert_eq!(
-        ["cuModuleLoadData", "cuMemAllocHost_v2"].map(|function| fake::count(&calls, function)),
-        [1, 1]
-    );
+    assert_eq!((fake::count(&calls, "cuModuleLoadData"), pinned_mebibytes()), (1, 4));
     assert_eq!(fake::machine(|machine| machine.streams.events.len()), 0);
 }
 
 #[test]
 fn dropped_copiers_leave_at_most_64_mib_pinned() {
     let rig = &fake_rig(Quirks::default());
-    let copiers = [(); 20].map(|()| rig.copier());
-    copiers.iter().for_each(|copier| staged().check(rig, copier).unwrap());
-    assert_eq!(pinned_bytes(), 80 << 20);
-    drop(copiers);
-    assert_eq!(pinned_bytes(), 64 << 20);
-}
-
-#[test]
-fn a_driver_without_context_ids_keeps_nothing_for_later_copiers() {
-    let rig = &fake_rig(Quirks::default()).without(&["cuCtxGetId"]);
-    staged().check(rig, &rig.copier()).unwrap();
-    assert_eq!(pinned_bytes(), 0);
-}
-
-#[test]
-fn a_slot_that_cannot_be_waited_for_is_never_freed() {
-    let (rig, request) = (&fake_rig(Quirks::default()).without(&["cuCtxGetId"]), staged());
-    let (copier, placed) = (rig.copier(), request.place(rig));
-    placed.enqueue(&copier).unwrap();
-    fake::machine(|machine| machine.failing_functions.push("cuEventSynchronize"));
+    let (copier, request) =
+        (rig.copier_with(|options| options.staging_bytes = 256 << 20), staged());
+    let placed = request.place(rig);
+    (0..80).for_each(|_| placed.enqueue(&copier).unwrap());
+    assert_eq!(pinned_mebibytes(), 80);
+    placed.assert_done();
     drop(copier);
-    assert_eq!(pinned_bytes(), 4 << 20);
+    assert_eq!(pinned_mebibytes(), 64);
+}
+
+#[test]
+fn a_buffer_that_cannot_be_waited_for_is_never_freed() {
+    let (rig, [_, in_place]) = (&fake_rig(Quirks::default()), requests_with_buffers());
+    let (copier, placed) = (rig.copier(), in_place.place(rig));
+    placed.enqueue(&copier).unwrap();
+    fake::machine(|machine| machine.failing_functions.push("cuStreamQuery"));
+    drop(copier);
+    assert_eq!(
+        fake::machine(|machine| machine.memory.bytes_of(|kind| kind == Kind::Pool)),
+        1 << 20
+    );
     placed.assert_done();
 }
 
@@ -98,5 +116,5 @@ fn small_uploads_on_a_blocked_stream_share_one_block() {
     let (copier, placed, gate) = (rig.copier(), request.place(rig), Gate::close(rig));
     let calls = fake::calls_of(|| (0..2000).for_each(|_| placed.enqueue(&copier).unwrap()));
     gate.open();
-    assert!(pinned_bytes() == 4 << 20 && calls.len() < 20 * 2000, "{}", calls.len());
+    assert!(pinned_mebibytes() == 4 && calls.len() < 20 * 2000, "{}", calls.len());
 }

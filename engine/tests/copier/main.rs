@@ -8,6 +8,8 @@ mod fake;
 #[macro_use]
 mod platforms;
 
+mod backlog;
+mod bad_indices;
 mod batches;
 mod conversions;
 mod failures;
@@ -19,5 +21,7 @@ mod memory;
 mod order;
 mod other_gpus;
 mod overlap;
+mod programs;
 mod random;
 mod routes;
+mod streams;

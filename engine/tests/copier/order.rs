@@ -111,21 +111,21 @@ fn pageable_memory_is_done_with_on_return(rig: &Rig) {
 }
 
 fn a_small_upload_does_not_wait(rig: &Rig) {
-    for copier in [rig.copier(), rig.copier_with(|options| options.staging_bytes = 0)] {
-        for shape in [
-            Sample::rows(100, 1, 100),
-            Sample::rows(1 << 20, 1, 1 << 20),
-            Sample::rows(4, 500, 1 << 16),
-            Sample::transpose(512, 4),
-        ] {
-            let request = Request::of(shape, [Pageable, Device]);
-            request.check(rig, &copier).unwrap();
-            let (placed, gate) = (request.place(rig), Gate::close(rig));
-            placed.enqueue(&copier).unwrap();
-            placed.clear_pageable_sources();
-            gate.open();
-            placed.assert_done();
-        }
+    let copier = rig.copier();
+    for shape in [
+        Sample::rows(100, 1, 100),
+        Sample::rows(100_000, 1, 100_000),
+        Sample::rows(1 << 20, 1, 1 << 20),
+        Sample::rows(4, 500, 1 << 16),
+        Sample::transpose(512, 4),
+    ] {
+        let request = Request::of(shape, [Pageable, Device]);
+        request.check(rig, &copier).unwrap();
+        let (placed, gate) = (request.place(rig), Gate::close(rig));
+        (0..5).for_each(|_| placed.enqueue(&copier).unwrap());
+        placed.clear_pageable_sources();
+        gate.open();
+        placed.assert_done();
     }
 }
 
@@ -252,12 +252,15 @@ fn with_all_slots_busy_narrow_rows_are_still_packed() {
         rig.copier_with(|options| options.staging_bytes = 2 << 20),
         Request::pitched(Sample::rows(3, 340_000, 4), memories),
     );
-    let (all, gate) = ([(); 10].map(|()| request.place(rig)), Gate::close(rig));
-    let calls = fake::calls_of(|| all.iter().for_each(|placed| placed.enqueue(&copier).unwrap()));
+    let (all, others) =
+        ([(); 10].map(|()| request.place(rig)), [(); 2].map(|()| rig.with_new_stream()));
+    let blocked = others.each_ref().map(|other| request.place(other));
+    let calls = fake::calls_of(|| {
+        blocked.iter().chain(&all).for_each(|placed| placed.enqueue(&copier).unwrap())
+    });
     assert_eq!(all[0].route(&copier), "Indirect(StagingBusy)");
-    gate.open();
     assert!(
-        fake::count(&calls, "cuMemAllocHost_v2") == 2
+        fake::count(&calls, "cuMemHostAlloc") == 2
             && fake::count(&calls, "cuMemcpy3DAsync_v2") < 20,
         "{calls:?}"
     );

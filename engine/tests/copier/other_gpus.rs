@@ -5,9 +5,10 @@ use std::thread;
 use crate::fake::{self, Quirks};
 use crate::platforms::fake_rig;
 use crate::support::Memory::*;
-use crate::support::{Request, Rig, Sample};
+use crate::support::{Request, Rig, Sample, Selection};
 
 tests!([fake, nvidia, hip]: any_view_copies_between_two_of_them, a_stream_may_be_another_ones);
+tests!([hip]: a_long_scatter_to_another_gpu_is_right);
 tests!([fake, nvidia]: a_thread_with_no_context_gets_kernels_and_keeps_none);
 
 fn any_view_copies_between_two_of_them(rig: &Rig) {
@@ -28,6 +29,19 @@ fn any_view_copies_between_two_of_them(rig: &Rig) {
             Request::of(shape, memories).check(rig, &copier).unwrap();
         }
     }
+}
+
+/// Each entry is a copy of the vendor's. HIP 7.2 overflows its stack if too many of them are pending.
+fn a_long_scatter_to_another_gpu_is_right(rig: &Rig) {
+    let count = 150_000;
+    let mut scatter =
+        Sample::between(37, [(); 2].map(|()| gpu_memcpy::Layout::packed(&[count]).unwrap()));
+    scatter.sides[1].selection =
+        Some(Selection::Checked((0..count).map(|index| index * 7919 % count).collect()));
+    let request = Request::of(scatter, [Pinned, OtherDevice]);
+    request.check(rig, &rig.copier()).unwrap();
+    let captured = Request { is_captured: true, ..request }.check(rig, &rig.copier());
+    assert_eq!(captured.unwrap_err().kind, gpu_memcpy::CopyErrorKind::Capture);
 }
 
 fn a_stream_may_be_another_ones(rig: &Rig) {

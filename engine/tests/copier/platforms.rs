@@ -38,7 +38,7 @@ macro_rules! tests {
 pub fn fake_rig(quirks: Quirks) -> Rig {
     let join = fake::start(quirks);
     let mut rig = Rig::new(Library::Cuda(fake::driver())).unwrap();
-    rig.imitation = Some(join);
+    (rig.imitation, rig.watcher) = (Some(join), Some(fake::watch as _));
     rig
 }
 

@@ -5,7 +5,7 @@ use gpu_memcpy::{Layout, Options, Scalar};
 
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
-use crate::support::Memory::{Device, OtherDevice, OtherPinned, Pageable, WriteCombined};
+use crate::support::Memory::{Device, OtherDevice, Pageable, WriteCombined};
 use crate::support::{Effect, Request, Rig, Sample, Selection};
 
 tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right, small_transposes_are_right, large_copies_of_small_words_are_right);
@@ -35,16 +35,14 @@ fn check_requests(rig: &Rig, mut rng: Rng, count: usize, most_bits: u32) {
             if rng.u8(..4) == 0 { rng.u32(18..=most_bits) } else { rng.u32(..=18) },
         );
         // With no kernels, the driver may take a call for each element.
-        let request = Request::random(&mut rng, 1 << if copier == 2 { bits.min(14) } else { bits });
-        // With no kernels, such a graph has copies on which HIP 7.2 crashes.
-        if rig.is_hip()
-            && copier == 2
-            && request.is_captured
-            && request.memories.iter().any(|memory| matches!(memory, OtherDevice | OtherPinned))
-        {
-            continue;
+        let mut request =
+            Request::random(&mut rng, 1 << if copier == 2 { bits.min(14) } else { bits });
+        if rng.bool() {
+            request.samples.iter_mut().for_each(Sample::forget_padding);
         }
-        refused += usize::from(request.check(rig, &copiers[copier]).is_err());
+        // Without a kernel, HIP cannot capture many copies, or some copies of another GPU's memory.
+        let may_be_refused = rig.is_hip() && (copier == 2 || request.memories[1] == OtherDevice);
+        refused += usize::from(request.check(rig, &copiers[copier]).is_err() && !may_be_refused);
     }
     assert!(refused <= count / 50, "{refused} were refused");
 }

@@ -57,8 +57,7 @@ fn a_graph_leaves_the_pinned_memory_of_another_context_to_a_kernel() {
         // The indices of so large a gather are first brought to the device.
         let mut gather = Sample::between(4096, [(); 2].map(|()| Layout::packed(&[64]).unwrap()));
         let indices = (0..64).rev().collect();
-        gather.sides[0].selection =
-            Some(Selection::By { indices, bytes: 4, is_signed: false, axes: 1 });
+        gather.sides[0].selection = Some(Selection::by(indices, 4));
         let request =
             Request { is_captured: true, index_memory: memory, ..Request::of(gather, [Device; 2]) };
         let calls = fake::calls_of(|| request.check(rig, &rig.copier()).unwrap());

@@ -53,15 +53,22 @@ fn selections_touch_only_their_elements(machine: &Machine) {
         [2, 1, 0, 0, 6, 5]
     );
 
-    let indices = stream.clone_htod(&[5_i64, -1, 0, 6]).unwrap();
+    let indices = stream.clone_htod(&[5_i64, -1, 0, -1]).unwrap();
     assert_eq!(
         copier
-            .to_vec(&stream, Source::new(&buffer, packed(&[6, 2])).select_by(0..1, &indices))
+            .to_vec(
+                &stream,
+                Source::new(&buffer, packed(&[6, 2])).select_by(0..1, &indices).with_padding(-1)
+            )
             .unwrap(),
         [1, 2, 0, 0, 1, 2, 0, 0]
     );
     copier
-        .fill(&stream, Target::new(&mut buffer, packed(&[2, 3])).select_by(0..2, &indices), 9)
+        .fill(
+            &stream,
+            Target::new(&mut buffer, packed(&[2, 3])).select_by(0..2, &indices).with_padding(-1),
+            9,
+        )
         .unwrap();
     assert_eq!(stream.clone_dtoh(&buffer).unwrap()[..7], [9, 2, 3, 4, 5, 9, 5]);
 

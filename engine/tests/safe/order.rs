@@ -15,7 +15,10 @@ tests!(
 );
 tests!(
     threads_take_turns_on_their_default_streams,
-    one_stream_never_switches_the_context_to_events
+    the_null_stream_never_switches_the_context_to_events,
+    cudarcs_own_calls_follow_a_read_on_another_stream,
+    cudarcs_own_calls_on_default_streams_keep_their_order,
+    a_bad_index_is_an_error
 );
 tests!(the_cpu_never_sees_pinned_memory_half_done, buffers_of_another_context_are_kept_in_order);
 tests!(
@@ -77,9 +80,9 @@ fn a_write_follows_every_reader(machine: &Machine) {
 
 fn readers_do_not_wait_for_each_other(machine: &Machine) {
     let copier = machine.copier();
-    let [slow, fast] = [(); 2].map(|()| copier.context().new_stream().unwrap());
+    let [own, slow, fast] = [(); 3].map(|()| copier.context().new_stream().unwrap());
     let (original, [mut first, mut second]) = (
-        fast.clone_htod(&matrix()).unwrap(),
+        own.clone_htod(&matrix()).unwrap(),
         [(); 2].map(|()| fast.alloc_zeros::<u32>(SIDE * SIDE).unwrap()),
     );
     // A kernel's first launch may wait for all streams.
@@ -113,13 +116,73 @@ fn threads_take_turns_on_their_default_streams(machine: &Machine) {
     }
 }
 
-fn one_stream_never_switches_the_context_to_events(machine: &Machine) {
+fn the_null_stream_never_switches_the_context_to_events(machine: &Machine) {
     let copier = machine.copier();
-    for stream in [copier.context().default_stream(), copier.context().per_thread_stream()] {
-        let buffer = copier.contiguous(&stream, Source::new(&matrix(), columns())).unwrap();
-        assert!(copier.to_vec(&stream, Source::new(&buffer, rows())).unwrap() == transposed());
-    }
+    let stream = copier.context().default_stream();
+    let buffer = copier.contiguous(&stream, Source::new(&matrix(), columns())).unwrap();
+    assert!(copier.to_vec(&stream, Source::new(&buffer, rows())).unwrap() == transposed());
     assert!(!copier.context().is_in_multi_stream_mode());
+}
+
+fn cudarcs_own_calls_follow_a_read_on_another_stream(machine: &Machine) {
+    let copier = machine.copier();
+    let [own, slow] = [(); 2].map(|()| copier.context().new_stream().unwrap());
+    let mut original = own.clone_htod(&matrix()).unwrap();
+    machine.delay(&slow, 50);
+    let ours = copier.contiguous(&slow, Source::new(&original, columns())).unwrap();
+    let _theirs = own.clone_dtod(&original).unwrap();
+    own.memset_zeros(&mut original).unwrap();
+    own.synchronize().unwrap();
+    assert!(slow.clone_dtoh(&ours).unwrap() == transposed());
+}
+
+fn cudarcs_own_calls_on_default_streams_keep_their_order(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().per_thread_stream();
+    let mut buffer = copier.context().default_stream().clone_htod(&matrix()).unwrap();
+    machine.delay(&stream, 50);
+    stream.memset_zeros(&mut buffer).unwrap();
+    assert!(
+        machine.on_new_thread(|| copier.to_vec::<u32>(&stream, &buffer).unwrap())
+            == [0; SIDE * SIDE]
+    );
+
+    // Another thread drops a source that a copy has yet to read, and its memory is used again.
+    let copier = machine.copier();
+    let stream = copier.context().per_thread_stream();
+    let source = stream.clone_htod(&matrix()).unwrap();
+    machine.delay(&stream, 50);
+    let copied = copier.contiguous(&stream, Source::new(&source, columns())).unwrap();
+    machine.on_new_thread(|| {
+        copier.context().bind_to_thread().unwrap();
+        drop(source);
+        let _reused = stream.alloc_zeros::<u32>(SIDE * SIDE).unwrap();
+        stream.synchronize().unwrap();
+    });
+    assert!(stream.clone_dtoh(&copied).unwrap() == transposed());
+}
+
+fn a_bad_index_is_an_error(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let (table, ids) =
+        (stream.clone_htod(&[10_u32, 20]).unwrap(), stream.clone_htod(&[1_i64, -1]).unwrap());
+    let gather = || Source::<u32>::from(&table).select_by(0..1, &ids);
+    let details = |error| match error {
+        Error::Copy(error) => {
+            error.bad_index().map(|bad| (bad.value, bad.axis_len, bad.is_of_earlier_copy))
+        }
+        _ => None,
+    };
+    assert_eq!(copier.to_vec(&stream, gather().with_padding(-1)).unwrap(), [20, 0]);
+    assert_eq!(details(copier.to_vec(&stream, gather()).unwrap_err()), Some((-1, 2, false)));
+
+    let rows = copier.contiguous(&stream, gather()).unwrap();
+    assert_eq!(details(copier.to_vec::<u32>(&stream, &rows).unwrap_err()), Some((-1, 2, true)));
+    assert_eq!(copier.to_vec::<u32>(&stream, &rows).unwrap(), [20, 0]);
+    copier.contiguous(&stream, gather()).unwrap();
+    stream.synchronize().unwrap();
+    assert!(copier.check().is_err() && copier.check().is_ok());
 }
 
 fn the_cpu_never_sees_pinned_memory_half_done(machine: &Machine) {

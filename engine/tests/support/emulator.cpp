@@ -12,7 +12,7 @@
 
 // Addresses that a kernel may use. They are sorted.
 struct Allowed {
-    unsigned long long start, end;
+    unsigned long long start, end, narrowest_access;
 };
 
 // A fake driver may tag addresses above these bits, so that the CPU cannot use them.
@@ -49,7 +49,8 @@ static void *checked(unsigned long long address, size_t size) {
     if (!holds(state.recent[0]))
         state.recent[0] =
             std::partition_point(state.first, state.end, [&](Allowed span) { return span.end <= address; });
-    if (holds(state.recent[0]) && address % size == 0) return (void *)(address & ADDRESS_BITS);
+    if (holds(state.recent[0]) && address % size == 0 && size >= state.recent[0]->narrowest_access)
+        return (void *)(address & ADDRESS_BITS);
     state.faults++;
     return ignored;
 }

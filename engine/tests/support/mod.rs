@@ -15,5 +15,5 @@ pub use copier::{Copier, Error};
 pub use layouts::{random_layout, random_shape};
 pub use numbers::{convert, random_numbers};
 pub use request::{Placed, Request};
-pub use rig::{Buffer, Graph, Library, Memory, PAGE, Rig, random_bytes};
+pub use rig::{Buffer, Graph, Library, Memory, PAGE, Rig, StreamKind, random_bytes};
 pub use sample::{Effect, SCALARS, Sample, Selection, Side};

@@ -171,7 +171,7 @@ impl Request {
         Placed { rig, request: self, buffers, parts, index_buffer, before }
     }
 
-    /// Does the request, and compares every byte. Only a capture may be refused.
+    /// Does the request, and compares every byte and any bad index. Only a capture may be refused.
     #[track_caller]
     pub fn check(&self, rig: &Rig, copier: &Copier) -> Result<(), Error> {
         let (placed, mut result) = (self.place(rig), Ok(()));
@@ -186,10 +186,20 @@ impl Request {
         {
             return result;
         }
-        assert_eq!(result, Ok(()), "{self:?}");
+        let has_waited = self.memories[1] == Pageable && !self.is_captured;
+        let bad_indices: Vec<_> = self.samples.iter().flat_map(Sample::bad_indices).collect();
+        assert_eq!(result.is_err(), has_waited && !bad_indices.is_empty(), "{result:?}: {self:?}");
         placed.clear_pageable_sources();
         placed.assert_done();
-        result
+        match result.and_then(|()| copier.check()).map_err(|error| error.bad_index.ok_or(error)) {
+            Ok(()) => assert_eq!(bad_indices, [], "{self:?}"),
+            Err(Ok(bad)) => {
+                assert!(bad_indices.contains(&(bad.value, bad.axis_len)), "{bad:?}: {self:?}")
+            }
+            Err(Err(error)) => panic!("{error:?}: {self:?}"),
+        }
+        assert_eq!(copier.check(), Ok(()), "{self:?}");
+        Ok(())
     }
 }
 
@@ -211,13 +221,7 @@ impl Placed<'_> {
     }
 
     pub fn transfer(&self, index: usize) -> Transfer<'static> {
-        let sample = &self.request.samples[index];
-        let first = |side: usize| {
-            self.parts[index][side]
-                .0
-                .from(sample.sides[side].layout.offset() * sample.sides[side].element_size)
-        };
-        sample.transfer([0, 1].map(|side| first(side).operand()))
+        self.request.samples[index].transfer_in(self.parts[index].map(|part| part.0))
     }
 
     /// Describes the copies, and makes the call.

@@ -55,6 +55,23 @@ impl Memory {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StreamKind {
+    Null,
+    Legacy,
+    PerThread,
+    Blocking,
+    NonBlocking,
+}
+
+impl StreamKind {
+    pub const ALL: [Self; 5] =
+        [Self::Null, Self::Legacy, Self::PerThread, Self::Blocking, Self::NonBlocking];
+}
+
+/// Runs a call of the engine, which gets this stream or none, and fails if the call misuses a stream.
+pub type Watcher = fn(Option<usize>, &mut dyn FnMut());
+
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer {
     pub memory: Memory,
@@ -100,6 +117,7 @@ pub struct Rig {
     pub stream: usize,
     /// This is set if the GPU is an imitation. It lets the calling thread use that one.
     pub imitation: Option<Arc<dyn Fn() + Send + Sync>>,
+    pub watcher: Option<Watcher>,
     neighbour: Arc<OnceLock<Rig>>,
 }
 
@@ -112,6 +130,7 @@ impl Rig {
             context: 0,
             stream: 0,
             imitation: None,
+            watcher: None,
             neighbour: Arc::default(),
         };
         match rig.status_of(&["cuInit", "hipInit"], &[0]) {
@@ -160,7 +179,47 @@ impl Rig {
     /// This works on any thread, and makes the context current there.
     pub fn with_new_stream(&self) -> Self {
         self.make_current();
-        Self { stream: ask!(self, cuStreamCreate | hipStreamCreateWithFlags(1)), ..self.clone() }
+        self.on(StreamKind::NonBlocking)
+    }
+
+    /// The same rig with a default stream, or with a new one.
+    pub fn on(&self, kind: StreamKind) -> Self {
+        let stream = match kind {
+            StreamKind::Blocking => ask!(self, cuStreamCreate | hipStreamCreateWithFlags(0)),
+            StreamKind::NonBlocking => ask!(self, cuStreamCreate | hipStreamCreateWithFlags(1)),
+            default => default as usize,
+        };
+        Self { stream, ..self.clone() }
+    }
+
+    /// A default stream stays.
+    pub fn destroy_stream(&self) {
+        if self.stream > StreamKind::PerThread as usize {
+            call!(self, cuStreamDestroy_v2 | hipStreamDestroy(self.stream));
+        }
+    }
+
+    /// Resets the device, which ends all of its streams and memory.
+    pub fn after_reset(&self) -> Self {
+        call!(self, cuDevicePrimaryCtxReset_v2 | hipDeviceReset(self.gpu));
+        if !self.is_hip() {
+            assert_eq!(ask!(self, cuDevicePrimaryCtxRetain(self.gpu)), self.context);
+        }
+        self.with_new_stream()
+    }
+
+    /// Makes calls of the test's own in a way that spoils no other thread's capture.
+    pub fn relaxed(&self, calls: impl FnOnce(&Self)) {
+        let mut mode = 2_u32;
+        call!(
+            self,
+            cuThreadExchangeStreamCaptureMode | hipThreadExchangeStreamCaptureMode(&raw mut mode)
+        );
+        calls(self);
+        call!(
+            self,
+            cuThreadExchangeStreamCaptureMode | hipThreadExchangeStreamCaptureMode(&raw mut mode)
+        );
     }
 
     /// A new context on the second GPU, or else on the same one. HIP has no contexts, so with one GPU it is the same.

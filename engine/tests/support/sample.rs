@@ -6,7 +6,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use gpu_memcpy::{Conversion, Indices, Layout, Operand, Scalar, Transfer, View, ViewCopy};
 
-use super::{convert, random_layout, random_shape};
+use super::{Buffer, convert, random_layout, random_shape};
 
 pub const SCALARS: [Scalar; 7] =
     [Scalar::U8, Scalar::I8, Scalar::U16, Scalar::I16, Scalar::F16, Scalar::BF16, Scalar::F32];
@@ -37,7 +37,20 @@ pub enum Selection {
         bytes: usize,
         is_signed: bool,
         axes: usize,
+        padding: Option<i64>,
     },
+}
+
+impl Selection {
+    /// Signed indices of this size that count one axis, with no padding.
+    pub fn by(indices: Vec<i64>, bytes: usize) -> Self {
+        Self::By { indices, bytes, is_signed: true, axes: 1, padding: None }
+    }
+}
+
+/// An index as its own type reads it.
+fn value_of(index: i64, bytes: usize, is_signed: bool) -> i128 {
+    if is_signed { index.into() } else { i128::from(index) & ((1 << (8 * bytes)) - 1) }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,8 +95,10 @@ impl Side {
             Some(Selection::Checked(indices)) if axis == selected_axis => {
                 Some(indices[index] as isize * strides[axis])
             }
-            Some(Selection::By { indices, axes, .. }) if axis == selected_axis => {
-                let mut left = usize::try_from(indices[index]).ok()?;
+            Some(Selection::By { indices, axes, padding, .. }) if axis == selected_axis => {
+                let mut left = usize::try_from(indices[index])
+                    .ok()
+                    .filter(|_| Some(indices[index]) != *padding)?;
                 let step = |counted: usize| {
                     let step = left % shape[counted];
                     left /= shape[counted];
@@ -217,6 +232,40 @@ impl Sample {
         .unwrap()
     }
 
+    /// The same, where each buffer starts at position 0 of its layout.
+    pub fn transfer_in(&self, buffers: [Buffer; 2]) -> Transfer<'static> {
+        let first = |side: usize| self.sides[side].layout.offset() * self.sides[side].element_size;
+        self.transfer([0, 1].map(|side| buffers[side].from(first(side)).operand()))
+    }
+
+    /// Each index that is out of range and is not the padding, with the length of its axis.
+    pub fn bad_indices(&self) -> Vec<(i128, usize)> {
+        let of_side = |Side { layout, selection, .. }: &Side| {
+            let Some(Selection::By { indices, bytes, is_signed, axes, padding }) = selection else {
+                return Vec::new();
+            };
+            let len: usize = layout.shape()[self.selected_axis..][..*axes].iter().product();
+            let bad = indices
+                .iter()
+                .filter(|index| Some(**index) != *padding && !(0..len as i64).contains(index));
+            bad.map(|index| (value_of(*index, *bytes, *is_signed), len)).collect()
+        };
+        self.sides[usize::from(matches!(self.effect, Effect::Fill(_)))..]
+            .iter()
+            .flat_map(of_side)
+            .collect()
+    }
+
+    /// Makes the indices bad that were the padding. One that is in range could repeat another, so it stays the padding.
+    pub fn forget_padding(&mut self) {
+        for Side { layout, selection, .. } in &mut self.sides {
+            if let Some(Selection::By { padding, axes, .. }) = selection {
+                let len: usize = layout.shape()[self.selected_axis..][..*axes].iter().product();
+                padding.take_if(|padding| !(0..len as i64).contains(padding));
+            }
+        }
+    }
+
     /// The bytes that a side's buffer needs.
     pub fn len(&self, side: usize) -> usize {
         let Side { element_size, layout, skipped, .. } = &self.sides[side];
@@ -236,13 +285,18 @@ impl Sample {
         match selection {
             None => view,
             Some(Selection::Checked(indices)) => view.select(axis, indices).unwrap(),
-            Some(Selection::By { bytes, is_signed, axes, .. }) => {
+            Some(Selection::By { bytes, is_signed, axes, padding, .. }) => {
                 let of = [
                     [Indices::of::<u32>, Indices::of::<i32>],
                     [Indices::of::<u64>, Indices::of::<i64>],
                 ][bytes / 8][usize::from(*is_signed)];
-                view.select_by(axis..axis + axes, of(indices.unwrap(), self.shape[axis]).unwrap())
-                    .unwrap()
+                let indices = of(indices.unwrap(), self.shape[axis]).unwrap();
+                let indices = match padding.map(|padding| value_of(padding, *bytes, *is_signed)) {
+                    Some(value @ 0..) => indices.with_padding(value as u64),
+                    Some(value) => indices.with_padding(value as i64),
+                    None => indices,
+                };
+                view.select_by(axis..axis + axes, indices).unwrap()
             }
         }
     }
@@ -363,14 +417,21 @@ fn random_selection(
     if inner > 1 {
         whole.splice(axis..=axis, [whole[axis] / inner, inner]);
     }
-    let outside: &[i64] = if bytes == 4 {
-        &[-1, limit, i32::MAX.into(), i32::MIN.into()]
+    let paddings: &[i64] = if bytes == 4 {
+        &[-1, 0, limit, i32::MAX.into(), i32::MIN.into()]
     } else {
-        &[-1, limit, 1 << 32, i64::MAX, i64::MIN]
+        &[-1, limit - 1, limit, 1 << 32, i64::MAX, i64::MIN]
     };
+    let padding = *rng.choice(paddings).unwrap();
     let indices = indices
         .into_iter()
-        .map(|index| if rng.u8(..8) == 0 { *rng.choice(outside).unwrap() } else { index as i64 })
+        .map(|index| if rng.u8(..8) == 0 { padding } else { index as i64 })
         .collect();
-    Selection::By { indices, bytes, is_signed: rng.bool(), axes: 1 + usize::from(inner > 1) }
+    Selection::By {
+        indices,
+        bytes,
+        is_signed: rng.bool(),
+        axes: 1 + usize::from(inner > 1),
+        padding: Some(padding),
+    }
 }

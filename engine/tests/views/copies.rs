@@ -46,7 +46,8 @@ fn run_on_host_and_transfers_equal_a_plain_loop() {
         sample.apply(&source, &mut expected);
         unsafe {
             on_host(&sample, [source.as_mut_ptr(), direct.as_mut_ptr()], &indices).run_on_host()
-        };
+        }
+        .unwrap();
         assert!(direct == expected, "{sample:?}");
         let transfers =
             on_host(&sample, [source.as_mut_ptr(), in_parts.as_mut_ptr()], &indices).transfers();
@@ -79,7 +80,7 @@ fn in_one_buffer_overlap_is_never_missed_and_reads_the_source_first() {
         let has_selection = sample.sides.iter().any(|side| side.selection.is_some());
         assert!(copy.may_overlap() == shares || has_selection && !shares, "{sample:?}");
         direct += usize::from(has_selection && !copy.may_overlap());
-        unsafe { copy.run_on_host() };
+        unsafe { copy.run_on_host() }.unwrap();
         sample.apply(&before, &mut expected);
         assert!(buffer == expected, "{sample:?}");
     }
@@ -100,7 +101,7 @@ fn a_gather_from_no_entries_writes_zeros() {
     let (nothing, mut target) = ([0_u16; 0], [7_u16; 4]);
     let src = View::of::<u16>(Operand::host(&nothing), Layout::packed(&[0, 2]).unwrap()).unwrap();
     let src = src.select_by(0..1, Indices::of::<i32>(Operand::host(&[0, -1]), 2).unwrap()).unwrap();
-    unsafe {
+    let result = unsafe {
         ViewCopy::new(
             src,
             View::of::<u16>(Operand::host_mut(&mut target), Layout::packed(&[2, 2]).unwrap())
@@ -109,7 +110,7 @@ fn a_gather_from_no_entries_writes_zeros() {
         .unwrap()
         .run_on_host()
     };
-    assert_eq!(target, [0; 4]);
+    assert_eq!((target, result.unwrap_err().bad_index().unwrap().axis_len), ([0; 4], 0));
 }
 
 #[test]

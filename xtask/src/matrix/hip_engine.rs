@@ -44,7 +44,17 @@ pub fn check(matrix: &mut Matrix) {
         }
     });
 
-    for (version, library) in [("6.3", sets::hip_6_3 as sets::Fetch), ("7.2", sets::hip_7_2)] {
+    // The last two of these repeat only the tests that their flags bear on.
+    for (version, library, tests) in [
+        ("6.3", sets::hip_6_3 as sets::Fetch, "on_hip"),
+        ("7.2", sets::hip_7_2, "on_hip"),
+        (
+            "6.3 --one-gpu --like-windows",
+            sets::hip_6_3,
+            "streams:: lifetime:: programs:: bad_indices::",
+        ),
+        ("7.2 --one-gpu", sets::hip_7_2, "streams:: lifetime:: programs::"),
+    ] {
         matrix.row(
             "the engine, from the kernels' source",
             &format!("HIP {version}"),
@@ -54,7 +64,7 @@ pub fn check(matrix: &mut Matrix) {
                 shell::tests_passed(&cargo_on_hip(
                     version,
                     TESTS,
-                    "--ignored on_hip --skip no_code",
+                    &format!("--ignored {tests} --skip on_gpu --skip no_code"),
                 )?)
             },
         );

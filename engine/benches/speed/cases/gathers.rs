@@ -26,12 +26,7 @@ fn selecting(
         ..Sample::between(element_size, [packed(&shape), packed(table)])
     };
     // PyTorch scatters only by 64-bit indices.
-    sample.sides[1].selection = Some(Selection::By {
-        indices,
-        bytes: if is_scatter { 8 } else { 4 },
-        is_signed: true,
-        axes: 1,
-    });
+    sample.sides[1].selection = Some(Selection::by(indices, if is_scatter { 8 } else { 4 }));
     if is_scatter { sample } else { sample.reversed() }
 }
 

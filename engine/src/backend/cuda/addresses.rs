@@ -86,6 +86,15 @@ impl Cuda {
         }))
     }
 
+    pub(super) fn buffer_id(&self, address: usize) -> Status<Option<u64>> {
+        let (mut memory_type, mut id) = (UNKNOWN, 0_u64);
+        let questions = [
+            (Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut memory_type).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID, (&raw mut id).cast()),
+        ];
+        unsafe { self.ask(address, questions) }.map(|()| (memory_type != UNKNOWN).then_some(id))
+    }
+
     pub(super) fn accepts_copy_node(&self, addresses: Range<usize>) -> bool {
         // No query knows such memory, but the driver checks a copy node against it. This graph never runs.
         let memory = Operand::device(addresses.start as u64, addresses.len());

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use gpu_memcpy_sys::cuda::*;
 use gpu_memcpy_sys::{MemoryKind, Transfer};
 
-use super::{Address, Backend, Handle, HostFunction, Owner, Status, answer, check};
+use super::{Address, Backend, Handle, HostFunction, Owner, Status, answer, check, is_ready};
 use crate::facts::Machine;
 use crate::kernels::{self, Launch};
 
@@ -22,6 +22,8 @@ const PTX: &str = concat!(include_str!("../../kernels/all.ptx"), "\0");
 
 struct Cuda {
     driver: Driver,
+    /// The address of one of the driver's functions, which tells two drivers of one process apart.
+    library_address: usize,
     context: Handle,
     device: CUdevice,
     machine: Machine,
@@ -48,11 +50,8 @@ impl Backend for Cuda {
         &self.machine
     }
 
-    fn identity(&self) -> Option<(usize, u64)> {
-        // A later context may get an ended one's address, but never its ID. Drivers before CUDA 12 have none.
-        let id =
-            answer(0, |id| unsafe { self.driver.cuCtxGetId(self.context.pointer(), id) }).ok()?;
-        Some((self.driver.symbol(c"cuCtxGetId")?.as_ptr().addr(), id))
+    fn identity(&self) -> (usize, Handle) {
+        (self.library_address, self.context)
     }
 
     unsafe fn owner_of(&self, stream: Handle) -> Status<Owner> {
@@ -70,7 +69,7 @@ impl Backend for Cuda {
             });
         }
         check(unsafe { self.driver.cuCtxPushCurrent_v2(of_stream.pointer()) })?;
-        let other = Self::current(&self.driver);
+        let other = Self::of_context(&self.driver, of_stream);
         self.leave(of_stream);
         Ok(Owner::Other(Arc::new(other?)))
     }
@@ -95,8 +94,34 @@ impl Backend for Cuda {
             .map(|status| status != none)
     }
 
-    unsafe fn is_idle(&self, stream: Handle) -> bool {
-        check(unsafe { self.driver.cuStreamQuery(stream.pointer()) }).is_ok()
+    unsafe fn is_non_blocking(&self, stream: Handle) -> bool {
+        answer(0, |flags| unsafe { self.driver.cuStreamGetFlags(stream.pointer(), flags) })
+            .is_ok_and(|flags| flags & CUstream_flags::CU_STREAM_NON_BLOCKING.0 != 0)
+    }
+
+    unsafe fn is_idle(&self, stream: Handle) -> Status<bool> {
+        is_ready(unsafe { self.driver.cuStreamQuery(stream.pointer()) })
+    }
+
+    unsafe fn stream_id(&self, stream: Handle) -> Option<u64> {
+        // Drivers before CUDA 12 have no IDs, and a new stream may get the handle of a destroyed one that is still busy.
+        answer(0, |id| unsafe { self.driver.cuStreamGetId(stream.pointer(), id) }).ok()
+    }
+
+    fn create_stream(&self) -> Status<Handle> {
+        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING.0;
+        answer(null_mut(), |stream| unsafe { self.driver.cuStreamCreate(stream, flags) })
+            .map(Handle::of)
+    }
+
+    unsafe fn destroy_stream(&self, stream: Handle) {
+        let _ = unsafe { self.driver.cuStreamDestroy_v2(stream.pointer()) };
+    }
+
+    unsafe fn write_word(&self, device_address: usize, value: u32, stream: Handle) -> Status {
+        check(unsafe {
+            self.driver.cuStreamWriteValue32_v2(stream.pointer(), device_address as u64, value, 0)
+        })
     }
 
     unsafe fn wait_for_stream(&self, stream: Handle) -> Status {
@@ -230,13 +255,18 @@ impl Backend for Cuda {
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Status<[usize; 2]> {
-        let host =
-            answer(null_mut(), |host| unsafe { self.driver.cuMemAllocHost_v2(host, bytes) })?;
+        let host = answer(null_mut(), |host| unsafe {
+            self.driver.cuMemHostAlloc(host, bytes, CU_MEMHOSTALLOC_PORTABLE)
+        })?;
         let device = answer(0, |device| unsafe {
             self.driver.cuMemHostGetDevicePointer_v2(device, host, 0)
         })
         .inspect_err(|_| unsafe { self.free_pinned(host.expose_provenance()) })?;
         Ok([host.expose_provenance(), device as usize])
+    }
+
+    fn allocation_id(&self, address: usize) -> Status<Option<u64>> {
+        self.buffer_id(address)
     }
 
     unsafe fn free_pinned(&self, address: usize) {
@@ -253,12 +283,11 @@ impl Backend for Cuda {
         answer(0, allocate).map(|address| address as usize)
     }
 
-    unsafe fn free_in_stream(&self, address: usize, stream: Handle) -> Status {
-        check(unsafe { self.driver.cuMemFreeAsync(address as u64, stream.pointer()) })
-    }
-
-    unsafe fn free(&self, address: usize, _: bool) -> Status {
-        check(unsafe { self.driver.cuMemFree_v2(address as u64) })
+    unsafe fn free(&self, address: usize, stream: Option<Handle>) -> Status {
+        check(match stream {
+            Some(stream) => unsafe { self.driver.cuMemFreeAsync(address as u64, stream.pointer()) },
+            None => unsafe { self.driver.cuMemFree_v2(address as u64) },
+        })
     }
 
     fn create_event(&self) -> Status<Handle> {
@@ -281,10 +310,6 @@ impl Backend for Cuda {
 
     unsafe fn wait_for_event(&self, event: Handle) -> Status {
         check(unsafe { self.driver.cuEventSynchronize(event.pointer()) })
-    }
-
-    unsafe fn make_stream_wait(&self, event: Handle, stream: Handle) -> Status {
-        check(unsafe { self.driver.cuStreamWaitEvent(stream.pointer(), event.pointer(), 0) })
     }
 }
 

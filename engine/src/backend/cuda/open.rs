@@ -1,6 +1,5 @@
 //! Finds out what the driver and the current context can do.
 
-use std::ptr::null_mut;
 use std::sync::Arc;
 
 use gpu_memcpy_sys::cuda::{CUdevice_attribute as Property, CUresult, CUstream, Driver};
@@ -11,13 +10,15 @@ use crate::error::{Code, InitError};
 use crate::facts::Machine;
 
 /// What a copier cannot do without. All of these are in CUDA 11.8.
-const REQUIRED: [&str; 19] = [
+const REQUIRED: [&str; 21] = [
     "cuCtxGetDevice",
     "cuCtxPushCurrent_v2",
     "cuCtxPopCurrent_v2",
     "cuStreamGetCtx",
     "cuStreamIsCapturing",
-    "cuStreamWaitEvent",
+    "cuStreamGetFlags",
+    "cuStreamWriteValue32_v2",
+    "cuMemHostAlloc",
     "cuThreadExchangeStreamCaptureMode",
     "cuPointerGetAttributes",
     "cuMemGetAddressRange_v2",
@@ -60,7 +61,19 @@ impl Open for Driver {
 }
 
 impl Cuda {
-    pub(super) fn current(driver: &Driver) -> Status<Self> {
+    fn current(driver: &Driver) -> Status<Self> {
+        // Only a stream tells a green context's primary one. A question about the null stream would spoil any
+        // capture on a blocking stream, so a new stream is asked.
+        let mut cuda = Self::of_context(driver, Handle(0))?;
+        let stream = cuda.create_stream()?;
+        let context = unsafe { cuda.context_of(stream.pointer()) };
+        unsafe { cuda.destroy_stream(stream) };
+        cuda.context = context?;
+        Ok(cuda)
+    }
+
+    /// The context must be current.
+    pub(super) fn of_context(driver: &Driver, context: Handle) -> Status<Self> {
         let device = answer(0, |device| unsafe { driver.cuCtxGetDevice(device) })?;
         let property = |property, device| {
             answer(0, |value| unsafe { driver.cuDeviceGetAttribute(value, property, device) })
@@ -88,17 +101,18 @@ impl Cuda {
             splits_odd_pitches: false,
             has_weak_graph_copies: false,
         };
-        let mut cuda = Self {
+        Ok(Self {
             driver: driver.clone(),
-            context: Handle(0),
+            library_address: driver
+                .symbol(c"cuCtxGetDevice")
+                .map_or(0, |address| address.as_ptr().addr()),
+            context,
             device,
             machine,
             knows_green_contexts: driver.has("cuStreamGetCtx_v2"),
             shares_managed_memory: has(Property::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS),
             has_batch_call: ["cuMemcpyBatchAsync_v2", "cuMemcpyBatchAsync"]
                 .map(|name| driver.has(name)),
-        };
-        cuda.context = unsafe { cuda.context_of(null_mut()) }?;
-        Ok(cuda)
+        })
     }
 }

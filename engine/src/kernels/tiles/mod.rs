@@ -38,7 +38,7 @@ pub const LEAST_RUN_BYTES: usize = 16;
 const LEAST_TILE_BYTES: usize = 1024;
 
 /// With more words of digits and grid axes, a job might not fit into a parameter beside its lists.
-const MOST_AXIS_WORDS: usize = 128;
+const MOST_AXIS_WORDS: usize = 120;
 
 /// The words of the largest job, without its indices.
 pub const MOST_JOB_WORDS: usize = size_of::<TilesJob>() / 8 + MOST_AXIS_WORDS + MOST_DETAIL_WORDS;
@@ -70,6 +70,8 @@ pub fn suits_tiles(operation: &Operation, reaches_host: bool, shares_launch: boo
     }
     match operation.effect {
         Effect::Fill(_) => return false,
+        // A tile stores its edges in parts of 4 bytes, which could mix two elements that a scatter writes to one place.
+        Effect::Copy if operation.may_repeat && operation.common_alignment() > 4 => return false,
         Effect::Convert(_) => return true,
         Effect::Copy if operation.row_len >= 1024 || innermost.is_none() => return false,
         Effect::Copy => {}

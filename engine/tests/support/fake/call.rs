@@ -43,22 +43,69 @@ impl Call<'_> {
     }
 
     /// The stream that a handle stands for on this thread.
-    pub fn stream(&mut self, handle: usize) -> CudaResult<usize> {
-        match (handle, self.context()) {
-            (0 | 1, context) => context,
-            (2, Ok(context)) => Ok(*self
-                .thread
-                .streams
-                .entry(context)
-                .or_insert_with(|| self.machine.streams.create(context, true))),
-            _ => self
-                .machine
-                .streams
-                .streams
-                .contains_key(&handle)
-                .then_some(handle)
+    pub fn look_up(&mut self, handle: usize) -> CudaResult<usize> {
+        self.thread.watch.iter_mut().for_each(|watch| watch.note_use_of(handle));
+        let streams = &mut self.machine.streams;
+        match handle {
+            0 | 1 => self.context(),
+            2 => {
+                let (context, streams) = (self.context()?, &mut self.machine.streams);
+                let own = self
+                    .thread
+                    .streams
+                    .get(&context)
+                    .copied()
+                    .filter(|own| !streams.get(*own).is_destroyed);
+                let own = own.unwrap_or_else(|| streams.create(context, true));
+                self.thread.streams.insert(context, own);
+                Ok(own)
+            }
+            _ => Some(handle)
+                .filter(|handle| {
+                    streams.streams.get(handle).is_some_and(|stream| !stream.is_destroyed)
+                })
                 .ok_or(CUresult::CUDA_ERROR_INVALID_HANDLE),
         }
+    }
+
+    /// The same for any call but `cuStreamIsCapturing`. Such a use of the null stream spoils a blocking stream's capture.
+    pub fn stream(&mut self, handle: usize) -> CudaResult<usize> {
+        let stream = self.look_up(handle)?;
+        let spoilt = self.machine.streams.forbid(self.machine.streams.capture_tied_to(stream));
+        spoilt.map(|()| stream).map_err(|_| CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+    }
+
+    /// Notes that NVIDIA's driver would now wait for the stream, while it holds something that all streams share.
+    pub fn hold_up_others_if_stalled(&mut self, stream: usize, cause: &str) {
+        if let Some(watch) =
+            self.thread.watch.as_mut().filter(|_| self.machine.streams.is_stalled(stream))
+        {
+            watch.faults.push(format!("it held up other streams, by {cause}"));
+        }
+    }
+
+    /// Waits for the context's work, and takes away all that belongs to it.
+    pub fn end_context(&mut self, context: usize) -> CudaResult<()> {
+        self.machine.wait_for_context(context)?;
+        let ended = self
+            .machine
+            .memory
+            .allocations
+            .values()
+            .filter(|allocation| allocation.context == context);
+        for Allocation { start, kind, .. } in ended.copied().collect::<Vec<_>>() {
+            match kind {
+                Kind::Registered | Kind::Mapped { .. } => {
+                    _ = self.machine.memory.allocations.remove(&start)
+                }
+                _ => self.machine.memory.free(start),
+            }
+        }
+        self.machine.modules.retain(|_, owner| *owner != context);
+        for (handle, stream) in &mut self.machine.streams.streams {
+            stream.is_destroyed |= stream.context == context && *handle != context;
+        }
+        Ok(())
     }
 
     pub fn state_of(&mut self, handle: usize) -> CudaResult<&mut Stream> {
@@ -70,7 +117,14 @@ impl Call<'_> {
     }
 
     pub fn copy(&mut self, handle: usize, copy: Transfer<'static>) -> CudaResult<()> {
-        self.stream(handle).and_then(|stream| self.machine.enqueue_copy(stream, copy))
+        let stream = self.stream(handle)?;
+        let is_pageable = [copy.src(), copy.dst()]
+            .map(|side| self.machine.memory.is_pageable(side.address().addr()));
+        let is_inline = matches!(copy.extent_in_bytes(), [..=65536, 1, 1]);
+        if is_pageable[1] || is_pageable[0] && !is_inline {
+            self.hold_up_others_if_stalled(stream, "a copy of pageable memory");
+        }
+        self.machine.enqueue_copy(stream, copy)
     }
 
     pub fn flat_copy(&mut self, handle: usize, [from, to]: [u64; 2], len: usize) -> CudaResult<()> {
@@ -179,6 +233,7 @@ impl Call<'_> {
                 }),
                 true,
             ),
+            Attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID => (of(&|found| found.id), true),
             Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER => (address & !PINNED_TAG, true),
             Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => (range.start, true),
             Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE => (range.len(), true),

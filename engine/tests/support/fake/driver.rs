@@ -83,7 +83,11 @@ functions! {
         *out = call.new_context(gpu);
         call.thread.contexts.push(*out);
     }
-    fn cuCtxDestroy_v2(context: usize) { call.thread.contexts.retain(|other| *other != context) }
+    fn cuDevicePrimaryCtxReset_v2(gpu: i32) { call.end_context(call.machine.primary[gpu as usize])? }
+    fn cuCtxDestroy_v2(context: usize) {
+        call.end_context(context)?;
+        call.thread.contexts.retain(|other| *other != context)
+    }
     fn cuCtxSetCurrent(context: usize) {
         call.thread.contexts.pop();
         call.thread.contexts.push(context);
@@ -91,25 +95,44 @@ functions! {
     fn cuCtxGetCurrent(out: &mut usize) { *out = call.context().unwrap_or(0) }
     fn cuCtxPushCurrent_v2(context: usize) { call.thread.contexts.push(context) }
     fn cuCtxPopCurrent_v2(out: &mut usize) { *out = call.thread.contexts.pop().unwrap() }
-    fn cuCtxGetId(context: usize, out: &mut usize) { *out = context }
     fn cuCtxGetDevice(out: &mut i32) { *out = call.gpu()? }
     fn cuCtxSynchronize() { call.machine.wait_for_context(call.context()?)? }
 
-    fn cuStreamCreate(out: &mut usize, flags: u32) { *out = call.machine.streams.create(call.context()?, flags == 0) }
-    fn cuStreamDestroy_v2(_: usize) {}
+    fn cuStreamCreate(out: &mut usize, flags: u32) {
+        *out = call.machine.streams.create(call.context()?, flags == 0);
+        call.thread.watch.iter_mut().for_each(|watch| _ = watch.own_streams.insert(*out))
+    }
+    fn cuStreamDestroy_v2(stream: usize) { call.state_of(stream)?.is_destroyed = true }
+    fn cuStreamGetFlags(stream: usize, out: &mut u32) { *out = (stream > 2 && !call.state_of(stream)?.is_blocking).into() }
+    fn cuStreamGetId(stream: usize, out: &mut usize) { *out = call.stream(stream)? }
+    fn cuStreamWriteValue32_v2(stream: usize, address: usize, value: u32, _: u32) { call.enqueue(stream, Work::Write(address, value))? }
     fn cuStreamGetCtx(stream: usize, out: &mut usize) { *out = call.state_of(stream)?.context }
     fn cuStreamSynchronize(stream: usize) { call.may_wait().and(call.stream(stream)).and_then(|stream| call.machine.wait_for_stream(stream))? }
     fn cuStreamQuery(stream: usize) {
         let (capture, stream) = (call.state_of(stream)?.capture, call.stream(stream)?);
         call.may_wait().and(call.machine.streams.forbid(capture))?;
-        call.machine.streams.follow_null_stream(stream);
+        call.machine.streams.follow_blocking_streams(stream);
+        // Time passes while a thread does nothing but poll.
+        if let Some(point) = call.machine.streams.after_a_write().filter(|_| call.machine.calls.ends_with(&["cuStreamQuery"; 4])) {
+            call.machine.run_until(point);
+        }
         call.machine.streams.has_passed(call.machine.streams.end_of(stream)).then_some(()).ok_or(CUresult::CUDA_ERROR_NOT_READY)?
     }
     fn cuStreamWaitEvent(stream: usize, event: usize, _: u32) { call.stream(stream).and_then(|stream| call.machine.streams.wait_for_event(stream, event))? }
-    fn cuLaunchHostFunc(stream: usize, function: HostFunction, data: *mut c_void) { call.enqueue(stream, Work::Host(function, data))? }
+    fn cuLaunchHostFunc(stream: usize, function: HostFunction, data: *mut c_void) {
+        let resolved = call.stream(stream)?;
+        if call.machine.streams.pending_host_functions(resolved) >= 56 {
+            call.hold_up_others_if_stalled(resolved, "too many host functions");
+        }
+        call.enqueue(stream, Work::Host(function, data))?
+    }
 
     fn cuThreadExchangeStreamCaptureMode(mode: &mut u32) { std::mem::swap(mode, &mut call.thread.capture_mode) }
-    fn cuStreamIsCapturing(stream: usize, out: &mut u32) { *out = call.state_of(stream)?.capture.is_some().into() }
+    fn cuStreamIsCapturing(stream: usize, out: &mut u32) {
+        let stream = call.look_up(stream)?;
+        call.machine.streams.capture_tied_to(stream).map_or(Ok(()), |_| Err(CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT))?;
+        *out = call.machine.streams.get(stream).capture.is_some().into()
+    }
     fn cuStreamGetCaptureInfo_v2(stream: usize, _: usize, _: usize, out: &mut usize, _: usize, _: usize) { *out = call.state_of(stream)?.capture.unwrap_or(0) }
     fn cuStreamBeginCapture_v2(stream: usize, mode: u32) {
         let graph = new_handle();
@@ -154,8 +177,12 @@ functions! {
         *out = new_handle();
         call.machine.streams.events.insert(*out, Event { context: call.context()?, ..Event::default() });
     }
-    fn cuEventDestroy_v2(event: usize) { call.machine.streams.events.remove(&event).unwrap() }
+    fn cuEventDestroy_v2(event: usize) {
+        call.thread.watch.iter_mut().for_each(|watch| _ = watch.events_on_given_stream.remove(&event));
+        call.machine.streams.events.remove(&event).unwrap()
+    }
     fn cuEventRecord(event: usize, stream: usize) {
+        call.thread.watch.iter_mut().filter(|watch| watch.given_stream == Some(stream)).for_each(|watch| _ = watch.events_on_given_stream.insert(event));
         let Stream { context, capture, .. } = *call.state_of(stream)?;
         let stream = call.stream(stream)?;
         let streams = &mut call.machine.streams;
@@ -194,14 +221,14 @@ functions! {
         }
     }
     fn cuMemHostRegister_v2(start: usize, len: usize, _: u32) {
-        call.machine.memory.add(Allocation { start, end: start + len, kind: Kind::Registered, context: call.context()?, gpu: call.gpu()? })
+        call.machine.memory.add(Allocation { start, end: start + len, kind: Kind::Registered, context: call.context()?, gpu: call.gpu()?, id: new_handle() })
     }
     fn cuMemHostUnregister(start: usize) { call.machine.memory.allocations.remove(&start).unwrap() }
     fn cuMemAddressReserve(out: &mut usize, len: usize, _: usize, _: usize, _: u64) { *out = call.machine.memory.reserve(len) }
     fn cuMemCreate(out: &mut usize, _: usize, _: usize, _: u64) { *out = new_handle() }
     fn cuMemRelease(_: usize) {}
     fn cuMemMap(start: usize, len: usize, _: usize, _: usize, _: u64) {
-        call.machine.memory.add(Allocation { start, end: start + len, kind: Kind::Mapped { access: 0 }, context: call.context()?, gpu: call.gpu()? })
+        call.machine.memory.add(Allocation { start, end: start + len, kind: Kind::Mapped { access: 0 }, context: call.context()?, gpu: call.gpu()?, id: new_handle() })
     }
     fn cuMemSetAccess(start: usize, _: usize, permission: &[u32; 3], _: usize) {
         call.machine.memory.allocations.get_mut(&start).unwrap().kind = Kind::Mapped { access: permission[2] }
@@ -232,14 +259,19 @@ functions! {
         call.copy_batch(stream, [from, to], lens, count, attributes)?
     }
 
-    fn cuModuleLoadData(out: &mut usize, _: usize) { (*out, call.machine.modules) = (call.may_wait().and(call.context())?, call.machine.modules + 1) }
-    fn cuModuleUnload(_: usize) { call.machine.modules -= 1 }
-    fn cuModuleGetFunction(out: &mut *const (usize, CString), context: usize, name: *const c_char) { *out = Box::leak(Box::new((context, CStr::from_ptr(name).into()))) }
+    fn cuModuleLoadData(out: &mut usize, _: usize) {
+        let context = call.may_wait().and(call.context())?;
+        *out = (!call.machine.quirks.is_full).then(new_handle).ok_or(CUresult::CUDA_ERROR_OUT_OF_MEMORY)?;
+        call.machine.modules.insert(*out, context)
+    }
+    fn cuModuleUnload(module: usize) { call.machine.modules.remove(&module).unwrap() }
+    fn cuModuleGetFunction(out: &mut *const (usize, CString), module: usize, name: *const c_char) { *out = Box::leak(Box::new((module, CStr::from_ptr(name).into()))) }
     fn cuLaunchKernelEx(config: &CUlaunchConfig, kernel: &(usize, CString), parameter: &*const c_void, _: usize) {
         let (blocks, threads, shared, stream) = (config.gridDimX, config.blockDimX, config.sharedMemBytes, config.hStream.addr());
-        (call.state_of(stream)?.context == kernel.0).then_some(()).ok_or(CUresult::CUDA_ERROR_INVALID_HANDLE)?;
+        let context = call.state_of(stream)?.context;
+        (call.machine.modules.get(&kernel.0) == Some(&context)).then_some(()).ok_or(CUresult::CUDA_ERROR_INVALID_HANDLE)?;
         *call.machine.kernels.entry(kernel.1.to_string_lossy().into()).or_default() += 1;
         call.machine.largest_grid = call.machine.largest_grid.max(blocks);
-        call.enqueue(stream, Work::Kernel(Launch::new(&kernel.1, *parameter, [blocks, threads, shared]), call.machine.contexts[&kernel.0]))?
+        call.enqueue(stream, Work::Kernel(Launch::new(&kernel.1, *parameter, [blocks, threads, shared]), call.machine.contexts[&context]))?
     }
 }

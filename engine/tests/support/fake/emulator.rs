@@ -54,8 +54,8 @@ impl Launch {
     }
 
     /// Returns the number of accesses that were misaligned, or outside the `allowed` spans, which are sorted.
-    pub fn run(&self, allowed: &[[usize; 2]]) -> usize {
-        let run: extern "C" fn(*mut c_void, *const [usize; 2], usize) -> usize =
+    pub fn run(&self, allowed: &[[usize; 3]]) -> usize {
+        let run: extern "C" fn(*mut c_void, *const [usize; 3], usize) -> usize =
             function("run_launch");
         run(self.0, allowed.as_ptr(), allowed.len())
     }

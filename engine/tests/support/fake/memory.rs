@@ -38,6 +38,7 @@ pub struct Allocation {
     pub kind: Kind,
     pub context: usize,
     pub gpu: i32,
+    pub id: usize,
 }
 
 #[derive(Default)]
@@ -83,7 +84,14 @@ impl Memory {
         unsafe { bytes.write_bytes(0xCD, len) };
         let start = bytes as usize
             | if matches!(kind, Kind::Pinned { .. } | Kind::Managed) { 0 } else { DEVICE_TAG };
-        self.add(Allocation { start, end: start + len, kind, context, gpu });
+        self.add(Allocation {
+            start,
+            end: start + len,
+            kind,
+            context,
+            gpu,
+            id: super::new_handle(),
+        });
         Some(start)
     }
 
@@ -130,15 +138,23 @@ impl Memory {
         })
     }
 
-    /// What a kernel on this GPU may use, in ascending spans.
-    pub fn for_kernel(&self, gpu: i32, quirks: Quirks) -> Vec<[usize; 2]> {
+    /// What a kernel on this GPU may use, in ascending spans, each with the narrowest access that it allows.
+    pub fn for_kernel(
+        &self,
+        gpu: i32,
+        quirks: Quirks,
+        narrowest: Option<(usize, usize)>,
+    ) -> Vec<[usize; 3]> {
         let usable = self.allocations.values().filter(|allocation| {
             allocation.kind != Kind::Managed || !quirks.lacks_shared_managed_memory
         });
         let span = |allocation: &Allocation| {
+            let narrowest = narrowest
+                .filter(|(start, _)| *start == allocation.start)
+                .map_or(1, |(_, bytes)| bytes);
             allocation
                 .start_for_kernel(gpu, quirks)
-                .map(|start| [start, start + allocation.end - allocation.start])
+                .map(|start| [start, start + allocation.end - allocation.start, narrowest])
         };
         let mut spans: Vec<_> = usable.filter_map(span).collect();
         spans.sort_unstable();

@@ -11,6 +11,7 @@ mod driver;
 mod emulator;
 mod library;
 mod memory;
+mod rules;
 mod streams;
 
 use std::cell::RefCell;
@@ -22,6 +23,7 @@ use gpu_memcpy::cuda::{CUresult, Driver};
 
 pub use library::stand_in_for_libcuda;
 pub use memory::Kind;
+pub use rules::watch;
 
 /// What a call that is made to fail returns.
 pub const FAILURE: CUresult = CUresult::CUDA_ERROR_UNKNOWN;
@@ -47,11 +49,14 @@ pub struct Machine {
     /// The GPU of each context, and each GPU's primary context.
     contexts: BTreeMap<usize, i32>,
     primary: [usize; 2],
-    pub modules: usize,
+    /// The context of each loaded module.
+    pub modules: BTreeMap<usize, usize>,
     /// What has been asked of the driver.
     pub calls: Vec<&'static str>,
     pub kernels: BTreeMap<String, usize>,
     pub largest_grid: u32,
+    /// An allocation that no kernel may access in words narrower than this.
+    pub narrowest_access: Option<(usize, usize)>,
     /// The index in `calls` of one that is to fail, and functions that always do.
     pub failing_call: Option<usize>,
     pub failing_functions: Vec<&'static str>,
@@ -69,6 +74,7 @@ struct Thread {
     capture_mode: u32,
     /// Its default stream in each context.
     streams: BTreeMap<usize, usize>,
+    watch: Option<rules::Watch>,
 }
 
 thread_local! {
@@ -95,6 +101,15 @@ pub fn driver() -> Driver {
 
 pub fn machine<T>(with: impl FnOnce(&mut Machine) -> T) -> T {
     with(&mut THREAD.with_borrow(|thread| thread.machine.clone()).lock().unwrap())
+}
+
+/// Gives a stream the likeness of a long kernel. It ends only when something waits for it.
+pub fn stall(stream: usize) {
+    machine(|machine| machine.streams.enqueue(stream, streams::Work::Stall)).unwrap();
+}
+
+pub fn is_stalled(stream: usize) -> bool {
+    machine(|machine| machine.streams.is_stalled(stream))
 }
 
 /// The functions that `body` calls, on any thread.

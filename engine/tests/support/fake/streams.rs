@@ -9,7 +9,7 @@ use gpu_memcpy::sys::CudaResult;
 use gpu_memcpy::{Operand, Transfer};
 
 use super::emulator::Launch;
-use super::memory::{Kind, for_cpu};
+use super::memory::{Kind, PINNED_TAG, for_cpu};
 use super::{Machine, new_handle};
 
 pub type HostFunction = extern "C" fn(*mut c_void);
@@ -29,6 +29,8 @@ pub enum Work {
     Host(HostFunction, *mut c_void),
     Wait(Point),
     Free(usize),
+    Write(usize, u32),
+    Stall,
     /// A graph's objects must outlive its launches.
     Keep(Vec<Rc<UserObject>>),
 }
@@ -46,6 +48,7 @@ pub struct Stream {
     pub context: usize,
     /// Whether it is in order with its context's null stream, whose handle is the context's.
     pub is_blocking: bool,
+    pub is_destroyed: bool,
     pub capture: Option<usize>,
     queue: VecDeque<Rc<Work>>,
     done: usize,
@@ -98,6 +101,39 @@ impl Streams {
         let is_over =
             |work: &Rc<Work>| matches!(**work, Work::Wait(point) if self.has_passed(point));
         queue.iter().take(count.saturating_sub(*done)).all(is_over)
+    }
+
+    pub fn is_stalled(&self, stream: usize) -> bool {
+        self.streams[&stream].queue.iter().any(|work| matches!(**work, Work::Stall))
+    }
+
+    pub fn pending_host_functions(&self, stream: usize) -> usize {
+        self.streams[&stream].queue.iter().filter(|work| matches!(***work, Work::Host(..))).count()
+    }
+
+    /// The point just after the first pending write of some stream.
+    pub fn after_a_write(&self) -> Option<Point> {
+        self.streams.iter().find_map(|(handle, Stream { queue, done, .. })| {
+            Some((
+                *handle,
+                done + 1 + queue.iter().position(|work| matches!(**work, Work::Write(..)))?,
+            ))
+        })
+    }
+
+    /// If this is a null stream, the capture of a blocking stream of its context.
+    pub fn capture_tied_to(&self, stream: usize) -> Option<usize> {
+        self.streams
+            .values()
+            .filter(|other| other.is_blocking && other.context == stream)
+            .find_map(|other| other.capture)
+    }
+
+    /// A query or a wait of the null stream covers the blocking streams, but not the other way round.
+    pub fn follow_blocking_streams(&mut self, stream: usize) {
+        if self.streams[&stream].context == stream {
+            self.follow_null_stream(stream);
+        }
     }
 
     /// Makes the stream wait for what it is in order with, as the next piece of work on it does.
@@ -170,6 +206,7 @@ impl Machine {
 
     pub fn wait_for_stream(&mut self, stream: usize) -> CudaResult<()> {
         let capture = self.streams.get(stream).capture;
+        self.streams.follow_blocking_streams(stream);
         self.streams.forbid(capture).map(|()| self.run_until(self.streams.end_of(stream)))
     }
 
@@ -189,7 +226,7 @@ impl Machine {
         use gpu_memcpy::sys::MemoryKind::{Device, Host};
         let mut is_pageable = [false; 2];
         for (side, operand) in [copy.src(), copy.dst()].into_iter().enumerate() {
-            let start = operand.address().addr();
+            let start = operand.address().addr() & !PINNED_TAG;
             is_pageable[side] = self.memory.is_pageable(start) && operand.kind() != Device;
             if !is_pageable[side]
                 && !self.memory.allows(start..start + operand.len_bytes(), [1, 3][side])
@@ -238,9 +275,9 @@ impl Machine {
         };
         match *work {
             Work::Copy(ref copy, _) => {
-                [copy.src(), copy.dst()]
-                    .iter()
-                    .for_each(|side| assert_live(side.address().addr(), side.len_bytes()));
+                [copy.src(), copy.dst()].iter().for_each(|side| {
+                    assert_live(side.address().addr() & !PINNED_TAG, side.len_bytes())
+                });
                 copy_rows(copy);
             }
             Work::Set { start, len, byte } => {
@@ -248,14 +285,18 @@ impl Machine {
                 unsafe { for_cpu(start).write_bytes(byte, len) }
             }
             Work::Kernel(ref launch, gpu) => assert_eq!(
-                launch.run(&self.memory.for_kernel(gpu, self.quirks)),
+                launch.run(&self.memory.for_kernel(gpu, self.quirks, self.narrowest_access)),
                 0,
                 "a kernel made bad accesses"
             ),
             Work::Host(function, data) => function(data),
             Work::Wait(point) => self.run_until(point),
             Work::Free(start) => self.memory.free(start),
-            Work::Keep(_) => {}
+            Work::Write(address, value) => {
+                assert_live(address & !PINNED_TAG, 4);
+                unsafe { for_cpu(address).cast::<u32>().write_volatile(value) }
+            }
+            Work::Keep(_) | Work::Stall => {}
         }
     }
 }
