@@ -56,6 +56,6 @@ pub fn as_typed_in_c(mut item: Item) -> Item {
 /// union replaces a field, such as a location's `id`, only that original field is bound.
 pub const SPARE_WORDS: &str = "reserved";
 
-/// A struct that is bound as opaque, although the headers define it. It changes with most releases, and a copy
-/// needs none of its fields.
-pub const LEFT_OPAQUE: &str = "CUlaunchAttribute_st";
+/// Structs that are bound as opaque, although the headers define them. They change between releases, and a copy
+/// needs none of their fields.
+pub const LEFT_OPAQUE: [&str; 2] = ["CUlaunchAttribute_st", "hipMipmappedArray"];

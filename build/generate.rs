@@ -202,7 +202,7 @@ impl Output<'_> {
             let target = self.aliases.get(name).map(|target| self.spell(target)).transpose()?;
             return Ok(target.map(|target| Kind::Alias { target }));
         };
-        if name == LEFT_OPAQUE {
+        if LEFT_OPAQUE.contains(&name) {
             return Ok(Some(Kind::Opaque));
         }
         let tag = definition.ident.to_string();
@@ -342,16 +342,20 @@ fn nullable_function(ty: &syn::Type) -> Option<&syn::TypeFnPtr> {
 fn enum_constant(item: &syn::ImplItem) -> Result<(String, u32)> {
     let syn::ImplItem::Const(constant) = item else { return Err("it is not a plain enum".into()) };
     let value = integer(&constant.expr).map_err(|error| format!("{}: {error}", constant.ident))?;
-    Ok((constant.ident.to_string(), value.try_into()?))
+    // The enum has 32 bits, so a negative constant keeps its bits.
+    Ok((constant.ident.to_string(), value as u32))
 }
 
-/// The number in `7` or `Newtype(7)`.
+/// The number in `7`, `-7` or `Newtype(7)`, in two's complement.
 fn integer(expression: &syn::Expr) -> Result<u64> {
     match expression {
         syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(number), .. }) => {
             Ok(number.base10_parse()?)
         }
         syn::Expr::Call(call) if call.args.len() == 1 => integer(&call.args[0]),
-        _ => Err("its value is not an unsigned integer".into()),
+        syn::Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. }) => {
+            integer(expr).map(u64::wrapping_neg)
+        }
+        _ => Err("its value is not an integer".into()),
     }
 }

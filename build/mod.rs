@@ -50,6 +50,11 @@ fn check_headers() -> Result<()> {
     let out_dir =
         std::path::PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     let sdks = sdk::Headers::selected()?;
+    // Cargo detects a change only by a newer time, which a turned link, an unpacked SDK or a replaced compiler may
+    // lack. A file that never exists makes Cargo run this script in every build.
+    println!("cargo::rerun-if-changed={}", out_dir.join("never-written").display());
+    let names: Vec<_> = sdks.iter().map(ToString::to_string).collect();
+    println!("cargo::rustc-env=GPU_MEMCPY_SYS_CHECKED={}", names.join("; "));
     let committed = describe::modules();
     let report = |feature: &str, headers: &sdk::Headers, absent: &[String]| {
         println!("cargo::warning={feature}: the bindings match {headers}");

@@ -113,9 +113,6 @@ impl Headers {
         if found.is_empty() || (demanded.is_some() && !missing.is_empty()) {
             return Err(missing.join("\n").into());
         }
-        for headers in &found {
-            println!("cargo::rerun-if-changed={}", headers.include.display());
-        }
         Ok(found)
     }
 

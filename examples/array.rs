@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let volume: Vec<f32> = (0..60 * 50 * 40).map(|i| i as f32).collect();
 
-    let array = Operand::array_of(handle.cast(), size_of::<f32>(), [60, 50, 40]);
+    let array = Operand::from_cuda_array(handle, &SHAPE)?;
     let upload = Transfer::of::<f32>(Operand::host(&volume), array, [60, 50, 40])?;
     // SAFETY: both are live, and pageable memory is read before the call returns.
     unsafe { driver.cuMemcpy3D_v2(&upload.into()) }.result()?;

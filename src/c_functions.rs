@@ -27,6 +27,7 @@ macro_rules! c_functions {
         #[allow(clashing_extern_declarations, reason = "some symbols have a form for each version")]
         unsafe extern "C" {$(
             $(#[$meta])*
+            #[doc = concat!("# Linking\nThe `", link_feature!(), "` feature links this extern.")]
             $(#[link_name = $symbol])?
             pub fn $name($($parameter: $ty),*) -> $output;
         )*}

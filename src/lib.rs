@@ -68,19 +68,32 @@ pub mod hip;
 #[cfg(feature = "load")]
 mod load;
 mod params;
+#[doc(hidden)]
+pub mod same_layout;
 
 pub use cuda::{
-    CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMCPY3D_v2, CudaError, CudaResult, cuMemcpy2D_v2,
-    cuMemcpy3D_v2,
+    CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMCPY3D_v2, CUarray, CUdeviceptr, CUmemorytype, CUresult,
+    CudaError, CudaResult, cuMemcpy2D_v2, cuMemcpy3D_v2,
 };
-pub use cudart::{cudaMemcpy3DPeer, cudaMemcpy3DPeerParms};
-pub use hip::{HIP_MEMCPY3D, hipDrvMemcpy3D};
+pub use cudart::{
+    cudaArray_t, cudaError_t, cudaExtent, cudaMemcpy3DPeer, cudaMemcpy3DPeerParms, cudaPitchedPtr,
+    cudaPos,
+};
+pub use hip::{
+    HIP_MEMCPY3D, hipArray_t, hipDeviceptr_t, hipDrvMemcpy3D, hipError_t, hipMemoryType,
+};
 #[cfg(feature = "load")]
 pub use load::LoadError;
 pub use params::Memcpy3DParams;
 pub use transfer::{
     DeviceAddress, MemoryKind, Operand, Side, Transfer, TransferError, TransferErrorKind,
 };
+
+/// The SDKs whose headers this build was checked against, such as `CUDA 13.0 in /usr/local/cuda/include`.
+///
+/// Cargo hides a dependency's build messages, so print this from a test to have them in a CI log.
+#[cfg(any(feature = "bindgen", feature = "verify-abi"))]
+pub const CHECKED_SDKS: &str = env!("GPU_MEMCPY_SYS_CHECKED");
 
 /// Compiles the snippets of the manual.
 #[cfg(all(doctest, feature = "load"))]

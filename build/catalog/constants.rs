@@ -32,8 +32,8 @@ pub fn is_bound(constant: &str) -> bool {
     if let Some(attribute) = constant.strip_prefix("CU_FUNC_ATTRIBUTE_") {
         return KERNEL_ATTRIBUTES.contains(&attribute);
     }
-    // This constant is the number of node types, so each SDK gives it another value.
-    !constant.ends_with("GraphNodeTypeCount")
+    // These constants mark the end of their enums, so each SDK may give them other values.
+    !constant.ends_with("GraphNodeTypeCount") && constant != "hipErrorTbd"
 }
 
 /// A macro's name, type and documentation.
@@ -51,6 +51,7 @@ pub fn constants(api: Api) -> &'static [(&'static str, &'static str, &'static st
     const WRITE_COMBINED: &str =
         "Flag for pinned memory that the CPU writes quickly, but reads very slowly.";
     const ATTACH_GLOBAL: &str = "Flag for managed memory that any stream may use.";
+    const LAYERED: &str = "Flag for an array whose depth counts layers.";
     match api {
         Api::Cuda => &[
             ("CU_STREAM_LEGACY", "CUstream", LEGACY),
@@ -61,6 +62,12 @@ pub fn constants(api: Api) -> &'static [(&'static str, &'static str, &'static st
             ("CU_MEMHOSTREGISTER_PORTABLE", "c_uint", PORTABLE),
             ("CU_MEMHOSTREGISTER_DEVICEMAP", "c_uint", MAPPED),
             ("CU_MEMHOSTREGISTER_READ_ONLY", "c_uint", READ_ONLY),
+            ("CUDA_ARRAY3D_LAYERED", "c_uint", LAYERED),
+            (
+                "CUDA_ARRAY3D_VIDEO_ENCODE_DECODE",
+                "c_uint",
+                "Flag for an array that the video hardware uses. Video formats need it.",
+            ),
         ],
         Api::Cudart => &[
             ("cudaStreamDefault", "c_uint", BLOCKING),
@@ -75,6 +82,7 @@ pub fn constants(api: Api) -> &'static [(&'static str, &'static str, &'static st
             ("cudaHostRegisterMapped", "c_uint", MAPPED),
             ("cudaHostRegisterReadOnly", "c_uint", READ_ONLY),
             ("cudaMemAttachGlobal", "c_uint", ATTACH_GLOBAL),
+            ("cudaArrayLayered", "c_uint", LAYERED),
         ],
         Api::Hip => &[
             ("hipStreamDefault", "c_uint", BLOCKING),

@@ -28,6 +28,7 @@ pub enum Role {
     Location,
     LocationType,
     MemoryType,
+    MipmappedArray,
     Node,
     NodeType,
     Offset,
@@ -84,6 +85,9 @@ impl Role {
             Self::LocationType => "What a location's `id` refers to.",
             Self::MemoryType => {
                 "What one side of a copy is, and so which of its address fields is read."
+            }
+            Self::MipmappedArray => {
+                "A handle to a chain of arrays, each half as large as the one before."
             }
             Self::Node => "A handle to one piece of work in a graph.",
             Self::NodeType => "The kind of work that a node does.",

@@ -23,6 +23,8 @@ pub fn types(api: Api) -> &'static [(&'static str, Role)] {
                 ),
             ),
             ("CUarray", Array),
+            ("CUmipmappedArray_st", Other("What a [`CUmipmappedArray`] points to.")),
+            ("CUmipmappedArray", MipmappedArray),
             ("CUresult", Status),
             ("CUmemorytype", MemoryType),
             ("CUarray_format", ArrayFormat),
@@ -93,6 +95,12 @@ pub fn types(api: Api) -> &'static [(&'static str, Role)] {
         Api::Cudart => &[
             ("cudaArray", Other("What a [`cudaArray_t`] points to.")),
             ("cudaArray_t", Array),
+            ("cudaMipmappedArray", Other("What a [`cudaMipmappedArray_t`] points to.")),
+            ("cudaMipmappedArray_t", MipmappedArray),
+            (
+                "cudaMipmappedArray_const_t",
+                Other("A handle to a mipmapped array that is only read."),
+            ),
             (
                 "cudaStream_t",
                 Other(
@@ -145,6 +153,12 @@ pub fn types(api: Api) -> &'static [(&'static str, Role)] {
             ("hipDeviceptr_t", Other("A byte address in device or unified memory.")),
             ("hipStream_t", Other("A handle to a stream. Null is the default stream.")),
             ("hipArray_t", Array),
+            ("hipMipmappedArray", Other("What a [`hipMipmappedArray_t`] points to.")),
+            ("hipMipmappedArray_t", MipmappedArray),
+            (
+                "hipMipmappedArray_const_t",
+                Other("A handle to a mipmapped array that is only read."),
+            ),
             ("hipError_t", Status),
             ("hipMemoryType", MemoryType),
             ("hipMemcpyKind", Kind),

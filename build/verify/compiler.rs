@@ -5,12 +5,6 @@ use std::path::Path;
 
 use super::{Headers, Result};
 
-/// A constant C expression that must be true, and what it means if it is not.
-pub struct Check {
-    pub condition: String,
-    pub failure: String,
-}
-
 pub struct Compiler<'a> {
     pub tool: cc::Tool,
     pub headers: &'a Headers,
@@ -20,9 +14,7 @@ pub struct Compiler<'a> {
 impl Compiler<'_> {
     /// Fails unless the compiler refuses a false assertion, since `CC=true` would accept anything.
     pub fn check_that_assertions_work(&self) -> Result<()> {
-        let checks =
-            ["1", "0"].map(|value| Check { condition: value.into(), failure: value.into() });
-        if self.failures(&checks)? == ["0"] {
+        if self.decide(&["1".into(), "0".into()])? == [true, false] {
             return Ok(());
         }
         Err(self.misconfigured("does not refuse a false assertion"))
@@ -37,24 +29,38 @@ impl Compiler<'_> {
         }
     }
 
-    /// Compiles the checks, and returns the `failure` of each one that is false.
-    pub fn failures(&self, checks: &[Check]) -> Result<Vec<String>> {
-        // Every compiler quotes the file name of an error, so each check gets a file name of its
+    /// Whether each constant C expression is true.
+    pub fn decide(&self, conditions: &[String]) -> Result<Vec<bool>> {
+        // Every compiler quotes the file name of an error, so each assertion gets a file name of its
         // own through `#line`.
         let label = |index: usize| format!("check-{index}-of-gpu-memcpy-sys");
-        let assertion = |(index, check): (usize, &Check)| {
-            format!("#line 1 \"{}\"\n_Static_assert({}, \"\");\n", label(index), check.condition)
+        let assertion = |&index: &usize| {
+            format!("#line 1 \"{}\"\n_Static_assert({}, \"\");\n", label(index), conditions[index])
         };
-        let body: String = checks.iter().enumerate().map(assertion).collect();
-        let Err(diagnostics) =
-            self.run(if self.tool.is_like_msvc() { "-Zs" } else { "-fsyntax-only" }, &body)?
-        else {
-            return Ok(Vec::new());
+        let mode = if self.tool.is_like_msvc() { "-Zs" } else { "-fsyntax-only" };
+        // A compiler may give up after some errors, so the assertions that have not failed are compiled again.
+        let mut standing: Vec<_> = (0..conditions.len()).collect();
+        while let Err(diagnostics) =
+            self.run(mode, &standing.iter().map(assertion).collect::<String>())?
+        {
+            let count = standing.len();
+            standing.retain(|&index| !diagnostics.contains(&label(index)));
+            if standing.len() == count {
+                return Err(self.unreadable_headers(&diagnostics));
+            }
+        }
+        Ok((0..conditions.len()).map(|index| standing.binary_search(&index).is_ok()).collect())
+    }
+
+    /// The values of constant C expressions. Nothing compiled is run, so an assertion asks for each bit.
+    pub fn evaluate<const N: usize>(&self, expressions: [&str; N]) -> Result<[i64; N]> {
+        let is_clear = |expression| {
+            (0..64).map(move |bit| format!("!((unsigned long long)({expression}) >> {bit} & 1)"))
         };
-        let failed =
-            checks.iter().enumerate().filter(|(index, _)| diagnostics.contains(&label(*index)));
-        let failures: Vec<_> = failed.map(|(_, check)| check.failure.clone()).collect();
-        if failures.is_empty() { Err(self.unreadable_headers(&diagnostics)) } else { Ok(failures) }
+        let clear = self.decide(&expressions.into_iter().flat_map(is_clear).collect::<Vec<_>>())?;
+        Ok(std::array::from_fn(|index| {
+            (0..64).map(|bit| i64::from(!clear[64 * index + bit]) << bit).sum()
+        }))
     }
 
     /// The compiler's output for the headers followed by `body`, or its complaints.

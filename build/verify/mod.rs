@@ -1,6 +1,7 @@
 //! Checks the bindings against real headers with C static assertions. Nothing compiled is ever run.
 
 mod compiler;
+mod report;
 
 use std::path::Path;
 
@@ -10,7 +11,8 @@ use super::exceptions::{SPARE_WORDS, as_declared, as_typed_in_c};
 use super::model::{Field, Item, Kind, Module};
 use super::preprocessed::{Member, Preprocessed};
 use super::sdk::Headers;
-use compiler::{Check, Compiler};
+use compiler::Compiler;
+use report::{Check, Claim};
 
 /// Checks the modules of the headers' vendor, and returns the names that an older SDK lacks.
 pub fn verify(
@@ -49,7 +51,7 @@ pub fn verify(
             checks.item(&item, headers.version < module.version);
         }
     }
-    let failures = compiler.failures(&checks.list)?;
+    let failures = report::differences(&checks.list, &compiler)?;
     if failures.is_empty() { Ok(checks.absent) } else { Err(headers.mismatch(&failures)) }
 }
 
@@ -100,20 +102,6 @@ impl<'a> Checks<'a> {
             };
         }
 
-        let c_name = self.c_type(name);
-        if let Some(layout @ Layout { alignment, .. }) = self.layout(name) {
-            let size = self.size(kind, layout);
-            self.require(
-                name,
-                format!("sizeof({c_name}) == {size}"),
-                format!("{name} is not {size} bytes long"),
-            );
-            self.require(
-                name,
-                format!("_Alignof({c_name}) == {alignment}"),
-                format!("{name} is not aligned to {alignment} bytes"),
-            );
-        }
         match kind {
             Kind::Opaque => {}
             Kind::Alias { target } => {
@@ -131,15 +119,21 @@ impl<'a> Checks<'a> {
                     .statement_after(declared_as)
                     .join(" ")
                     .replace(&format!("( {ty} )"), "");
-                self.require(
-                    ty,
-                    format!("({number}) == {value}"),
-                    format!("{name} is not {value}"),
-                );
+                self.compare(ty, name.clone(), number, value);
             }
             Kind::Enum { constants, .. } => self.enum_constants(name, constants),
             Kind::Struct { tag, .. } => self.fields(name, name, "", 0, &self.header.members(tag)),
             Kind::Function { parameters, output, .. } => self.function(name, parameters, output),
+        }
+        if let Some(layout) = self.layout(name) {
+            let (c_name, size) = (self.c_type(name), self.size(kind, layout));
+            self.compare(
+                name,
+                format!("the alignment of {name}"),
+                format!("_Alignof({c_name})"),
+                layout.alignment,
+            );
+            self.compare(name, format!("the size of {name}"), format!("sizeof({c_name})"), size);
         }
     }
 
@@ -165,11 +159,7 @@ impl<'a> Checks<'a> {
         for (constant, value) in constants {
             // Retiring a constant breaks no binary, so any SDK may lack one.
             if self.header.has(constant) {
-                self.require(
-                    constant,
-                    format!("{constant} == {value}"),
-                    format!("{name}::{constant} is not {value}"),
-                );
+                self.compare(name, format!("{name}::{constant}"), constant.clone(), value);
             } else {
                 self.absent.push(constant.clone());
             }
@@ -186,18 +176,25 @@ impl<'a> Checks<'a> {
         };
         // A new field can hide in padding, where it moves nothing.
         let is_ours = |name: &str| fields.iter().any(|field| field.c_name == name);
-        for member in members {
-            match (member.name, member.members.first().and_then(|first| first.name)) {
-                (None, Some(first)) if is_ours(first) || is_ours(SPARE_WORDS) => {}
-                (Some(name), _) | (None, Some(name)) if !is_ours(name) => {
-                    self.fail(root, format!("{root}.{path}{name} is not in the bindings"))
-                }
-                _ => {}
+        let unbound = |member: &Member<'_>| match (
+            member.name,
+            member.members.first().and_then(|first| first.name),
+        ) {
+            (None, Some(first)) if is_ours(first) || is_ours(SPARE_WORDS) => None,
+            (Some(name), _) | (None, Some(name)) if !is_ours(name) => {
+                Some(format!("{root}.{path}{name} is not in the bindings"))
             }
-        }
+            _ => None,
+        };
 
-        let c_root = self.c_type(root);
+        let (c_root, mut later_members) = (self.c_type(root), members.iter().peekable());
         for (field @ Field { c_name, ty }, &(offset, size)) in fields.iter().zip(&layout.fields) {
+            // A new field is reported before the fields that it moves.
+            while let Some(failure) = later_members.peek().and_then(|member| unbound(member)) {
+                self.fail(root, failure);
+                later_members.next();
+            }
+            later_members.next();
             let (path, offset) = (format!("{path}{c_name}"), base + offset);
             let mut candidates = members.iter().flat_map(|member| match member.name {
                 Some(_) => std::slice::from_ref(member),
@@ -212,13 +209,14 @@ impl<'a> Checks<'a> {
             let require = |this: &mut Self, condition: String, failure: String| {
                 this.require(root, condition, format!("{root}.{path} {failure}"));
             };
+            let quantity = |quantity: &str| format!("the {quantity} of {root}.{path}");
             if let Some((word, _)) = field.array() {
                 // A union may have taken the array's first word, so only its end is fixed.
-                let end = self.size(kind, layout);
-                require(
-                    self,
-                    format!("{start} + sizeof({place}) == {end}"),
-                    format!("does not end at offset {end}"),
+                self.compare(
+                    root,
+                    quantity("end"),
+                    format!("{start} + sizeof({place})"),
+                    self.size(kind, layout),
                 );
                 require(
                     self,
@@ -227,12 +225,8 @@ impl<'a> Checks<'a> {
                 );
                 continue;
             }
-            require(self, format!("{start} == {offset}"), format!("is not at offset {offset}"));
-            require(
-                self,
-                format!("sizeof({place}) == {size}"),
-                format!("is not {size} bytes long"),
-            );
+            self.compare(root, quantity("offset"), start, offset);
+            self.compare(root, quantity("size"), format!("sizeof({place})"), size);
             if item.has_field_of_unnamed_type(ty) {
                 self.fields(root, ty, &format!("{path}."), offset, &member.members);
             } else {
@@ -243,6 +237,7 @@ impl<'a> Checks<'a> {
                 );
             }
         }
+        later_members.filter_map(unbound).for_each(|failure| self.fail(root, failure));
     }
 
     fn function(&mut self, name: &str, parameters: &[String], output: &str) {
@@ -283,6 +278,7 @@ impl<'a> Checks<'a> {
             (Some(Kind::Struct { tag, .. }), _) if tag == ty => format!("struct {ty}"),
             (Some(Kind::Enum { tag, .. }), _) if tag == ty => format!("enum {ty}"),
             (_, "usize") => "size_t".into(),
+            (_, "u32") => "unsigned int".into(),
             (_, "u64") => "unsigned long long".into(),
             (_, "f32") => "float".into(),
             (_, "c_uchar" | "c_ushort" | "c_uint") => ty.replace("c_u", "unsigned "),
@@ -290,10 +286,24 @@ impl<'a> Checks<'a> {
         }
     }
 
-    /// Adds a check whose failure points to the header that declares `name`.
-    fn require(&mut self, name: &str, condition: String, failure: String) {
-        let file = self.header.file_of(name).map(|file| format!(" ({file})"));
-        self.list.push(Check { condition, failure: failure + &file.unwrap_or_default() });
+    /// Adds a check whose failure points to the header that declares `item`.
+    fn add(&mut self, item: &str, claim: Claim) {
+        let file = self.header.file_of(item).map(String::from);
+        self.list.push(Check { item: item.into(), file, claim });
+    }
+
+    fn require(&mut self, item: &str, condition: String, failure: String) {
+        self.add(item, Claim::Holds { condition, failure });
+    }
+
+    fn compare(
+        &mut self,
+        item: &str,
+        quantity: String,
+        in_header: String,
+        in_bindings: impl ToString,
+    ) {
+        self.add(item, Claim::Equal { quantity, in_header, in_bindings: in_bindings.to_string() });
     }
 
     fn fail(&mut self, name: &str, failure: String) {

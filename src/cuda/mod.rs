@@ -3,6 +3,13 @@
 //! Before a copy, call [`cuInit`] and make a context current on the calling thread. Without the
 //! first, a copy returns "not initialized" (3), and without the second "invalid context" (201).
 
+macro_rules! link_feature {
+    () => {
+        "link-cuda"
+    };
+}
+
+mod array;
 #[cfg(feature = "load")]
 mod batch;
 mod convert;

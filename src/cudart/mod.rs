@@ -2,6 +2,13 @@
 //!
 //! The runtime starts itself on first use, in the current context or else in GPU 0's primary one.
 
+macro_rules! link_feature {
+    () => {
+        "link-cudart"
+    };
+}
+
+mod array;
 #[cfg(feature = "load")]
 mod batch;
 mod convert;

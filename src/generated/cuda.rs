@@ -13,6 +13,9 @@ c_types! {
         /// What a [`CUarray`] points to.
         pub struct CUarray_st;
 
+        /// What a [`CUmipmappedArray`] points to.
+        pub struct CUmipmappedArray_st;
+
         /// What a [`CUevent`] points to.
         pub struct CUevent_st;
 
@@ -56,6 +59,9 @@ c_types! {
 
         /// A handle to an array: GPU memory in a layout of the driver's choosing.
         pub type CUarray = *mut CUarray_st;
+
+        /// A handle to a chain of arrays, each half as large as the one before.
+        pub type CUmipmappedArray = *mut CUmipmappedArray_st;
 
         /// The unversioned name of [`CUDA_MEMCPY3D_v2`].
         pub type CUDA_MEMCPY3D = CUDA_MEMCPY3D_v2;
@@ -1075,5 +1081,11 @@ c_types! {
 
         /// Flag for registered memory that the GPU only reads.
         pub const CU_MEMHOSTREGISTER_READ_ONLY: c_uint = 8;
+
+        /// Flag for an array whose depth counts layers.
+        pub const CUDA_ARRAY3D_LAYERED: c_uint = 1;
+
+        /// Flag for an array that the video hardware uses. Video formats need it.
+        pub const CUDA_ARRAY3D_VIDEO_ENCODE_DECODE: c_uint = 256;
     }
 }

@@ -6,11 +6,20 @@ c_types! {
     opaque {
         /// What a [`cudaArray_t`] points to.
         pub struct cudaArray;
+
+        /// What a [`cudaMipmappedArray_t`] points to.
+        pub struct cudaMipmappedArray;
     }
 
     aliases {
         /// A handle to an array: GPU memory in a layout of the driver's choosing.
         pub type cudaArray_t = *mut cudaArray;
+
+        /// A handle to a chain of arrays, each half as large as the one before.
+        pub type cudaMipmappedArray_t = *mut cudaMipmappedArray;
+
+        /// A handle to a mipmapped array that is only read.
+        pub type cudaMipmappedArray_const_t = *const cudaMipmappedArray;
 
         /// A handle to a stream, the same type as the driver's. Null is the default stream.
         pub type cudaStream_t = *mut CUstream_st;
@@ -791,5 +800,8 @@ c_types! {
 
         /// Flag for managed memory that any stream may use.
         pub const cudaMemAttachGlobal: c_uint = 1;
+
+        /// Flag for an array whose depth counts layers.
+        pub const cudaArrayLayered: c_uint = 1;
     }
 }

@@ -10,6 +10,9 @@ c_types! {
         /// What a [`hipArray_t`] points to.
         pub struct hipArray;
 
+        /// What a [`hipMipmappedArray_t`] points to.
+        pub struct hipMipmappedArray;
+
         /// What a [`hipCtx_t`] points to.
         pub struct ihipCtx_t;
 
@@ -47,6 +50,12 @@ c_types! {
 
         /// A handle to an array: GPU memory in a layout of the driver's choosing.
         pub type hipArray_t = *mut hipArray;
+
+        /// A handle to a chain of arrays, each half as large as the one before.
+        pub type hipMipmappedArray_t = *mut hipMipmappedArray;
+
+        /// A handle to a mipmapped array that is only read.
+        pub type hipMipmappedArray_const_t = *const hipMipmappedArray;
 
         /// A handle to a context.
         pub type hipCtx_t = *mut ihipCtx_t;
@@ -241,8 +250,6 @@ c_types! {
             hipErrorRuntimeMemory = 1052,
             /// Status 1053.
             hipErrorRuntimeOther = 1053,
-            /// Status 1054.
-            hipErrorTbd = 1054,
         }
 
         /// What one side of a copy is, and so which of its address fields is read.

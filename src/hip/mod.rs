@@ -3,6 +3,13 @@
 //! HIP's memory types have other values than CUDA's, so never cast one vendor's descriptor to the
 //! other's: convert through [`Transfer`](crate::Transfer).
 
+macro_rules! link_feature {
+    () => {
+        "link-hip"
+    };
+}
+
+mod array;
 #[cfg(feature = "load")]
 mod batch;
 mod convert;

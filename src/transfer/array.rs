@@ -1,12 +1,85 @@
 //! The rules for a copy that has an array on one side or both.
 
+use core::ffi::c_void;
+
 use super::place::{MemoryKind, Place};
-use super::{Fault, Side, Transfer, TransferError};
+use super::{Fault, Operand, Side, Transfer, TransferError};
 
 /// The size of the largest element that an array can have, which is four channels of 32 bits.
 const LARGEST_ELEMENT: usize = 16;
 
-/// What the caller of `Operand::array_of` knows about an array.
+/// The width and the height of a compressed block, in texels.
+const BLOCK_SIDE: usize = 4;
+
+/// What a vendor's format means for a copy. Each number is the size of an element in bytes.
+#[derive(Clone, Copy)]
+pub enum ArrayFormat {
+    Plain(usize),
+    Compressed(usize),
+    PackedVideo(usize),
+    Planar,
+    Unknown,
+}
+
+impl ArrayFormat {
+    pub fn of_channels(channels: u32, bytes_each: usize) -> Self {
+        match channels {
+            1 | 2 | 4 => Self::Plain(channels as usize * bytes_each),
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn of_bits(bits_of_channels: [i32; 4]) -> Self {
+        match bits_of_channels
+            .into_iter()
+            .try_fold(0_u8, |sum, bits| sum.checked_add(bits.try_into().ok()?))
+        {
+            Some(bits @ (8 | 16 | 32 | 64 | 128)) => Self::Plain(usize::from(bits / 8)),
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// How the CUDA runtime's `…Parms` copies treat a side. All other descriptors treat every array alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Plain,
+    /// These copies count texels, although the array's element is a block.
+    Compressed,
+    /// These copies refuse the array.
+    PackedVideo,
+}
+
+impl Encoding {
+    /// The number of texels along each side of an element.
+    #[inline]
+    pub fn texels(self) -> usize {
+        if self == Self::Compressed { BLOCK_SIDE } else { 1 }
+    }
+}
+
+impl Operand<'_> {
+    /// An array whose `size` counts texels. `code` is the vendor's number for the format.
+    pub(crate) fn described_array(
+        handle: *mut c_void,
+        format: ArrayFormat,
+        code: u32,
+        size: [usize; 3],
+    ) -> Result<Self, TransferError> {
+        let (element_size, encoding) = match format {
+            ArrayFormat::Plain(bytes) => (bytes, Encoding::Plain),
+            ArrayFormat::Compressed(bytes) => (bytes, Encoding::Compressed),
+            ArrayFormat::PackedVideo(bytes) => (bytes, Encoding::PackedVideo),
+            ArrayFormat::Planar => return Err(Fault::PlanarArray(code).into()),
+            ArrayFormat::Unknown => return Err(Fault::UnknownFormat(code).into()),
+        };
+        let ([width, height, depth], texels) = (size, encoding.texels());
+        let extent = [width.div_ceil(texels), height.div_ceil(texels), depth];
+        Ok(Self::array_of(handle, element_size, extent).with_encoding(encoding))
+    }
+}
+
+/// The element size and the extent of an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ArrayShape {
     pub element_size: usize,

@@ -60,21 +60,22 @@ impl Dialect {
         }
         let unit = transfer.runtime_unit()?;
         let [width, height, depth] = transfer.extent;
-        let write = |&Place { kind, address, origin: [x, y, z], pitch, slice_height }: &Place| {
-            if kind == MemoryKind::Array {
-                return Ok(BatchSide::Array { handle: address, offset: [x / unit, y, z] });
-            }
-            // A single row never uses its pitch, so that need not be a whole number of elements.
-            let pitch = if height == 1 && depth == 1 { width } else { pitch };
-            if pitch % unit != 0 {
-                return Err(Fault::PitchInElements { pitch, element_size: unit });
-            }
-            self.check_pitch_limit(pitch)?;
-            // HIP requires a whole slice to fit in the allocation, so a copy of one slice gets the
-            // smallest slice height that is valid.
-            let layer_height = if depth == 1 { height } else { slice_height };
-            Ok(BatchSide::Pointer { address, row_length: pitch / unit, layer_height })
-        };
+        let write =
+            |&Place { kind, address, origin: [x, y, z], pitch, slice_height, .. }: &Place| {
+                if kind == MemoryKind::Array {
+                    return Ok(BatchSide::Array { handle: address, offset: [x / unit, y, z] });
+                }
+                // A single row never uses its pitch, so that need not be a whole number of elements.
+                let pitch = if height == 1 && depth == 1 { width } else { pitch };
+                if pitch % unit != 0 {
+                    return Err(Fault::PitchInElements { pitch, element_size: unit });
+                }
+                self.check_pitch_limit(pitch)?;
+                // HIP requires a whole slice to fit in the allocation, so a copy of one slice gets the
+                // smallest slice height that is valid.
+                let layer_height = if depth == 1 { height } else { slice_height };
+                Ok(BatchSide::Pointer { address, row_length: pitch / unit, layer_height })
+            };
         let src = write(&transfer.src).map_err(|fault| fault.on(Side::Source))?;
         let dst = write(&transfer.dst).map_err(|fault| fault.on(Side::Destination))?;
         if self == Self::Hip {

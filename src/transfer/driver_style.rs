@@ -77,7 +77,7 @@ impl DriverStyle {
     #[inline]
     fn write_side(
         &self,
-        &Place { kind, address, origin, pitch, slice_height }: &Place,
+        &Place { kind, address, origin, pitch, slice_height, .. }: &Place,
     ) -> DriverSide {
         let (memory_type, field) = self.type_and_field(kind);
         let mut addresses = [null_mut(); 3];

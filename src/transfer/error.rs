@@ -84,6 +84,9 @@ pub(super) enum Fault {
     ArrayElement { of_array: usize, of_copy: usize },
     PartOfElement { bytes: usize, element_size: usize },
     OutsideArray { axis: usize, end: usize, len: usize },
+    UnknownFormat(u32),
+    PlanarArray(u32),
+    VideoInParms,
     LevelOfDetail(usize),
     ReservedPointer,
     DepthIn2d(usize),
@@ -164,11 +167,14 @@ impl TransferError {
             | F::EndOverflow { .. } => Kind::Overflow,
             F::ZeroElementSize
             | F::UnknownElementSize
+            | F::UnknownFormat(_)
             | F::ArrayElement { .. }
             | F::PartOfElement { .. } => Kind::ElementSize,
             F::LevelOfDetail(_) | F::ReservedPointer => Kind::Reserved,
             F::DepthIn2d(_)
             | F::ArraySliceIn2d
+            | F::PlanarArray(_)
+            | F::VideoInParms
             | F::HostInPeer
             | F::EmptyInBatch
             | F::PitchInElements { .. }
@@ -273,6 +279,16 @@ impl fmt::Display for TransferError {
                 Quantity::Origin(axis),
                 Quantity::Extent(axis)
             ),
+            Fault::UnknownFormat(code) => {
+                write!(f, "array format {code}, with these channels, has no known element size")
+            }
+            Fault::PlanarArray(code) => write!(
+                f,
+                "array format {code} is planar; copy each plane, which cuArrayGetPlane or cudaArrayGetPlane gives"
+            ),
+            Fault::VideoInParms => {
+                write!(f, "is a packed video array, which the runtime copies only in a batch")
+            }
             Fault::LevelOfDetail(level) => write!(f, "level of detail is {level}, but must be 0"),
             Fault::ReservedPointer => write!(f, "reserved pointer is not null"),
             Fault::DepthIn2d(depth) => {

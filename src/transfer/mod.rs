@@ -15,6 +15,7 @@ mod place;
 
 use core::marker::PhantomData;
 
+pub(crate) use array::ArrayFormat;
 pub(crate) use dialect::Dialect;
 use error::{Fault, Quantity};
 pub use error::{Side, TransferError, TransferErrorKind};
@@ -114,8 +115,8 @@ impl<'a> Transfer<'a> {
     /// # Errors
     /// A stride is missing or too small, a slice pitch is not a multiple of the pitch, the region
     /// leaves an operand's length, the destination is read-only, an address is null, `element_size`
-    /// is 0, or a size exceeds `isize::MAX`. An array's element size and extent are checked if it
-    /// comes from [`Operand::array_of`].
+    /// is 0, or a size exceeds `isize::MAX`. An array's element size and extent are checked unless it
+    /// comes from [`Operand::array`].
     #[inline]
     pub fn new(
         src: Operand<'a>,
@@ -127,7 +128,7 @@ impl<'a> Transfer<'a> {
     }
 
     /// A copy whose width and x origins count bytes. It has an element size only if an operand
-    /// comes from `Operand::array_of`.
+    /// is an array of a known shape.
     pub(crate) fn of_bytes(
         src: Operand<'a>,
         dst: Operand<'a>,
@@ -205,7 +206,7 @@ impl<'a> Transfer<'a> {
 
     /// The size of an element in bytes. It is `None` for an empty copy, and for one that was read
     /// from a descriptor. A copy from [`Memcpy3DParams`](crate::Memcpy3DParams) has it only if an
-    /// operand comes from [`Operand::array_of`].
+    /// operand is an array of a known shape.
     #[inline]
     pub fn element_size(&self) -> Option<usize> {
         self.element_size

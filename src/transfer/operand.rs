@@ -4,7 +4,7 @@ use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::ptr;
 
-use super::array::ArrayShape;
+use super::array::{ArrayShape, Encoding};
 use super::error::{Fault, Quantity, Side};
 use super::place::{self, MemoryKind, Place};
 
@@ -25,6 +25,7 @@ pub struct Operand<'a> {
     len: usize,
     is_writable: bool,
     array: Option<ArrayShape>,
+    encoding: Encoding,
     pitch: Option<usize>,
     slice: Option<Slice>,
     origin: [usize; 3],
@@ -48,6 +49,7 @@ impl<'a> Operand<'a> {
             len,
             is_writable: true,
             array: None,
+            encoding: Encoding::Plain,
             pitch: None,
             slice: None,
             origin: [0; 3],
@@ -96,7 +98,8 @@ impl<'a> Operand<'a> {
     /// for an array.
     ///
     /// Nothing is known of the array, so a wrong element size can copy too little and still
-    /// succeed. Prefer [`array_of`](Self::array_of).
+    /// succeed. Prefer [`from_cuda_array`](Self::from_cuda_array), [`from_cudart_array`](Self::from_cudart_array) or
+    /// [`from_hip_array`](Self::from_hip_array).
     #[inline]
     pub fn array(handle: *mut c_void) -> Self {
         Self::new(MemoryKind::Array, handle, 0)
@@ -105,11 +108,17 @@ impl<'a> Operand<'a> {
     /// An array whose elements have `element_size` bytes, and whose `extent` counts elements, rows
     /// and slices. A height or depth of 0, as the vendors give it for a 1D or 2D array, counts as 1.
     ///
-    /// A copy of another element size, or a region outside the extent, is then an error.
+    /// A copy of another element size, or a region outside the extent, is then an error. An array with a compressed
+    /// or a video format needs [`from_cuda_array`](Self::from_cuda_array) or its like instead.
     #[inline]
     pub fn array_of(handle: *mut c_void, element_size: usize, extent: [usize; 3]) -> Self {
         let extent = [extent[0], extent[1].max(1), extent[2].max(1)];
         Self { array: Some(ArrayShape { element_size, extent }), ..Self::array(handle) }
+    }
+
+    #[inline]
+    pub(super) fn with_encoding(self, encoding: Encoding) -> Self {
+        Self { encoding, ..self }
     }
 
     /// Sets the distance between rows, in bytes. It must be at least x + width, so 0 is an error.
@@ -193,23 +202,34 @@ impl<'a> Operand<'a> {
         }
     }
 
+    /// The size of an array's element in bytes, if it is known.
+    #[inline]
+    pub fn array_element_size(&self) -> Option<usize> {
+        self.array.map(|array| array.element_size)
+    }
+
+    /// The size of a whole array in elements, rows and slices, if it is known.
+    #[inline]
+    pub fn array_extent(&self) -> Option<[usize; 3]> {
+        self.array.map(|array| array.extent)
+    }
+
     /// Turns one side of a checked copy back into an operand that covers only its region. `unit` is
     /// the size of an element.
     #[inline]
     pub(super) fn of_place(place: &Place, extent: [usize; 3], unit: usize, side: Side) -> Self {
         let [x, y, z] = place.origin;
         if place.kind == MemoryKind::Array || extent[0] == 0 {
-            return Self::new(place.kind, place.address, 0).at([x / unit, y, z]);
+            return Self::new(place.kind, place.address, 0).with_encoding(place.encoding).at([
+                x / unit,
+                y,
+                z,
+            ]);
         }
         let is_writable = side == Side::Destination || place.kind != MemoryKind::Host;
         let whole =
             Self { is_writable, ..Self::new(place.kind, place.address, place.span(extent)) };
         whole.pitch(place.pitch).slice_height(place.slice_height)
-    }
-
-    #[inline]
-    pub(super) fn array_element_size(&self) -> Option<usize> {
-        self.array.map(|array| array.element_size)
     }
 
     /// Checks this side against a non-empty `extent`, whose width is in bytes. The origin's x
@@ -231,7 +251,7 @@ impl<'a> Operand<'a> {
             if let (Some(array), Some(element_size)) = (self.array, element_size) {
                 array.check(origin, extent, element_size)?;
             }
-            return Ok(place);
+            return Ok(Place { encoding: self.encoding, ..place });
         }
         let [right, bottom, back] = place::far_corner(origin, extent)?;
         let is_offset = x != 0 || y != 0 || z != 0;

@@ -4,6 +4,7 @@
 use core::ffi::c_void;
 use core::ptr;
 
+use super::array::Encoding;
 use super::error::{Fault, Quantity};
 
 /// The largest size or offset that is accepted. No allocation is larger, and a negative number that
@@ -27,6 +28,7 @@ pub enum MemoryKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub kind: MemoryKind,
+    pub encoding: Encoding,
     /// The region's first byte, or an array's handle.
     pub address: *mut c_void,
     /// In bytes, rows and slices. Zero for linear memory, whose address includes it.
@@ -42,6 +44,7 @@ impl Place {
     /// address even in an empty copy.
     pub const DUMMY: Self = Self {
         kind: MemoryKind::Device,
+        encoding: Encoding::Plain,
         address: ptr::dangling_mut(),
         origin: [0; 3],
         pitch: 0,
@@ -55,7 +58,7 @@ impl Place {
         extent: [usize; 3],
     ) -> Result<Self, Fault> {
         far_corner(origin, extent)?;
-        Ok(Self { kind: MemoryKind::Array, address: handle, origin, pitch: 0, slice_height: 0 })
+        Ok(Self { kind: MemoryKind::Array, address: handle, origin, ..Self::DUMMY })
     }
 
     /// A non-empty region of the `len` bytes at `base`.
@@ -87,7 +90,7 @@ impl Place {
         }
         let [x, y, z] = origin;
         let address = base.wrapping_byte_add(z * slice_pitch + y * pitch + x);
-        Ok(Self { kind, address, origin: [0; 3], pitch, slice_height })
+        Ok(Self { kind, address, pitch, slice_height, ..Self::DUMMY })
     }
 
     #[inline]

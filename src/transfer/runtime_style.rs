@@ -3,6 +3,7 @@
 use core::ffi::c_void;
 use core::ptr::null_mut;
 
+use super::array::Encoding;
 use super::place::{self, MemoryKind, Place};
 use super::{Dialect, Fault, Quantity, Side, Transfer, TransferError};
 
@@ -134,27 +135,29 @@ impl RuntimeStyle {
         if self.dialect == Dialect::Hip {
             transfer.aligned_for_hip()?;
         }
-        let [width, height, depth] = transfer.extent;
-        let write = |&Place { kind, address, origin: [x, y, z], pitch, slice_height }: &Place| {
+        let [width, ..] = transfer.extent;
+        let in_texels = |[x, y, z]: [usize; 3], encoding: Encoding| {
+            [(x / unit).saturating_mul(encoding.texels()), y.saturating_mul(encoding.texels()), z]
+        };
+        let write = |&Place { kind, encoding, address, origin, pitch, slice_height }: &Place| {
+            if encoding == Encoding::PackedVideo {
+                return Err(Fault::VideoInParms);
+            }
             self.dialect.check_pitch_limit(pitch)?;
             let is_array = kind == MemoryKind::Array;
             let (array, pointer) =
                 if is_array { (address, null_mut()) } else { (null_mut(), address) };
             // Unless `xsize` is 0, HIP refuses a last slice that is not padded to its full height.
             let xsize = if is_array || self.dialect == Dialect::Hip { 0 } else { width };
-            let position = [x / unit, y, z];
-            Ok::<_, Fault>(RuntimeSide {
-                array,
-                position,
-                pointer,
-                pitch,
-                xsize,
-                ysize: slice_height,
-            })
+            let position = in_texels(origin, encoding);
+            Ok(RuntimeSide { array, position, pointer, pitch, xsize, ysize: slice_height })
         };
         let src = write(&transfer.src).map_err(|fault| fault.on(Side::Source))?;
         let dst = write(&transfer.dst).map_err(|fault| fault.on(Side::Destination))?;
-        Ok(([src, dst], [width / unit, height, depth]))
+        // Between two arrays, the extent has the units of the source.
+        let counted =
+            if transfer.src.kind == MemoryKind::Array { transfer.src } else { transfer.dst };
+        Ok(([src, dst], in_texels(transfer.extent, counted.encoding)))
     }
 
     /// The direction of `transfer`, or the default kind if a side is unified.
@@ -192,7 +195,7 @@ macro_rules! runtime_style {
         runtime_style!(@shared $parms, $style, |this: &$parms| Some($kind(this.kind)));
         runtime_style!(@shared $peer, $style, |_| None);
 
-        /// Fails if a side is an array of unknown element size. On HIP it also fails for a pitch of
+        /// Fails if a side is an array of unknown element size, or of a packed video format. On HIP it also fails for a pitch of
         /// 2³¹ − 1 or more, and if one side is an array and the other's address or stride is
         /// misaligned for its elements.
         impl TryFrom<Transfer<'_>> for $parms {
@@ -225,7 +228,7 @@ macro_rules! runtime_style {
             /// Checks the fields by the runtime's rules and then the driver's. A descriptor says
             /// nothing about the allocations, so bounds, devices and an array's shape are not
             /// checked. When x + width is compared with a pitch, an array's elements count as one
-            /// byte each.
+            /// byte each. An array is taken to be uncompressed, so a valid copy of compressed blocks may be refused.
             ///
             /// # Errors
             /// The first mistake, with its side and numbers.

@@ -306,6 +306,39 @@ fn kernels() {
     call!(ModuleUnload(module));
 }
 
+/// The width of `array`, as the driver gives it.
+pub fn width_of(array: *mut c_void) -> usize {
+    let mut descriptor = Default::default();
+    call!(Array3DGetDescriptor_v2(&mut descriptor, array.cast()));
+    descriptor.Width
+}
+
+/// An NV12 frame that is 16 pixels wide, whose second plane has 8 pairs in a row.
+pub fn video_frame() -> CUarray {
+    let descriptor = CUDA_ARRAY3D_DESCRIPTOR {
+        Width: 16,
+        Height: 8,
+        Depth: 0,
+        Format: CUarray_format::CU_AD_FORMAT_NV12,
+        NumChannels: 3,
+        Flags: CUDA_ARRAY3D_VIDEO_ENCODE_DECODE,
+    };
+    let mut frame = null_mut();
+    call!(Array3DCreate_v2(&mut frame, &descriptor));
+    frame
+}
+
+fn levels_and_planes() {
+    let (mut descriptor, mut mipmap, mut level, mut plane) =
+        (Default::default(), null_mut(), null_mut(), null_mut());
+    call!(Array3DGetDescriptor_v2(&mut descriptor, Buffer::array([8, 0]).address.cast()));
+    call!(MipmappedArrayCreate(&mut mipmap, &descriptor, 3));
+    call!(MipmappedArrayGetLevel(&mut level, mipmap, 2));
+    call!(ArrayGetPlane(&mut plane, video_frame(), 1));
+    assert_eq!([width_of(level.cast()), width_of(plane.cast())], [descriptor.Width / 4, 8]);
+    call!(MipmappedArrayDestroy(mipmap));
+}
+
 #[test]
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
 fn on_gpu_every_driver_function_has_its_effect() {
@@ -328,6 +361,7 @@ fn on_gpu_every_driver_function_has_its_effect() {
     copies();
     validate_agrees_on_batch_ops();
     memory();
+    levels_and_planes();
     contexts();
     kernels();
     // The other tests of this program call these.

@@ -7,6 +7,7 @@
 #[path = "../surface/mod.rs"]
 mod surface;
 
+mod arrays;
 mod driver;
 mod functions;
 mod live;

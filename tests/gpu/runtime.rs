@@ -21,8 +21,8 @@ use gpu_memcpy_sys::cudart::{
     cudaStream_t as Stream, *,
 };
 
-use crate::rig;
 use crate::surface::{assert_all_called, signatures};
+use crate::{driver, rig};
 use buffer::Buffer;
 
 /// A list of further runtimes to test, as paths. Each child process gets one of them in `CHOSEN`.
@@ -73,6 +73,22 @@ fn send(transfer: Transfer<'_>) {
 
 fn can_offset_opposite_arrays() -> bool {
     true
+}
+
+fn levels_and_planes() {
+    let channels = cudaChannelFormatDesc { x: 8, ..Default::default() };
+    let (mut mipmap, mut level, mut plane) = (null_mut(), null_mut(), null_mut());
+    call!(MallocMipmappedArray(
+        &mut mipmap,
+        &channels,
+        Extent { width: 16, height: 8, depth: 0 },
+        3,
+        0
+    ));
+    call!(GetMipmappedArrayLevel(&mut level, mipmap, 2));
+    call!(ArrayGetPlane(&mut plane, driver::video_frame().cast(), 1));
+    assert_eq!([level, plane].map(|array| driver::width_of(array.cast())), [4, 8]);
+    call!(FreeMipmappedArray(mipmap));
 }
 
 fn batches(version: i32) {
@@ -177,6 +193,7 @@ fn on_gpu_every_runtime_function_has_its_effect() {
     runtime_style::memory_is_allocated_registered_and_described();
     runtime_style::devices_and_errors();
     batches(version);
+    levels_and_planes();
     // The other tests of this program call the pinned allocations and the copies of `FUNCTIONS`.
     assert_all_called(&format!("runtime {version}"), signatures::cudart::SOURCES, |name| {
         name.contains("WithAttributes") && !has_copies_with_attributes(version)

@@ -12,12 +12,12 @@ mod runtime_style;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
-use gpu_memcpy_sys::Transfer;
 use gpu_memcpy_sys::hip::{
     hipEvent_t as Event, hipExtent as Extent, hipGraph_t as Graph, hipGraphExec_t as GraphExec,
     hipGraphNode_t as Node, hipMemsetParams as Fill, hipPitchedPtr as PitchedPtr,
     hipStream_t as Stream, *,
 };
+use gpu_memcpy_sys::{Operand, Transfer};
 
 use crate::rig::{self, Way, new_stream, table, version};
 use crate::surface::{CALLED, assert_all_called, signatures};
@@ -112,6 +112,36 @@ fn calls_that_only_hip_has() {
     }
 }
 
+/// HIP has mipmaps only on Windows, so only its refusals can be seen.
+fn arrays_are_described_and_mipmaps_refused() {
+    let (array, mut descriptor) = (rig::new_array(8, [16, 8, 0]), Default::default());
+    call!(Array3DGetDescriptor(&mut descriptor, array));
+    assert_eq!(
+        Operand::from_hip_array(array, &descriptor),
+        Ok(Operand::array_of(array.cast(), 8, [16, 8, 1]))
+    );
+
+    let (channels, extent) = (
+        hipChannelFormatDesc { x: 8, ..Default::default() },
+        Extent { width: 16, height: 8, depth: 0 },
+    );
+    assert_eq!(
+        [
+            status!(MipmappedArrayCreate(&mut null_mut(), &mut descriptor, 2)),
+            status!(MallocMipmappedArray(&mut null_mut(), &channels, extent, 2, 0))
+        ],
+        [hipError_t::hipErrorNotSupported; 2]
+    );
+    for status in [
+        status!(MipmappedArrayGetLevel(&mut null_mut(), null_mut(), 0)),
+        status!(GetMipmappedArrayLevel(&mut null_mut(), null(), 0)),
+        status!(MipmappedArrayDestroy(null_mut())),
+        status!(FreeMipmappedArray(null_mut())),
+    ] {
+        assert!(status.result().is_err());
+    }
+}
+
 #[test]
 #[ignore = "needs AMD's HIP library: run `cargo xtask matrix`"]
 fn on_hip_every_function_has_its_effect() {
@@ -140,6 +170,7 @@ fn on_hip_every_function_has_its_effect() {
     driver_style::a_stream_writes_a_word();
     driver_style::a_graph_owns_an_object();
     calls_that_only_hip_has();
+    arrays_are_described_and_mipmaps_refused();
     assert_all_called("HIP", signatures::hip::SOURCES, |name| {
         // The engine's tests load and launch kernels.
         name.starts_with("hipModule")

@@ -1,6 +1,8 @@
 //! Proof that the checks can fail: a user's crate, built on real headers with one thing changed.
 
 use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
 
 use crate::outside::Outside;
 use crate::{sets, shell};
@@ -176,6 +178,138 @@ fn verify_abi_names_each_alteration() {
 #[ignore = "needs the headers and libclang: run `cargo xtask test`"]
 fn bindgen_names_each_alteration() {
     assert_catches_alterations("bindgen");
+}
+
+/// A copy of an SDK's headers, in which each edit replaces the first text that follows an anchor.
+fn edited(sdk: &Path, edits: &[(&str, &str, [&str; 2])]) -> tempfile::TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    let include = copy.path().join("include");
+    shell::copy_folder(&sdk.join("include"), &include).unwrap();
+    for (header, anchor, [old, new]) in edits {
+        let text = fs::read_to_string(include.join(header)).unwrap();
+        fs::write(include.join(header), replace_after(&text, anchor, old, new)).unwrap();
+    }
+    copy
+}
+
+fn check(outside: &Outside, arguments: &str, variables: &[(&str, &Path)]) -> crate::Result<String> {
+    let sdks =
+        if variables.iter().any(|(name, _)| *name == "HIP_PATH") { "cuda,hip" } else { "cuda" };
+    shell::capture(
+        outside.cargo(arguments).env("GPU_MEMCPY_SYS_SDKS", sdks).envs(variables.iter().copied()),
+    )
+}
+
+const INSERTED_FIELD: (&str, &str, [&str; 2]) =
+    ("cuda.h", COPY_2D, ["size_t srcY;", "size_t inserted; size_t srcY;"]);
+
+#[test]
+#[ignore = "needs the headers and libclang: run `cargo xtask test`"]
+fn a_link_that_is_turned_to_older_headers_is_noticed() {
+    let (good, folder) = (sets::cuda_13_5().unwrap(), tempfile::tempdir().unwrap());
+    let (bad, link) = (edited(&good, &[INSERTED_FIELD]), folder.path().join("cuda"));
+    for feature in ["verify-abi", "bindgen"] {
+        let outside = Outside::on_checkout(&format!("--features {feature}")).unwrap();
+        for (target, matches) in [(good.as_path(), true), (bad.path(), false)] {
+            symlink(target, &link).unwrap();
+            // Cargo would notice the link itself if it were newer than the last build.
+            shell::capture(
+                std::process::Command::new("touch").args(["-h", "-t", "200001010000"]).arg(&link),
+            )
+            .unwrap();
+            assert_eq!(
+                check(&outside, "check", &[("CUDA_PATH", &link)]).is_ok(),
+                matches,
+                "{feature}"
+            );
+            fs::remove_file(&link).unwrap();
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the headers: run `cargo xtask test`"]
+fn a_replaced_compiler_is_noticed_and_the_sdks_can_be_printed() {
+    let outside =
+        Outside::new(r#"fn main() { println!("checked {}", gpu_memcpy_sys::CHECKED_SDKS) }"#)
+            .unwrap();
+    shell::capture(
+        outside.cargo("add gpu-memcpy-sys --features verify-abi --path").arg(shell::root()),
+    )
+    .unwrap();
+    let (sdk, folder) = (sets::cuda_13_5().unwrap(), tempfile::tempdir().unwrap());
+    let compiler = folder.path().join("compiler");
+    let run_with = |flags: &str| {
+        fs::write(&compiler, format!("#!/bin/sh\nexec cc {flags} \"$@\"\n")).unwrap();
+        fs::set_permissions(&compiler, fs::Permissions::from_mode(0o755)).unwrap();
+        check(&outside, "run", &[("CUDA_PATH", &sdk), ("CC", &compiler)])
+    };
+    shell::expect(&run_with("").unwrap(), &[&format!("checked CUDA 13.5 in {}", sdk.display())])
+        .unwrap();
+    let error = run_with("-fshort-enums").unwrap_err().to_string();
+    shell::expect(&error, &["the size of CUmemorytype is 1 in the header, but 4 in the bindings"])
+        .unwrap();
+}
+
+#[test]
+#[ignore = "needs the headers: run `cargo xtask test`"]
+fn a_failure_leads_with_the_first_field_and_gives_both_numbers() {
+    let bad = edited(&sets::cuda_13_5().unwrap(), &[INSERTED_FIELD]);
+    let outside = Outside::on_checkout("--features verify-abi").unwrap();
+    let error = check(&outside, "check", &[("CUDA_PATH", bad.path())]).unwrap_err().to_string();
+    let lines: Vec<_> = error.lines().filter(|line| line.contains("CUDA_MEMCPY2D")).collect();
+    let expected = [
+        "CUDA_MEMCPY2D.inserted is not in the bindings",
+        "the offset of CUDA_MEMCPY2D.srcY is 16 in the header, but 8 in the bindings",
+        "the size of CUDA_MEMCPY2D is 136 in the header, but 128 in the bindings",
+        "and 14 more in CUDA_MEMCPY2D",
+    ];
+    assert!(
+        lines.len() == 4 && lines.iter().zip(expected).all(|(line, text)| line.contains(text)),
+        "{error}"
+    );
+}
+
+#[test]
+#[ignore = "needs the headers and libclang: run `cargo xtask test`"]
+fn newer_headers_that_only_add_things_pass() {
+    const ADDITIONS: &str =
+        "typedef struct { int a; } newType; int newFunction(newType *, ...); typedef";
+    let cuda = edited(
+        &sets::cuda_13_5().unwrap(),
+        &[
+            ("cuda.h", "#define CUDA_VERSION", ["13050", "14000"]),
+            ("cuda.h", COPY_2D, ["typedef", ADDITIONS]),
+            (
+                "cuda.h",
+                "CU_MEMORYTYPE_ARRAY ",
+                ["0x03", "0x03, CU_MEMORYTYPE_NEW = 9, CU_MEMORYTYPE_BAD = -1"],
+            ),
+            ("driver_types.h", "cudaGraphNodeTypeCount", ["cuda", "cudaGraphNodeTypeNew, cuda"]),
+        ],
+    );
+    let hip = edited(
+        &sets::hip_7_1().unwrap(),
+        &[
+            ("hip/hip_version.h", "#define HIP_VERSION_MINOR", ["1", "14"]),
+            ("hip/hip_runtime_api.h", "hipErrorTbd", ["hip", "hipErrorNew, hip"]),
+            ("hip/hip_runtime_api.h", "hipGraphNodeTypeCount", ["hip", "hipGraphNodeTypeNew, hip"]),
+            ("hip/driver_types.h", "typedef struct HIP_MEMCPY3D", ["typedef", ADDITIONS]),
+            (
+                "hip/driver_types.h",
+                "hipMemcpyFlagDefault",
+                ["hip", "hipMemcpyFlagExtNew = 0x80000000, hip"],
+            ),
+        ],
+    );
+    let outside = Outside::on_checkout("--features verify-abi,bindgen").unwrap();
+    let output =
+        check(&outside, "check", &[("CUDA_PATH", cuda.path()), ("HIP_PATH", hip.path())]).unwrap();
+    shell::expect(
+        &output,
+        &["verify-abi: the bindings match CUDA 14.0", "bindgen: the bindings match HIP 7.14"],
+    )
+    .unwrap();
 }
 
 #[test]

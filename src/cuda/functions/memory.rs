@@ -54,6 +54,42 @@ c_functions! {
     /// `hArray` must be live, and nothing may use it afterwards.
     pub fn cuArrayDestroy(hArray: CUarray) -> CUresult;
 
+    /// Creates a mipmapped array.
+    ///
+    /// # Safety
+    /// `pHandle` must be valid for a write, and `pMipmappedArrayDesc` for a read.
+    pub fn cuMipmappedArrayCreate(
+        pHandle: *mut CUmipmappedArray,
+        pMipmappedArrayDesc: *const CUDA_ARRAY3D_DESCRIPTOR,
+        numMipmapLevels: c_uint,
+    ) -> CUresult;
+
+    /// Gets one level of a mipmapped array, as an array that the mipmapped array owns.
+    ///
+    /// # Safety
+    /// `pLevelArray` must be valid for a write. `hMipmappedArray` must be live.
+    pub fn cuMipmappedArrayGetLevel(
+        pLevelArray: *mut CUarray,
+        hMipmappedArray: CUmipmappedArray,
+        level: c_uint,
+    ) -> CUresult;
+
+    /// Destroys a mipmapped array, with its levels.
+    ///
+    /// # Safety
+    /// `hMipmappedArray` must be live, and nothing may use it afterwards.
+    pub fn cuMipmappedArrayDestroy(hMipmappedArray: CUmipmappedArray) -> CUresult;
+
+    /// Gets one plane of a planar video array, as an array that the video array owns.
+    ///
+    /// # Safety
+    /// `pPlaneArray` must be valid for a write. `hArray` must be live.
+    pub fn cuArrayGetPlane(
+        pPlaneArray: *mut CUarray,
+        hArray: CUarray,
+        planeIdx: c_uint,
+    ) -> CUresult;
+
     /// Pins memory that the caller allocated. The flags are 0 for a plain registration.
     ///
     /// # Safety

@@ -40,7 +40,7 @@ c_functions! {
     pub fn cuStreamWriteValue32_v2(
         stream: CUstream,
         addr: CUdeviceptr,
-        value: c_uint,
+        value: u32,
         flags: c_uint,
     ) -> CUresult, twin "_ptsz";
 

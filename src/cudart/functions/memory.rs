@@ -60,6 +60,44 @@ c_functions! {
     /// `array` must be live or null, and nothing may use it afterwards.
     pub fn cudaFreeArray(array: cudaArray_t) -> cudaError_t;
 
+    /// Creates a mipmapped array. The width counts elements.
+    ///
+    /// # Safety
+    /// `mipmappedArray` must be valid for a write, and `desc` for a read.
+    pub fn cudaMallocMipmappedArray(
+        mipmappedArray: *mut cudaMipmappedArray_t,
+        desc: *const cudaChannelFormatDesc,
+        extent: cudaExtent,
+        numLevels: c_uint,
+        flags: c_uint,
+    ) -> cudaError_t;
+
+    /// Gets one level of a mipmapped array, as an array that the mipmapped array owns.
+    ///
+    /// # Safety
+    /// `levelArray` must be valid for a write. `mipmappedArray` must be live.
+    pub fn cudaGetMipmappedArrayLevel(
+        levelArray: *mut cudaArray_t,
+        mipmappedArray: cudaMipmappedArray_const_t,
+        level: c_uint,
+    ) -> cudaError_t;
+
+    /// Destroys a mipmapped array, with its levels.
+    ///
+    /// # Safety
+    /// `mipmappedArray` must be live, and nothing may use it afterwards.
+    pub fn cudaFreeMipmappedArray(mipmappedArray: cudaMipmappedArray_t) -> cudaError_t;
+
+    /// Gets one plane of a planar video array, as an array that the video array owns.
+    ///
+    /// # Safety
+    /// `pPlaneArray` must be valid for a write. `hArray` must be live.
+    pub fn cudaArrayGetPlane(
+        pPlaneArray: *mut cudaArray_t,
+        hArray: cudaArray_t,
+        planeIdx: c_uint,
+    ) -> cudaError_t;
+
     /// Pins memory that the caller allocated. The flags are 0 for a plain registration.
     ///
     /// # Safety

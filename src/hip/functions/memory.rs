@@ -75,6 +75,60 @@ c_functions! {
     /// `array` must be live, and nothing may use it afterwards.
     pub fn hipFreeArray(array: hipArray_t) -> hipError_t;
 
+    /// Creates a mipmapped array. The width counts elements.
+    ///
+    /// # Safety
+    /// `mipmappedArray` must be valid for a write, and `desc` for a read.
+    pub fn hipMallocMipmappedArray(
+        mipmappedArray: *mut hipMipmappedArray_t,
+        desc: *const hipChannelFormatDesc,
+        extent: hipExtent,
+        numLevels: c_uint,
+        flags: c_uint,
+    ) -> hipError_t;
+
+    /// Gets one level of a mipmapped array, as an array that the mipmapped array owns.
+    ///
+    /// # Safety
+    /// `levelArray` must be valid for a write. `mipmappedArray` must be live.
+    pub fn hipGetMipmappedArrayLevel(
+        levelArray: *mut hipArray_t,
+        mipmappedArray: hipMipmappedArray_const_t,
+        level: c_uint,
+    ) -> hipError_t;
+
+    /// Destroys a mipmapped array, with its levels.
+    ///
+    /// # Safety
+    /// `mipmappedArray` must be live, and nothing may use it afterwards.
+    pub fn hipFreeMipmappedArray(mipmappedArray: hipMipmappedArray_t) -> hipError_t;
+
+    /// Creates a mipmapped array.
+    ///
+    /// # Safety
+    /// `pHandle` must be valid for a write, and `pMipmappedArrayDesc` for a read.
+    pub fn hipMipmappedArrayCreate(
+        pHandle: *mut hipMipmappedArray_t,
+        pMipmappedArrayDesc: *mut HIP_ARRAY3D_DESCRIPTOR,
+        numMipmapLevels: c_uint,
+    ) -> hipError_t;
+
+    /// Gets one level of a mipmapped array, as an array that the mipmapped array owns.
+    ///
+    /// # Safety
+    /// `pLevelArray` must be valid for a write. `hMipMappedArray` must be live.
+    pub fn hipMipmappedArrayGetLevel(
+        pLevelArray: *mut hipArray_t,
+        hMipMappedArray: hipMipmappedArray_t,
+        level: c_uint,
+    ) -> hipError_t;
+
+    /// Destroys a mipmapped array, with its levels.
+    ///
+    /// # Safety
+    /// `hMipmappedArray` must be live, and nothing may use it afterwards.
+    pub fn hipMipmappedArrayDestroy(hMipmappedArray: hipMipmappedArray_t) -> hipError_t;
+
     /// Pins memory that the caller allocated. The flags are 0 for a plain registration.
     ///
     /// # Safety

@@ -40,7 +40,7 @@ c_functions! {
     pub fn hipStreamWriteValue32(
         stream: hipStream_t,
         ptr: *mut c_void,
-        value: c_uint,
+        value: u32,
         flags: c_uint,
     ) -> hipError_t;
 

@@ -82,6 +82,24 @@ pub fn check(matrix: &mut Matrix) {
             command.arg(shell::target("error-codes")).env("RUSTC_BOOTSTRAP", "1"),
         )?)
     });
+    matrix.row("each root extern's docs name its feature", LINUX, [], |[]| {
+        let folder = shell::target("root-docs");
+        capture(
+            shell::cargo("doc --locked --no-deps --no-default-features --target-dir").arg(&folder),
+        )?;
+        for (function, feature) in [
+            ("cuMemcpy2D_v2", "cuda"),
+            ("cuMemcpy3D_v2", "cuda"),
+            ("cudaMemcpy3DPeer", "cudart"),
+            ("hipDrvMemcpy3D", "hip"),
+        ] {
+            let page = fs::read_to_string(
+                folder.join(format!("doc/gpu_memcpy_sys/{feature}/fn.{function}.html")),
+            )?;
+            shell::expect(&page, &[&format!("<code>link-{feature}</code> feature links")])?;
+        }
+        Ok(String::new())
+    });
     matrix.row("a 32-bit target", "wasm32-unknown-unknown", [rust], |[rust]| {
         let mut command = other_cargo(
             rust,
