@@ -97,11 +97,18 @@ fn formats_that_a_copy_cannot_take_are_refused() {
     ] {
         assert_refused(unknown, Kind::ElementSize, "array format");
     }
-    let packed = driver_array(Format::CU_AD_FORMAT_YUY2, 4).unwrap();
-    let transfer = Transfer::of::<u32>(packed, Operand::device(0x1000_u64, 4), [1; 3]).unwrap();
+    let (packed, mut pixel) = (driver_array(Format::CU_AD_FORMAT_YUY2, 4).unwrap(), [0_u32]);
+    let transfer = Transfer::of::<u32>(packed, Operand::host_mut(&mut pixel), [1; 3]).unwrap();
     assert_refused(
         cudaMemcpy3DParms::try_from(transfer),
         Kind::Unsupported,
         "source is a packed video array",
     );
+    for other in [packed, Operand::device(0x1000_u64, 4), Operand::unified(0x1000_u64, 4)] {
+        assert_refused(
+            Transfer::of::<u32>(packed, other, [1; 3]),
+            Kind::Unsupported,
+            "source is a packed video array, which the driver copies only to and from host memory",
+        );
+    }
 }

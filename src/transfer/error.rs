@@ -87,6 +87,7 @@ pub(super) enum Fault {
     UnknownFormat(u32),
     PlanarArray(u32),
     VideoInParms,
+    VideoWithoutHost,
     LevelOfDetail(usize),
     ReservedPointer,
     DepthIn2d(usize),
@@ -175,6 +176,7 @@ impl TransferError {
             | F::ArraySliceIn2d
             | F::PlanarArray(_)
             | F::VideoInParms
+            | F::VideoWithoutHost
             | F::HostInPeer
             | F::EmptyInBatch
             | F::PitchInElements { .. }
@@ -286,6 +288,12 @@ impl fmt::Display for TransferError {
                 f,
                 "array format {code} is planar; copy each plane, which cuArrayGetPlane or cudaArrayGetPlane gives"
             ),
+            Fault::VideoWithoutHost => {
+                write!(
+                    f,
+                    "is a packed video array, which the driver copies only to and from host memory"
+                )
+            }
             Fault::VideoInParms => {
                 write!(f, "is a packed video array, which the runtime copies only in a batch")
             }

@@ -159,6 +159,11 @@ impl<'a> Transfer<'a> {
         let src = src.place(extent, unit, element_size).map_err(|fault| fault.on(Side::Source))?;
         let dst =
             dst.place(extent, unit, element_size).map_err(|fault| fault.on(Side::Destination))?;
+        for (side, place, other) in [(Side::Source, &src, &dst), (Side::Destination, &dst, &src)] {
+            if place.encoding == array::Encoding::PackedVideo && other.kind != MemoryKind::Host {
+                return Err(Fault::VideoWithoutHost.on(side));
+            }
+        }
         Ok(Self::checked(src, dst, extent, element_size))
     }
 

@@ -107,9 +107,9 @@ fn send(
     }
 }
 
-/// Copies the far corner of `src` to the origin of `dst`, directly and through linear memory. The corner holds the
-/// blocks that are only partly inside a compressed array.
-fn check_copies(src: &Array<'_>, dst: &Array<'_>, linear: Operand<'static>) {
+/// Copies the far corner of `src` to the origin of `dst`, directly, through the device and through the host. The corner
+/// holds the blocks that are only partly inside a compressed array.
+fn check_copies(src: &Array<'_>, dst: &Array<'_>, [linear, pinned]: [Operand<'static>; 2]) {
     let (rig, what, size) = (src.rig, src.descriptor, src.operand.array_element_size().unwrap());
     let [width, height, depth] = src.bytes;
     for larger in [[width + size, height, depth], [width, height + 1, depth]] {
@@ -136,17 +136,22 @@ fn check_copies(src: &Array<'_>, dst: &Array<'_>, linear: Operand<'static>) {
         if function.contains("2D") && depth > 1 {
             continue;
         }
-        for path in [&[corner, dst.operand][..], &[corner, linear, dst.operand]] {
+        for path in [
+            &[corner, dst.operand][..],
+            &[corner, linear, dst.operand],
+            &[corner, pinned, dst.operand],
+        ] {
             dst.fill(&vec![0; bytes.len()]);
-            let hops =
-                path.windows(2).map(|hop| Transfer::new(hop[0], hop[1], extent, size).unwrap());
-            match hops.map(|hop| send(rig, function, hop)).sum() {
+            let may_refuse =
+                !is_known || function.starts_with("cudaMemcpy3DPeer") && path[1] == pinned;
+            let hops = path.windows(2).map(|hop| Transfer::new(hop[0], hop[1], extent, size));
+            match hops.map(|hop| send(rig, function, hop?)).sum() {
                 Ok(0) => assert!(
                     dst.download(dst.bytes).unwrap() == expected,
                     "{function} {what:?} {}",
                     path.len()
                 ),
-                Err(error) if !is_known && error.kind() == TransferErrorKind::Unsupported => {}
+                Err(error) if may_refuse && error.kind() == TransferErrorKind::Unsupported => {}
                 other => panic!("{function} {what:?} {}: {other:?}", path.len()),
             }
         }
@@ -157,7 +162,8 @@ fn check_copies(src: &Array<'_>, dst: &Array<'_>, linear: Operand<'static>) {
 #[ignore = "needs an NVIDIA GPU: run `cargo xtask test --gpu`"]
 fn on_gpu_every_format_is_right_in_every_descriptor() {
     let rig = Rig::loaded();
-    let (linear, mut made) = (rig.allocate(Memory::Device).operand(), Vec::new());
+    let (linear, mut made) =
+        ([Memory::Device, Memory::Pinned].map(|memory| rig.allocate(memory).operand()), Vec::new());
     let shapes = [
         ([14, 10, 0], 0),
         ([2, 2, 0], 0),
@@ -218,6 +224,6 @@ fn on_gpu_every_level_of_a_compressed_mipmap_is_right() {
         })
     });
     assert_eq!(src.each_ref().map(|level| level.bytes[0] / 8), [10, 5, 3, 2, 1, 1]);
-    let linear = rig.allocate(Memory::Device).operand();
+    let linear = [Memory::Device, Memory::Pinned].map(|memory| rig.allocate(memory).operand());
     src.iter().zip(&dst).for_each(|(src, dst)| check_copies(src, dst, linear));
 }
