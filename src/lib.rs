@@ -89,11 +89,14 @@ pub use transfer::{
     DeviceAddress, MemoryKind, Operand, Side, Transfer, TransferError, TransferErrorKind,
 };
 
-/// The SDKs whose headers this build was checked against, such as `CUDA 13.0 in /usr/local/cuda/include`.
+/// The SDKs whose headers this build was checked against, such as `CUDA 13.0 in /usr/local/cuda/include`. It is empty
+/// unless the feature `verify-abi` or `bindgen` is on.
 ///
 /// Cargo hides a dependency's build messages, so print this from a test to have them in a CI log.
-#[cfg(any(feature = "bindgen", feature = "verify-abi"))]
-pub const CHECKED_SDKS: &str = env!("GPU_MEMCPY_SYS_CHECKED");
+pub const CHECKED_SDKS: &str = match option_env!("GPU_MEMCPY_SYS_CHECKED") {
+    Some(sdks) if cfg!(any(feature = "bindgen", feature = "verify-abi")) => sdks,
+    _ => "",
+};
 
 /// Compiles the snippets of the manual.
 #[cfg(all(doctest, feature = "load"))]

@@ -33,7 +33,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 .result()?;
             copier.copy(&column(9, 1000)?, stream.cu_stream().cast())?;
             assert_eq!(
-                copier.route(&column(9, 1000)?, stream.cu_stream().cast()),
+                copier.route(&column(9, 1000)?, stream.cu_stream().cast())?,
                 gpu_memcpy::Route::Kernel
             );
         }

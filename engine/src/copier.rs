@@ -8,10 +8,10 @@ use gpu_memcpy_sys::cuda::Driver;
 
 use crate::backend::Api;
 use crate::error::{CopyError, Failure, InitError};
+use crate::execute::{Completion, Engine, Item};
 use crate::options::Options;
-use crate::route::{Reason, Route};
-use crate::run::{Engine, Item};
-use crate::view::{View, ViewCopy};
+use crate::route::Route;
+use crate::view::{View, ViewCopy, concat};
 
 /// Runs copies on one GPU, each by the fastest way that is sure to be right. `A` is the vendor's
 /// library: CUDA's [`Driver`], or HIP's [`Runtime`](gpu_memcpy_sys::hip::Runtime).
@@ -24,8 +24,8 @@ use crate::view::{View, ViewCopy};
 ///
 /// - The stream is live or a default one, and so is any array.
 /// - Pageable memory is readable, or as a destination writable, at every element.
-/// - Until the copy ends, its sides and indices stay allocated, nothing else writes its source's elements
-///   or its indices, and nothing else uses its destination's elements. A captured copy ends after the
+/// - Until the copy ends, its sides, indices and scales stay allocated, nothing else writes its source's elements,
+///   its indices or its scales, and nothing else uses its destination's elements. A captured copy ends after the
 ///   graph's last replay.
 /// - If earlier work on the stream writes a registered range within a pageable source, that range holds an
 ///   end of the source or the start of a page of 4 KiB.
@@ -98,7 +98,7 @@ impl<A: Api> Copier<A> {
         stream: A::Stream,
     ) -> Result<(), CopyError<A::Status>> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.engine.run(transfers, A::handle(stream), None, None) }.map_err(Failure::typed)
+        unsafe { self.enqueue(transfers, stream) }
     }
 
     /// Enqueues a copy of one view to another on `stream`. If the sides overlap, the result is as if the
@@ -132,7 +132,29 @@ impl<A: Api> Copier<A> {
         stream: A::Stream,
     ) -> Result<(), CopyError<A::Status>> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.engine.run(copies, A::handle(stream), None, None) }.map_err(Failure::typed)
+        unsafe { self.enqueue(copies, stream) }
+    }
+
+    /// Enqueues copies that put `sources` one after another along `axis` of `dst`, as NumPy's `concatenate` does. To stack
+    /// the sources, first give each layout the new axis with [`insert_axis`](crate::Layout::insert_axis).
+    ///
+    /// # Errors
+    /// The sources differ from `dst` in another axis, or do not add up to it along `axis`. An error that is due to one
+    /// source has its [`index`](CopyError::index). For the others, see [`CopyErrorKind`](crate::CopyErrorKind).
+    ///
+    /// # Safety
+    /// As for [every copy](Self#safety-of-the-copies). No source may share an element with `dst`.
+    pub unsafe fn concat(
+        &self,
+        axis: usize,
+        sources: &[View<'_>],
+        dst: &View<'_>,
+        stream: A::Stream,
+    ) -> Result<(), CopyError<A::Status>> {
+        let copies = concat(sources.iter().map(|src| (src, None)), axis, dst)
+            .map_err(|(index, error)| CopyError::from(error).at(index))?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.enqueue(&copies, stream) }
     }
 
     /// Enqueues a fill on `stream`, which sets every element of `dst` to the bytes of `element`.
@@ -166,16 +188,24 @@ impl<A: Api> Copier<A> {
 
     /// The way that [`copy`](Self::copy) would go now, and why. It copies nothing.
     ///
+    /// # Errors
+    /// The error that the copy would have, if it can be foreseen.
+    ///
     /// # Safety
     /// The stream must be live or a default one.
-    pub unsafe fn route(&self, transfer: &Transfer<'_>, stream: A::Stream) -> Route<A::Status> {
+    pub unsafe fn route(
+        &self,
+        transfer: &Transfer<'_>,
+        stream: A::Stream,
+    ) -> Result<Route<A::Status>, CopyError<A::Status>> {
         // SAFETY: the caller's promise is the same.
         unsafe { self.route_one(transfer, stream) }
-            .unwrap_or_else(|error| Route::Refused(error.kind()))
     }
 
     /// The way that [`copy_batch`](Self::copy_batch) would go now for each transfer. It copies nothing.
-    /// A transfer that would fail is refused, and so are all that follow it.
+    ///
+    /// # Errors
+    /// The first error that a copy would have, with its [`index`](CopyError::index).
     ///
     /// # Safety
     /// The stream must be live or a default one.
@@ -183,15 +213,11 @@ impl<A: Api> Copier<A> {
         &self,
         transfers: &[Transfer<'_>],
         stream: A::Stream,
-    ) -> Vec<Route<A::Status>> {
-        let mut routes = Vec::with_capacity(transfers.len());
+    ) -> Result<Vec<Route<A::Status>>, CopyError<A::Status>> {
         // SAFETY: the caller's promise is the same.
-        let result =
-            unsafe { self.engine.run(transfers, A::handle(stream), None, Some(&mut routes)) };
-        if let Err(failure) = result {
-            routes.resize(transfers.len(), Route::Refused(failure.kind()));
-        }
-        routes.into_iter().map(Route::typed).collect()
+        let routes =
+            unsafe { self.engine.routes(transfers, A::handle(stream)) }.map_err(Failure::typed)?;
+        Ok(routes.into_iter().map(Route::typed).collect())
     }
 
     /// The way that [`copy_view`](Self::copy_view) would go now, and why. It copies nothing.
@@ -212,14 +238,25 @@ impl<A: Api> Copier<A> {
 
     /// # Safety
     /// As for every copy.
+    unsafe fn enqueue(
+        &self,
+        copies: &[impl Item],
+        stream: A::Stream,
+    ) -> Result<(), CopyError<A::Status>> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.engine.enqueue(copies, A::handle(stream), Completion::InStreamOrder) }
+            .map_err(Failure::typed)
+    }
+
+    /// # Safety
+    /// As for every copy.
     unsafe fn run_one(
         &self,
         copy: &impl Item,
         stream: A::Stream,
     ) -> Result<(), CopyError<A::Status>> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.engine.run(slice::from_ref(copy), A::handle(stream), None, None) }
-            .map_err(|failure| failure.at(None).typed())
+        unsafe { self.enqueue(slice::from_ref(copy), stream) }.map_err(|error| error.at(None))
     }
 
     /// # Safety
@@ -229,13 +266,9 @@ impl<A: Api> Copier<A> {
         copy: &impl Item,
         stream: A::Stream,
     ) -> Result<Route<A::Status>, CopyError<A::Status>> {
-        let mut routes = Vec::with_capacity(1);
         // SAFETY: the caller's promise is the same.
-        unsafe {
-            self.engine.run(slice::from_ref(copy), A::handle(stream), None, Some(&mut routes))
-        }
-        .map_err(|failure| failure.at(None).typed())?;
-        Ok(routes.pop().unwrap_or(Route::Driver(Reason::Empty)).typed())
+        let routes = unsafe { self.engine.routes(slice::from_ref(copy), A::handle(stream)) };
+        routes.map(|routes| routes[0].typed()).map_err(|failure| failure.at(None).typed())
     }
 }
 

@@ -1,3 +1,4 @@
+use std::collections::TryReserveError;
 use std::fmt;
 
 use gpu_memcpy_sys::Side;
@@ -66,9 +67,9 @@ impl<S: fmt::Display + fmt::Debug> std::error::Error for InitError<S> {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CopyErrorKind {
-    /// The view or the element of a fill is invalid. The error's source is a [`ViewError`].
+    /// A view, or the element of a fill, is invalid. [`CopyError::view_error`] has the details.
     View,
-    /// A side or its indices are unmapped, leave their allocation, or forbid the access.
+    /// A side, its indices or the scales are unmapped, leave their allocation, or forbid the access.
     Memory,
     /// The stream is being captured, and the copy cannot be.
     Capture,
@@ -105,6 +106,9 @@ pub enum Cause {
     View(ViewError),
     Memory(Flaw),
     Indices(Flaw),
+    Scales(Flaw),
+    BorrowUnderCapture,
+    NoVector,
     PageableUnderCapture,
     CpuUnderCapture,
     NoTemporary {
@@ -113,8 +117,8 @@ pub enum Cause {
     NoReport,
     BadIndex(BadIndex),
     OverlapAcrossMemories,
-    OverlapInArray,
-    /// It says what the engine was doing.
+    PackedVideo,
+    /// The text says what the engine was doing.
     Call(&'static str),
 }
 
@@ -127,7 +131,6 @@ pub enum Flaw {
 }
 
 impl Failure {
-    #[cold]
     pub(crate) fn new(cause: Cause, status: Option<Code>) -> Self {
         let side = if let Cause::View(error) = &cause { error.side() } else { None };
         Self(Box::new(Details { cause, status, side, index: None }))
@@ -148,11 +151,6 @@ impl Failure {
 
     pub(crate) fn on(mut self, side: usize) -> Self {
         self.0.side = Some(if side == SRC { Side::Source } else { Side::Destination });
-        self
-    }
-
-    pub(crate) fn at(mut self, index: Option<usize>) -> Self {
-        self.0.index = index;
         self
     }
 
@@ -181,15 +179,24 @@ impl Failure {
 }
 
 impl<S: Copy> CopyError<S> {
+    pub(crate) fn at(mut self, index: Option<usize>) -> Self {
+        self.0.index = index;
+        self
+    }
     /// What class of failure this is.
     pub fn kind(&self) -> CopyErrorKind {
         match self.0.cause {
             Cause::View(_) => CopyErrorKind::View,
-            Cause::Memory(_) | Cause::Indices(_) => CopyErrorKind::Memory,
-            Cause::PageableUnderCapture | Cause::CpuUnderCapture => CopyErrorKind::Capture,
-            Cause::NoTemporary { .. } | Cause::NoReport => CopyErrorKind::OutOfMemory,
+            Cause::Memory(_) | Cause::Indices(_) | Cause::Scales(_) => CopyErrorKind::Memory,
+            Cause::PageableUnderCapture | Cause::BorrowUnderCapture | Cause::CpuUnderCapture => {
+                CopyErrorKind::Capture
+            }
+            Cause::NoTemporary { .. } | Cause::NoReport | Cause::NoVector => {
+                CopyErrorKind::OutOfMemory
+            }
             Cause::BadIndex(_) => CopyErrorKind::BadIndex,
-            Cause::OverlapAcrossMemories | Cause::OverlapInArray => CopyErrorKind::Overlap,
+            Cause::OverlapAcrossMemories => CopyErrorKind::Overlap,
+            Cause::PackedVideo => CopyErrorKind::Memory,
             Cause::Call(_) => CopyErrorKind::Driver,
         }
     }
@@ -211,6 +218,11 @@ impl<S: Copy> CopyError<S> {
         if let Cause::BadIndex(bad) = self.0.cause { Some(bad) } else { None }
     }
 
+    /// For the kind [`View`](CopyErrorKind::View), what is wrong with the view.
+    pub fn view_error(&self) -> Option<&ViewError> {
+        if let Cause::View(error) = &self.0.cause { Some(error) } else { None }
+    }
+
     /// The status of the call that failed. For the kind [`Memory`](CopyErrorKind::Memory) it is
     /// "invalid value", which is what the vendor's own copy returns for such memory.
     pub fn status(&self) -> Option<S> {
@@ -229,6 +241,9 @@ impl<S: fmt::Display> fmt::Display for CopyError<S> {
             Cause::View(error) => return error.fmt(f),
             Cause::Memory(flaw) => return write!(f, "the {side} {flaw}"),
             Cause::Indices(flaw) => return write!(f, "the {side}'s list of indices {flaw}"),
+            Cause::Scales(flaw) => return write!(f, "the array of scales {flaw}"),
+            Cause::BorrowUnderCapture => f.write_str("a side is a borrowed slice, which a captured graph could outlive"),
+            Cause::NoVector => f.write_str("there is no room for the new vector"),
             Cause::PageableUnderCapture => write!(f, "the {side} is pageable memory, which a captured view cannot use; pin it"),
             Cause::CpuUnderCapture => f.write_str("no kernel can do this copy or follow its indices here, and nothing can take a kernel's place in a graph"),
             Cause::NoTemporary { bytes } => write!(f, "the copy needs a temporary buffer of {bytes} bytes, which could not be allocated"),
@@ -238,7 +253,7 @@ impl<S: fmt::Display> fmt::Display for CopyError<S> {
                 write!(f, "the {side} of {copy} has the index {value}, but its axis has length {axis_len}")
             }
             Cause::OverlapAcrossMemories => f.write_str("the sides may overlap, and their entries lie in several kinds of memory"),
-            Cause::OverlapInArray => f.write_str("the sides overlap within one array; copy through another array or buffer"),
+            Cause::PackedVideo => write!(f, "the {side} is a packed video array; pass its Transfer to the driver"),
             Cause::Call(doing) => write!(f, "{doing} failed"),
         }?;
         status.iter().try_for_each(|status| write!(f, ": {status}"))
@@ -268,13 +283,12 @@ impl<S: fmt::Display> fmt::Debug for CopyError<S> {
     }
 }
 
-impl<S: std::error::Error + 'static> std::error::Error for CopyError<S> {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        match &self.0.cause {
-            Cause::View(error) => Some(error),
-            Cause::Memory(_) | Cause::Indices(_) => None,
-            _ => self.0.status.as_ref().map(|status| status as _),
-        }
+/// The sentence includes the cause, so no error is chained.
+impl<S: fmt::Display> std::error::Error for CopyError<S> {}
+
+impl<S: From<u32>> From<TryReserveError> for CopyError<S> {
+    fn from(_: TryReserveError) -> Self {
+        Failure::new(Cause::NoVector, None).typed()
     }
 }
 

@@ -1,8 +1,11 @@
 //! Copies strided data on NVIDIA and AMD GPUs, mostly near the speed of a flat copy.
 //!
-//! Describe each side as a [`View`], which is some memory and a [`Layout`]. Check the two against each other as a
-//! [`ViewCopy`], and give that to a [`Copier`]. With the feature `cudarc-0_19`, the module `cudarc_0_19` does all
-//! that in one safe call. The package's `docs` folder has recipes and the manual.
+//! The safe calls copy a [`Source`] to a [`Target`]. Use those of [`host`] for slices, those of `cudarc_0_19` for
+//! cudarc's buffers, or implement [`Runtime`] for your own buffers to get a [`SafeCopier`].
+//!
+//! Below them lie the unsafe calls of a [`Copier`]. Describe each side as a [`View`], which is some memory and a
+//! [`Layout`], and check the two against each other as a [`ViewCopy`]. The package's `docs` folder has recipes and
+//! the manual.
 
 #![warn(missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 
@@ -14,21 +17,25 @@ mod cpu;
 #[cfg(feature = "cudarc-0_19")]
 pub mod cudarc_0_19;
 mod error;
-mod facts;
-mod hint;
-mod host;
+mod execute;
+mod identify;
 mod kernels;
 mod lock;
+mod machine;
 mod memory;
 mod options;
 mod plan;
 mod report;
 mod route;
-mod run;
+mod run_on_host;
+mod safe;
 mod shape;
+mod tuning;
 mod view;
 
 pub use backend::Api;
+#[doc(no_inline)]
+pub use bytemuck::{NoUninit, Pod, Zeroable};
 pub use conversion::{Conversion, Scalar};
 pub use copier::Copier;
 pub use error::{CopyError, CopyErrorKind, InitError};
@@ -37,9 +44,15 @@ pub use gpu_memcpy_sys::{self as sys, Operand, Side, Transfer, cuda, hip};
 pub use options::Options;
 pub use report::BadIndex;
 pub use route::{Reason, Route};
-pub use view::{Index, Indices, Layout, Transfers, View, ViewCopy, ViewError, ViewErrorKind};
+pub use safe::{
+    Allocator, Buffer, BufferMut, BufferRef, Convertible, Copies, Location, Number, Owner, Runtime,
+    SafeCopier, Source, Target, Untyped, host,
+};
+pub use view::{
+    Index, Indices, Layout, Scales, Transfers, View, ViewCopy, ViewError, ViewErrorKind,
+};
 
-#[cfg(all(doctest, feature = "cudarc-0_19"))]
+#[cfg(all(doctest, feature = "cudarc-0_19", feature = "float8-0_7"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/recipes.md")]
 struct Manual;

@@ -14,7 +14,7 @@ pub struct Options {
     /// The most blocks that a kernel may have if it reaches host memory. A block takes at most one
     /// multiprocessor, and 0 counts as 1.
     ///
-    /// By default there is no cap, and each kernel gets just enough blocks to fill the link: on PCIe
+    /// By default there is no cap, and each kernel gets just enough blocks to fill the bus: on PCIe
     /// that is 4 or 5 for aligned pages, and more for narrow rows or small words. A lower cap trades the speed of the
     /// copy for that of other streams' kernels.
     pub max_host_blocks: u32,

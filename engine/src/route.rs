@@ -2,7 +2,7 @@ use std::fmt;
 
 use gpu_memcpy_sys::cuda::CUresult;
 
-use crate::error::{Code, CopyErrorKind};
+use crate::error::Code;
 
 /// The way that a copy goes. It displays as a sentence that also says why. `S` is the vendor's status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,7 +10,7 @@ use crate::error::{Code, CopyErrorKind};
 pub enum Route<S = CUresult> {
     /// The vendor's own copies do it.
     Driver(Reason<S>),
-    /// A kernel moves device or pinned memory. The copy engine may carry its bytes over the link.
+    /// A kernel moves device or pinned memory. The copy engine may carry its bytes over the bus.
     Kernel,
     /// Threads pack host memory, and the GPU moves what they have packed.
     Staging,
@@ -18,8 +18,6 @@ pub enum Route<S = CUresult> {
     Cpu,
     /// It takes a slower way, through a temporary buffer.
     Indirect(Reason<S>),
-    /// It would fail, with an error of this kind.
-    Refused(CopyErrorKind),
 }
 
 /// Why a copy is left to the driver, or goes through a temporary buffer.
@@ -72,7 +70,6 @@ impl Route<Code> {
             Self::Staging => Route::Staging,
             Self::Cpu => Route::Cpu,
             Self::Indirect(reason) => Route::Indirect(typed(reason)),
-            Self::Refused(kind) => Route::Refused(kind),
         }
     }
 }
@@ -89,9 +86,6 @@ impl<S: fmt::Display> fmt::Display for Route<S> {
             ),
             Self::Cpu => f.write_str("CPU: the copy touches only host memory"),
             Self::Indirect(reason) => write!(f, "through a temporary buffer: {reason}"),
-            Self::Refused(kind) => {
-                write!(f, "refused: the copy would fail with an error of the kind {kind:?}")
-            }
         }
     }
 }
@@ -113,7 +107,7 @@ impl<S: fmt::Display> fmt::Display for Reason<S> {
             }
             Self::StagingOff => "staging is turned off",
             Self::Capturing => "the stream is being captured",
-            Self::StagingBusy => "no staging slot is free",
+            Self::StagingBusy => "no staging buffer is free",
         })
     }
 }

@@ -5,7 +5,7 @@ use crate::load::{Library, Vendor, Verdict};
 
 pub static VENDOR: Vendor = Vendor {
     title: "the CUDA driver",
-    advice: "Install NVIDIA's display driver (in a container, pass the GPU through), or give `load_from` the library's path.",
+    advice: "Install NVIDIA's display driver (in a container, pass the GPU through).",
     names: if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1"] },
     last_names: if cfg!(windows) { &[] } else { &["libcuda.so"] },
     variables: &[],

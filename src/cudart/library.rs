@@ -5,7 +5,7 @@ use crate::load::{Library, Vendor, Verdict};
 
 pub static VENDOR: Vendor = Vendor {
     title: "the CUDA runtime",
-    advice: "Install the CUDA toolkit 11.8 or later and set CUDA_PATH to it, or give `load_from` the library's path.",
+    advice: "Install the CUDA toolkit 11.8 or later and set CUDA_PATH to it.",
     names: if cfg!(windows) {
         &["cudart64_13.dll", "cudart64_12.dll", "cudart64_110.dll"]
     } else {

@@ -7,7 +7,7 @@ use crate::load::{Library, Vendor, Verdict};
 
 pub static VENDOR: Vendor = Vendor {
     title: "HIP",
-    advice: "Install ROCm or the HIP SDK 6.0 or later and set HIP_PATH to it, or give `load_from` the library's path.",
+    advice: "Install ROCm or the HIP SDK 6.0 or later and set HIP_PATH to it.",
     names: if cfg!(windows) {
         &["amdhip64_7.dll", "amdhip64_6.dll"]
     } else {

@@ -21,7 +21,8 @@ fn cached(name: &str, pins: &str, fill: impl FnOnce(&Path) -> Result) -> Result<
 }
 
 /// The platform tags of wheels.
-pub const LINUX: &str = "manylinux2010_x86_64 manylinux2014_x86_64 manylinux_2_28_x86_64";
+pub const LINUX: &str =
+    "manylinux2010_x86_64 manylinux2014_x86_64 manylinux_2_27_x86_64 manylinux_2_28_x86_64";
 pub const LINUX_AARCH64: &str = "manylinux2014_aarch64";
 pub const WINDOWS: &str = "win_amd64";
 

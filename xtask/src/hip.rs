@@ -1,4 +1,4 @@
-//! `cargo xtask hip`: runs a program on AMD's own HIP library, above the stand-in in `xtask/hsa`.
+//! `cargo xtask hip`: runs a program on AMD's own HIP library, above the stand-in in `emulation/hsa`.
 
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -67,7 +67,7 @@ fn interpreter() -> Result<PathBuf> {
 /// Compiles the kernels' source for the CPU, unless that was done since it last changed.
 fn source_runner() -> Result<PathBuf> {
     let (folder, source) =
-        (shell::target("source-runner"), shell::root().join("xtask/hsa/source_runner.cpp"));
+        (shell::target("source-runner"), shell::root().join("emulation/hsa/source_runner.cpp"));
     // The fortified `longjmp` refuses to switch stacks.
     let compiler = |arguments: &str| {
         let mut command = Command::new("c++");
@@ -128,7 +128,7 @@ impl StandIn {
         cc.arg("-Wl,-soname,libhsa-runtime64.so.1,--version-script=exports");
         cc.arg(format!("-DHIP_VERSION={major}{minor:0>2}"));
         cc.arg("-isystem").arg(sets::hip_6_3()?.join("include"));
-        cc.args(SOURCES.map(|file| shell::root().join("xtask/hsa").join(file)));
+        cc.args(SOURCES.map(|file| shell::root().join("emulation/hsa").join(file)));
         shell::capture(cc.current_dir(&scratch))?;
         fs::rename(scratch.path().join("library"), folder.join("libhsa-runtime64.so.1"))?;
         Ok(Self { folders: [folder, libraries] })

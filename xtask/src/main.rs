@@ -60,8 +60,9 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
 /// The path and the due contents of each generated text file.
 fn generated_files() -> Result<Vec<(String, String)>> {
     let mut files = bindings::regenerate()?;
+    files.push(kernels::records());
     if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-        files.push(kernels::ptx::regenerate()?);
+        files.push(kernels::nvidia::ptx()?);
     } else {
         println!("not run: regenerating the PTX, whose pinned compiler needs x86-64 Linux");
     }
@@ -72,6 +73,8 @@ fn generate() -> Result {
     for (path, text) in generated_files()? {
         std::fs::write(shell::root().join(path), text)?;
     }
-    let (path, bundle) = kernels::amd::regenerate()?;
-    Ok(std::fs::write(shell::root().join(path), bundle)?)
+    for (path, code) in [kernels::nvidia::machine_code()?, kernels::amd::machine_code()?] {
+        std::fs::write(shell::root().join(path), code)?;
+    }
+    Ok(())
 }

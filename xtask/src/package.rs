@@ -20,6 +20,9 @@ fn main() {
 }
 "#;
 
+/// Most of the engine's package is machine code, which every user downloads.
+const MAX_PACKAGE_BYTES: u64 = 2_000_000;
+
 /// What the examples print, with or without a GPU.
 const COPY_OUTPUT: &str = "cudaMemcpy3DPeerParms  ok";
 const PLANAR_OUTPUT: &str = "became planar RGB";
@@ -38,14 +41,20 @@ pub fn run() -> Result {
     let unpacked = tempfile::tempdir()?;
     for package in ["gpu-memcpy-sys", "gpu-memcpy"] {
         let archive = target.join(format!("package/{package}-{}.crate", env!("CARGO_PKG_VERSION")));
+        let bytes = fs::metadata(&archive)?.len();
+        if bytes > MAX_PACKAGE_BYTES {
+            return Err(format!("the package of {package} has {bytes} bytes").into());
+        }
         let files = capture(Command::new("tar").arg("-xvzf").arg(archive).current_dir(&unpacked))?;
         expect(&files, &["/LICENSE", "/README.md"])?;
         if let Some(file) = files.lines().find(|file| {
-            [".csv", "/.cache/", "/target/", "/xtask/"].iter().any(|part| file.contains(part))
+            [".csv", "/.cache/", "/target/", "/xtask/", "/emulation/"]
+                .iter()
+                .any(|part| file.contains(part))
         }) {
             return Err(format!("{file} must not be published").into());
         }
-        println!("{package} packages {} files", files.lines().count());
+        println!("{package} packages {} files in {bytes} bytes", files.lines().count());
     }
 
     let [sys, engine] = ["gpu-memcpy-sys", "gpu-memcpy"]
@@ -68,6 +77,15 @@ pub fn run() -> Result {
         "each unpacked package runs an example, and the engine's builds the others and its snippets"
     );
     expect_cited_files(&engine)?;
+
+    // The root crate cannot compile its README's example of the engine, so that example takes another's place here.
+    let readme = fs::read_to_string(sys.join("README.md"))?;
+    let example = readme.split("```rust,ignore").nth(1).and_then(|rest| rest.split("```").next());
+    fs::write(
+        engine.join("examples/frames.rs"),
+        example.ok_or("the README has no example of the engine")?,
+    )?;
+    capture(in_package(&engine, "test --all-features --example frames --config").arg(&patch))?;
 
     // As docs.rs does it, with no SDK.
     capture(
@@ -124,12 +142,4 @@ fn expect_cited_files(package: &Path) -> Result {
         }
     }
     Ok(())
-}
-
-#[test]
-fn the_readme_shows_the_engines_compiled_example() {
-    let [root, engine] = ["README.md", "engine/README.md"]
-        .map(|path| fs::read_to_string(shell::root().join(path)).unwrap());
-    let example = root.split_once("```rust,ignore").unwrap().1.split_once("```").unwrap().0;
-    assert!(engine.contains(&format!("```rust,no_run{example}```")));
 }

@@ -41,6 +41,15 @@ pub fn cuda_13_0() -> Result<PathBuf> {
     fetch::wheels("cuda-13.0", LINUX, pins, CUDA_13_FOLDERS)
 }
 
+/// The `cuda-core` crate binds cuRAND too.
+pub fn cuda_13_0_with_curand() -> Result<PathBuf> {
+    let pins = "
+        nvidia-cuda-runtime==13.0.96 --hash=sha256:7f82250d7782aa23b6cfe765ecc7db554bd3c2870c43f3d1821f1d18aebf0548
+        nvidia-cuda-crt==13.0.88 --hash=sha256:2c8043c7c9e02492716426e9919fc78d2c5b3b2a7a768a88e952676b08aa55a4
+        nvidia-curand==10.4.0.35 --hash=sha256:1aee33a5da6e1db083fe2b90082def8915f30f3248d5896bcec36a579d941bfc";
+    fetch::wheels("cuda-13.0-curand", LINUX, pins, &CUDA_13_FOLDERS[..1])
+}
+
 pub fn cuda_12_9() -> Result<PathBuf> {
     let pins = "
         nvidia-cuda-runtime-cu12==12.9.79 --hash=sha256:25bba2dfb01d48a9b59ca474a1ac43c6ebf7011f1b0b8cc44f54eb6ac48a96c3
@@ -178,6 +187,15 @@ pub fn nvrtc_11_8() -> Result<PathBuf> {
     let pins = "
         nvidia-cuda-nvrtc-cu11==11.8.89 --hash=sha256:a8d02f3cba345be56b1ffc3e74d8f61f02bb758dd31b0f20e12277a5a244f756";
     fetch::wheels("nvrtc-11.8", LINUX, pins, &[("nvidia/cuda_nvrtc/lib", "lib")])
+}
+
+/// The compiler of the engine's machine code for NVIDIA, and the tool that makes a fatbin of that code.
+pub fn nvrtc_12_9() -> Result<PathBuf> {
+    let pins = "
+        nvidia-cuda-nvrtc-cu12==12.9.86 --hash=sha256:210cf05005a447e29214e9ce50851e83fc5f4358df8b453155d5e1918094dcb4
+        nvidia-cuda-nvcc==13.0.88 --hash=sha256:56fe502eb77625a12f25172caa3cdddb4e4c8ba2c8c17dba44b164761b380f03";
+    let folders = [("nvidia/cuda_nvrtc/lib", "lib"), ("nvidia/cu13/bin", "bin")];
+    fetch::wheels("nvrtc-12.9", LINUX, pins, &folders)
 }
 
 /// The compiler of the engine's code for AMD, with its linker, bundler and disassembler.

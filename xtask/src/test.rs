@@ -7,7 +7,8 @@ use crate::shell::{self, cargo};
 use crate::{Result, generated_files, sets};
 
 /// With the same features in every command, Cargo builds everything only once.
-pub const WORKSPACE: &str = "--workspace --features gpu-memcpy/cudarc-0_19,gpu-memcpy/ndarray-0_17";
+pub const WORKSPACE: &str =
+    "--workspace --features gpu-memcpy/cudarc-0_19,gpu-memcpy/float8-0_7,gpu-memcpy/ndarray-0_17";
 
 /// The engine's seeded searches on the fake driver, which take longer than all of its other tests.
 pub const SEARCHES: [&str; 2] = ["random::", "programs::"];
@@ -39,11 +40,12 @@ pub fn run(with_gpu: bool) -> Result {
         "not run: the engine's long random searches, and the tests on AMD's HIP library; `cargo xtask matrix` runs them"
     );
     if with_gpu {
-        for example in ["cache_swap", "cudarc", "frames", "planar", "tensors", "token_cache"] {
+        for example in ["cache_swap", "cudarc", "frames", "planar", "tensors", "fp8_cache"] {
             shell::run(&mut cargo(&format!(
                 "run --release -p gpu-memcpy --all-features --example {example}"
             )))?;
         }
+        shell::run(&mut crate::matrix::adapters::cargo_on_cuda_core("run")?)?;
         let older_runtime = sets::cuda_12_9()?.join("lib/libcudart.so.12");
         let mut tests = cargo(&format!("test {WORKSPACE} --release --tests -- --ignored on_gpu"));
         run_chosen_tests(tests.env("OTHER_CUDA_RUNTIMES", older_runtime))?;

@@ -4,32 +4,48 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use gpu_memcpy::Layout;
 
 use crate::report::figure;
 use crate::slow_kinds::{allowance, exception};
 use crate::support::Memory::{self, *};
 use crate::support::{Buffer, Copier, Effect, Placed, Request, Rig, Sample, Selection};
 use crate::timer::{median, wall_time};
+use crate::{cases, peers};
 
 /// A longer flat copy is taken to need proportionally more time.
-const MOST_FLAT_BYTES: usize = 64 << 20;
+const MAX_FLAT_BYTES: usize = 64 << 20;
 
 /// This many requests are prepared and checked at once, each on a thread.
 const GROUP: usize = 16;
 
 /// The target is this many times the limit, plus this long.
-const MOST_RATIO: f64 = 3.0;
+const MAX_RATIO: f64 = 3.0;
 const FREE_MICROSECONDS: f64 = 20.0;
 
+/// No request should take more than this many times PyTorch's time, plus this long.
+const MAX_TORCH_RATIO: f64 = 1.3;
+const FREE_TORCH_MICROSECONDS: f64 = 2.0;
+
+/// A request, with its name and PyTorch's time.
+struct Named {
+    name: String,
+    request: Request,
+    torch: Option<f64>,
+}
+
+fn torch_ratio(time: f64, torch: Option<f64>) -> f64 {
+    torch.map_or(0.0, |torch| (time - FREE_TORCH_MICROSECONDS) / torch)
+}
+
 fn meets_target(time: f64, limit: f64) -> bool {
-    time <= MOST_RATIO * limit + FREE_MICROSECONDS
+    time <= MAX_RATIO * limit + FREE_MICROSECONDS
 }
 
 struct Measured {
     name: String,
     route: String,
     time: f64,
+    torch: Option<f64>,
     limit: f64,
     allowance: f64,
     /// The kind of request that the manual lists, if it is one.
@@ -88,10 +104,11 @@ struct Bench<'a> {
 
 impl Bench<'_> {
     /// Each request's bytes are checked first. One that a capture refuses gives no result.
-    fn measure(&self, named: &[(String, Request)]) -> Vec<Measured> {
+    fn measure(&self, named: &[Named]) -> Vec<Measured> {
         let Self { rig, copier, .. } = self;
-        let placed =
-            in_parallel(rig, named, |(_, request)| (request.place(rig), touched_bytes(request)));
+        let placed = in_parallel(rig, named, |Named { request, .. }| {
+            (request.place(rig), touched_bytes(request))
+        });
         let start = |(placed, _): &(Placed<'_>, usize)| {
             let mut result = Ok(());
             let mut enqueue = || result = placed.enqueue(copier);
@@ -108,32 +125,34 @@ impl Bench<'_> {
         let started: Vec<_> = placed
             .iter()
             .zip(named)
-            .filter_map(|(placed, (name, _))| Some((name, placed, start(placed)?)))
+            .filter_map(|(placed, named)| Some((named, placed, start(placed)?)))
             .collect();
         rig.synchronize();
         in_parallel(rig, started.iter().map(|started| &started.1.0), Placed::assert_done);
-        let results = started.iter().map(|(name, (placed, touched), graph)| {
-            let work = || {
-                graph
-                    .as_ref()
-                    .map_or_else(|| placed.enqueue(copier).unwrap(), |graph| graph.replay())
-            };
-            let (request, mut time) = (placed.request, self.time(&work));
-            let limit = self.limit(request, *touched);
-            // A pause of the machine can outlast all the runs of a short request.
-            if !meets_target(time, limit) {
-                time = self.time(&work);
-            }
-            let (allowance, exception) = (allowance(request), exception(request));
-            Measured {
-                name: (*name).clone(),
-                route: placed.route(copier),
-                time,
-                limit,
-                allowance,
-                exception,
-            }
-        });
+        let results =
+            started.iter().map(|(Named { name, torch, .. }, (placed, touched), graph)| {
+                let work = || {
+                    graph
+                        .as_ref()
+                        .map_or_else(|| placed.enqueue(copier).unwrap(), |graph| graph.replay())
+                };
+                let (request, mut time) = (placed.request, self.time(&work));
+                let limit = self.limit(request, *touched);
+                // A pause of the machine can outlast all the runs of a short request.
+                if !meets_target(time, limit) || torch_ratio(time, *torch) > MAX_TORCH_RATIO {
+                    time = self.time(&work);
+                }
+                let (allowance, exception) = (allowance(request), exception(request));
+                Measured {
+                    name: name.clone(),
+                    torch: *torch,
+                    route: placed.route(copier),
+                    time,
+                    limit,
+                    allowance,
+                    exception,
+                }
+            });
         results.collect()
     }
 
@@ -147,9 +166,10 @@ impl Bench<'_> {
     }
 
     fn limit(&self, request: &Request, touched: usize) -> f64 {
-        let [from, to] = request.memories;
+        let [from, to] =
+            request.memories.map(|memory| if memory == Array { Device } else { memory });
         let from = if matches!(request.samples[0].effect, Effect::Fill(_)) { to } else { from };
-        let bytes = touched.min(MOST_FLAT_BYTES);
+        let bytes = touched.min(MAX_FLAT_BYTES);
         let flat =
             || self.rig.flat_copy(self.flat[&from][0].address, self.flat[&to][1].address, bytes);
         flat();
@@ -157,70 +177,15 @@ impl Bench<'_> {
     }
 }
 
-fn listed() -> Vec<(String, Request)> {
-    let reversed = Layout::packed(&[1 << 18]).unwrap();
-    let many_axes = |size, axes: &[usize]| {
-        Sample::between(
-            size,
-            [
-                Layout::packed(&[2; 24]).unwrap().permute(axes).unwrap(),
-                Layout::packed(&[2; 24]).unwrap(),
-            ],
-        )
-    };
-    let (mut shuffled, backwards): (Vec<_>, Vec<_>) = ((0..24).collect(), (0..24).rev().collect());
-    Rng::with_seed(1).shuffle(&mut shuffled);
-    let fill = |sample: Sample| Sample {
-        effect: Effect::Fill(vec![7; sample.sides[1].element_size]),
-        ..sample
-    };
-    let mut selected = fill(Sample {
-        shape: vec![1_000_000],
-        ..Sample::between(4, [(); 2].map(|()| Layout::packed(&[2_000_000]).unwrap()))
-    });
-    selected.sides[1].selection = Some(Selection::Checked(
-        (0..1_000_000).map(|index| index * 1_000_003 % 2_000_000).collect(),
-    ));
-    [
-        (
-            "a 2048² transpose from another context",
-            Sample::transpose(2048, 4),
-            [OtherDevice, Device],
-        ),
-        ("the same from its pinned memory", Sample::transpose(2048, 4), [OtherPinned, Device]),
-        ("the same within pageable memory", Sample::transpose(2048, 4), [Pageable; 2]),
-        ("the same within pinned memory", Sample::transpose(2048, 4), [Pinned; 2]),
-        (
-            "reversing 2¹⁸ f32 in pageable memory",
-            Sample::between(4, [reversed.flip(0).unwrap(), reversed]),
-            [Pageable; 2],
-        ),
-        ("24 shuffled axes of u8", many_axes(1, &shuffled), [Device; 2]),
-        ("24 reversed axes of f32, from pinned memory", many_axes(4, &backwards), [Pinned, Device]),
-        (
-            "a plane into one channel of pinned RGB",
-            Sample::rows(1, 3840 * 2160, 3).reversed(),
-            [Device, Pinned],
-        ),
-        (
-            "filling one channel of pageable RGBA",
-            fill(Sample::rows(1, 3840 * 2160, 4).reversed()),
-            [Pageable; 2],
-        ),
-        ("filling 10⁶ selected pageable elements", selected, [Pageable; 2]),
-    ]
-    .map(|(name, sample, memories)| (name.into(), Request::of(sample, memories)))
-    .into()
-}
-
 fn table<'a>(title: &str, results: impl IntoIterator<Item = &'a Measured>) {
     println!(
-        "### {title}\n\n| Request | Route | µs | Limit, µs | Allowance, µs | Ratio |\n|---|---|--:|--:|--:|--:|"
+        "### {title}\n\n| Request | Route | µs | PyTorch, µs | Limit, µs | Allowance, µs | Ratio |\n|---|---|--:|--:|--:|--:|--:|"
     );
-    for result @ Measured { name, route, time, limit, allowance, .. } in results {
+    for result @ Measured { name, route, time, torch, limit, allowance, .. } in results {
         println!(
-            "| {name} | {route} | {} | {} | {allowance:.0} | {:.1} |",
+            "| {name} | {route} | {} | {} | {} | {allowance:.0} | {:.1} |",
             figure(*time),
+            torch.map(figure).unwrap_or_default(),
             figure(*limit),
             result.ratio()
         );
@@ -228,7 +193,7 @@ fn table<'a>(title: &str, results: impl IntoIterator<Item = &'a Measured>) {
     println!();
 }
 
-pub fn run(rig: &Rig, seed: u64, count: usize) {
+pub fn run(rig: &Rig, seed: u64, count: usize, with_torch: bool) {
     let memories = [
         Device,
         Pool,
@@ -242,20 +207,27 @@ pub fn run(rig: &Rig, seed: u64, count: usize) {
         OtherPinned,
     ];
     let flat = memories
-        .map(|memory| (memory, [(); 2].map(|()| rig.holding(memory, &vec![1; MOST_FLAT_BYTES]))))
+        .map(|memory| (memory, [(); 2].map(|()| rig.holding(memory, &vec![1; MAX_FLAT_BYTES]))))
         .into();
     let (bench, mut rng) = (Bench { rig, copier: rig.copier(), flat }, Rng::with_seed(seed));
-    table("Listed cliffs", &bench.measure(&listed()));
-
-    let mut draw = |index| {
+    let draw = |index| {
         let bytes = 1 << rng.u32(8..=24);
         let request = Request::random(&mut rng, bytes);
         (format!("{index}: {}", summary(&request)), request)
     };
-    let groups = (0..count)
-        .step_by(GROUP)
-        .map(|first| (first..count.min(first + GROUP)).map(&mut draw).collect::<Vec<_>>());
-    let mut results: Vec<_> = groups.flat_map(|group| bench.measure(&group)).collect();
+    let requests: Vec<_> = cases::cliffs().into_iter().chain((0..count).map(draw)).collect();
+    let mut torch =
+        peers::wall_times(requests.iter().filter(|_| with_torch).map(|named| &named.1)).into_iter();
+    let all: Vec<_> = requests
+        .into_iter()
+        .map(|(name, request)| Named { name, request, torch: torch.next().flatten() })
+        .collect();
+    let (listed, seeded) = all.split_at(all.len() - count);
+    table("Listed cliffs", &bench.measure(listed));
+    let mut results: Vec<_> = seeded.chunks(GROUP).flat_map(|group| bench.measure(group)).collect();
+    if with_torch {
+        compare_with_torch(&results);
+    }
     results.sort_by(|a, b| b.ratio().total_cmp(&a.ratio()));
     table("The worst ten", results.iter().take(10));
 
@@ -266,7 +238,7 @@ pub fn run(rig: &Rig, seed: u64, count: usize) {
         kinds.get(&None).into_iter().flatten().copied().take(10),
     );
     println!(
-        "| Kind | Requests | Above {MOST_RATIO} | Above 10 | Worst ratio |\n|---|--:|--:|--:|--:|"
+        "| Kind | Requests | Above {MAX_RATIO} | Above 10 | Worst ratio |\n|---|--:|--:|--:|--:|"
     );
     for (kind, results) in &kinds {
         let above = |ratio| results.iter().filter(|result| result.ratio() > ratio).count();
@@ -274,7 +246,7 @@ pub fn run(rig: &Rig, seed: u64, count: usize) {
             "| {} | {} | {} | {} | {:.1} |",
             kind.unwrap_or("any other"),
             results.len(),
-            above(MOST_RATIO),
+            above(MAX_RATIO),
             above(10.0),
             results[0].ratio()
         );
@@ -283,6 +255,20 @@ pub fn run(rig: &Rig, seed: u64, count: usize) {
     println!(
         "\nAll {count} were right or, under capture, refused ({}). With no allowance and no exception, {plain} are within the target.\n",
         count - results.len()
+    );
+}
+
+fn compare_with_torch(results: &[Measured]) {
+    let ratio = |result: &Measured| torch_ratio(result.time, result.torch);
+    let mut both: Vec<_> = results.iter().filter(|result| result.torch.is_some()).collect();
+    both.sort_by(|a, b| ratio(b).total_cmp(&ratio(a)));
+    let behind = both.iter().filter(|result| ratio(result) > MAX_TORCH_RATIO).count();
+    table("The worst beside PyTorch", both.iter().copied().take(behind.clamp(10, 40)));
+    let logs = both.iter().filter_map(|result| Some((result.torch? / result.time).ln()));
+    println!(
+        "PyTorch can do {} of the requests. The engine is {:.2} times as fast in the geometric mean, and takes over {MAX_TORCH_RATIO} times as long for {behind}.\n",
+        both.len(),
+        (logs.sum::<f64>() / both.len() as f64).exp()
     );
 }
 
@@ -296,6 +282,9 @@ fn summary(request: &Request) -> String {
     let [src, dst] = sample.sides.each_ref().map(|side| {
         let selection = match side.selection {
             Some(Selection::Checked(_)) => format!(" select {}", sample.selected_axis),
+            Some(Selection::By { along: Some(_), .. }) => {
+                format!(" along {} by {:?}", sample.selected_axis, request.index_memory)
+            }
             Some(Selection::By { .. }) => {
                 format!(" select {} by {:?}", sample.selected_axis, request.index_memory)
             }

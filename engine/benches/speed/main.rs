@@ -36,6 +36,9 @@ It runs on CUDA, or with --hip on HIP. A flag holds for the suites after it.
                                  the listed cases
   random-views, random-shapes, random-gathers, random-concat, random-convert
                                  seeded random cases
+  narrow-views                   seeded views of 1-byte and 2-byte elements, mostly with odd axes
+  random-convert-any             random-convert between any two types, and not only f32 and the types of images
+  random-casts                   seeded flat casts between any two types
   small-views                    seeded views of 100 KB to 10 MB, such as a model copies
   FILE                           a CSV file in the form of views.csv or of shapes.csv
   pages                          scattered cache pages, to and from the host
@@ -91,7 +94,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             "--nvmath" => settings.peers.push("nvmath"),
             "pages" => swaps::run(rig, settings.seed),
             "busy-gpu" => busy_gpu::run(rig, settings.seed),
-            "cliffs" => cliffs::run(rig, settings.seed, settings.count),
+            "cliffs" => {
+                cliffs::run(rig, settings.seed, settings.count, settings.peers.contains(&"torch"))
+            }
             "pairs" => pairs::run(rig),
             "costs" => views::costs(rig),
             suite => run(rig, suite, &settings)?,
@@ -109,10 +114,13 @@ fn run(rig: &Rig, suite: &str, settings: &Settings) -> Result<(), Box<dyn Error>
         "concat" => cases::joins(),
         "convert" => cases::conversions(),
         "random-views" => seeded(cases::random_view),
+        "narrow-views" => seeded(cases::narrow_view),
+        "random-casts" => seeded(cases::random_cast),
         "small-views" => seeded(cases::small_view),
         "random-gathers" => seeded(cases::random_gather),
         "random-concat" => seeded(cases::random_join),
-        "random-convert" => seeded(cases::random_conversion),
+        "random-convert" => seeded(|rng| cases::random_conversion(rng, &support::SCALARS[..7])),
+        "random-convert-any" => seeded(|rng| cases::random_conversion(rng, &support::SCALARS)),
         "random-shapes" => {
             let shapes: Vec<_> =
                 repeat_with(|| shapes::random(&mut rng)).take(settings.count).collect();

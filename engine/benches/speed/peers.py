@@ -1,13 +1,15 @@
-"""Times the peers' copies of strided views, as timer.rs does.
+"""Times the peers' copies, as timer.rs does.
 
-The argument is "torch", "xla" or "nvmath". Each input line is a case, as peers.rs writes it. Each output
-line is a case's microseconds, or "nan" if the peer has no such operation.
+The first argument is "torch", "xla" or "nvmath". The second is "events" for the GPU's time from a cold cache, or else
+the number of CPU threads for a measurement of wall time. Each input line is a request, as peers.rs writes it. Each
+output line is a request's microseconds, or "nan" if the peer has no such operation.
 """
 
 import json
 import math
 import statistics
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +20,12 @@ RUNS = 15
 # Any other failure only means that the peer cannot run here.
 WRONG_BYTES_STATUS = 3
 
+Work = Callable[[], object]
+
+
+def placed(tensor: torch.Tensor, memory: str) -> torch.Tensor:
+    return tensor.cuda() if memory == "device" else tensor.cpu().pin_memory() if memory == "pinned" else tensor.cpu()
+
 
 @dataclass
 class Side:
@@ -25,49 +33,167 @@ class Side:
     shape: list[int]
     strides: list[int]
     offset: int
+    # The kind of indices, the first axis that they count, the number of such axes, and the number of entries.
+    selection: tuple[str, int, int, int] | None
 
     def flipped_axes(self) -> list[int]:
-        return [axis for axis, stride in enumerate(self.strides) if stride < 0]
+        return [axis for axis, stride in enumerate(self.strides) if stride < 0 and self.shape[axis] > 1]
 
     def lowest(self) -> int:
         return self.offset + sum(self.strides[axis] * (self.shape[axis] - 1) for axis in self.flipped_axes())
 
-    def random_memory(self, count: int | None = None) -> torch.Tensor:
-        """No float in it is a NaN."""
+    def end(self) -> int:
         reach = sum(abs(stride) * (length - 1) for length, stride in zip(self.shape, self.strides, strict=True))
+        return self.lowest() + reach + 1
+
+    def random_memory(self, count: int | None = None, memory: str = "device") -> torch.Tensor:
+        """No float in it is a NaN."""
         dtype = getattr(torch, self.dtype)
-        size = (count or self.lowest() + reach + 1) * dtype.itemsize
-        return (torch.randint(256, (size,), dtype=torch.uint8, device="cuda") & 0xBF).view(dtype)
+        data = torch.randint(256, ((count or self.end()) * dtype.itemsize,), dtype=torch.uint8, device="cuda")
+        return placed(data & (1 if dtype == torch.bool else 0xBF), memory).view(dtype)
 
     def unflipped(self, memory: torch.Tensor) -> torch.Tensor:
         return memory.as_strided(self.shape, [abs(stride) for stride in self.strides], self.lowest())
 
-    def random(self) -> torch.Tensor:
-        return self.unflipped(self.random_memory())
+    def random_indices(self, memory: str) -> list[torch.Tensor]:
+        """One tensor for each selected axis, with no padding. An index repeats only if there are too few."""
+        assert self.selection
+        kind, axis, axes, count = self.selection
+        lens = self.shape[axis : axis + axes]
+        flat = torch.randperm(max(count, math.prod(lens)), device="cuda")[:count] % math.prod(lens)
+        if kind == "along":
+            lines = torch.randint(lens[0], (*self.shape[:axis], 1, *self.shape[axis + 1 :]), device="cuda")
+            flat = (lines + flat.view(-1, *[1] * (len(self.shape) - axis - 1))) % lens[0]
+        parts = torch.unravel_index(flat, lens) if axes > 1 else [flat]
+        return [placed(part.contiguous(), "pageable" if kind == "host" else memory) for part in parts]
 
 
 @dataclass
-class Case:
-    kind: str
-    axis: int
-    sources: list[Side]
+class Copy:
+    effect: str
+    channel_axis: int
+    src: Side
     dst: Side
 
-    def channel_shape(self) -> list[int]:
-        return [length if axis == self.axis else 1 for axis, length in enumerate(self.dst.shape)]
+    def is_plain(self) -> bool:
+        return self.effect == "copy" and self.src.dtype == self.dst.dtype and not self.selects()
+
+    def selects(self) -> bool:
+        return bool(self.src.selection or self.dst.selection)
+
+    def channel_shape(self, shape: list[int]) -> list[int]:
+        return [length if axis == self.channel_axis else 1 for axis, length in enumerate(shape)]
 
     def check(self, result: torch.Tensor, source: torch.Tensor) -> None:
         """A peer rounds in its own way, so only plain copies are compared."""
-        src = self.sources[0]
-        if src.dtype == self.dst.dtype and not torch.equal(result, source.flip(src.flipped_axes())):
-            print(f"wrong bytes for {src}", file=sys.stderr)
+        if self.is_plain() and not torch.equal(result, source.flip(self.src.flipped_axes())):
+            print(f"wrong bytes for {self.src}", file=sys.stderr)
             sys.exit(WRONG_BYTES_STATUS)
 
 
-def microseconds(case: Case, work: Callable[[], object], eviction: torch.Tensor) -> float:
-    def once() -> float:
+@dataclass
+class Request:
+    # The memory of the source, of the destination and of the indices.
+    memories: list[str]
+    is_in_place: bool
+    joined_axis: int
+    copies: list[Copy]
+
+
+def gathering(side: Side, source: torch.Tensor, memory: str) -> Callable[[torch.Tensor | None], torch.Tensor]:
+    """The result takes a tensor to write, if there is a suitable one."""
+    assert side.selection
+    (kind, axis, axes, _), indices = side.selection, side.random_indices(memory)
+
+    def gather(out: torch.Tensor | None) -> torch.Tensor:
+        near = [part.to(source.device, non_blocking=source.is_cuda) for part in indices]
+        if axes > 1:
+            return source[(*[slice(None)] * axis, *near)]
+        return (torch.gather if kind == "along" else torch.index_select)(source, axis, near[0], out=out)
+
+    return gather
+
+
+def scattering(side: Side, target: torch.Tensor, memory: str) -> Callable[[torch.Tensor], object]:
+    assert side.selection
+    (kind, axis, axes, count), indices = side.selection, side.random_indices(memory)
+    shape = [*side.shape[:axis], count, *side.shape[axis + axes :]]
+
+    def scatter(values: torch.Tensor) -> object:
+        near = [part.to(target.device, non_blocking=target.is_cuda) for part in indices]
+        values = values.to(target.device, target.dtype, non_blocking=target.is_cuda).expand(shape)
+        if axes > 1:
+            return target.__setitem__((*[slice(None)] * axis, *near), values)
+        return (target.scatter_ if kind == "along" else target.index_copy_)(axis, near[0], values)
+
+    return scatter
+
+
+def torch_copy(request: Request, copy: Copy) -> Work:
+    src, dst, (src_memory, dst_memory, index_memory) = copy.src, copy.dst, request.memories
+    memory = dst.random_memory(max(dst.end(), 8 * src.end()) + 7 & ~7 if request.is_in_place else None, dst_memory)
+    target = dst.unflipped(memory)
+    source = src.unflipped(
+        memory.view(getattr(torch, src.dtype)) if request.is_in_place else src.random_memory(None, src_memory)
+    )
+    scatter = dst.selection and scattering(dst, target, index_memory)
+    if copy.effect == "fill":
+        value = torch.ones((), dtype=target.dtype, device=target.device)
+        return lambda: scatter(value) if scatter else target.fill_(1)
+    gather = src.selection and gathering(src, source, index_memory)
+    # A tensor has no negative strides, so a flip is a copy of its own. Only a plain copy is timed with its flips.
+    flips = sorted(set(src.flipped_axes()) ^ set(dst.flipped_axes())) if copy.is_plain() else []
+    is_near = source.device == target.device and not scatter and not request.is_in_place
+    shape = list((gather(None) if gather else source).shape)
+    scale, bias = (torch.rand(copy.channel_shape(shape), device=source.device) for _ in range(2))
+    can_scale_into = is_near and target.dtype.itemsize > 1 and target.is_floating_point()
+
+    def work() -> object:
+        values = source
+        if gather:
+            values = gather(target if is_near and copy.effect == "copy" and src.dtype == dst.dtype else None)
+        if copy.effect == "scale":
+            values = values.float() if "float8" in src.dtype or src.dtype in ("uint16", "uint32", "uint64") else values
+            values = torch.addcmul(bias, values, scale, out=target if can_scale_into else None)
+        if flips:
+            values = values.flip(flips)
+            # If the flip already has the destination's layout, nothing more is timed.
+            if is_near and values.stride() == target.stride():
+                return values
+        if values is source and request.is_in_place:
+            values = source.clone()
+        if scatter:
+            return scatter(values)
+        return target if values is target else target.copy_(values, non_blocking=dst_memory != "pageable")
+
+    result = work()
+    if is_near and not dst.flipped_axes():
+        copy.check(result, source)
+    return work
+
+
+def torch_work(request: Request) -> Work:
+    if request.joined_axis >= 0:
+        sources = [copy.src.unflipped(copy.src.random_memory()) for copy in request.copies]
+        joined = torch.cat(sources, request.joined_axis).contiguous()
+        return lambda: torch.cat(sources, request.joined_axis, out=joined)
+    works = [torch_copy(request, copy) for copy in request.copies]
+    return lambda: [work() for work in works]
+
+
+def microseconds(request: Request, work: Work, eviction: torch.Tensor | None) -> float:
+    """Without a buffer that evicts the cache, this is wall time."""
+
+    def wall_time() -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        work()
+        torch.cuda.synchronize()
+        return (time.perf_counter() - start) * 1e6
+
+    def gpu_time(eviction: torch.Tensor) -> float:
         before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        for _ in range(1 + len(case.sources) // 20):
+        for _ in range(1 + len(request.copies) // 20):
             eviction.sum()
         before.record()
         work()
@@ -75,47 +201,27 @@ def microseconds(case: Case, work: Callable[[], object], eviction: torch.Tensor)
         after.synchronize()
         return float(before.elapsed_time(after)) * 1e3
 
-    return statistics.median(once() for _ in range(RUNS))
+    if eviction is not None:
+        return statistics.median(gpu_time(eviction) for _ in range(RUNS))
+    first = wall_time()
+    return first if first > 20_000 else statistics.median(wall_time() for _ in range(5))
 
 
-def torch_work(case: Case) -> Callable[[], object]:
-    sources, axis = [side.random() for side in case.sources], case.axis
-    if case.kind == "join":
-        joined = torch.cat(sources, axis).contiguous()
-        return lambda: torch.cat(sources, axis, out=joined)
-    source, target, flips = sources[0], case.dst.random(), case.sources[0].flipped_axes()
-    if case.kind == "gather":
-        indices = torch.randint(source.shape[axis], (target.shape[axis],), dtype=torch.int32, device="cuda")
-        return lambda: torch.index_select(source, axis, indices, out=target)
-    if case.kind == "scatter":
-        places = torch.randperm(target.shape[axis], device="cuda")[: source.shape[axis]]
-        return lambda: target.index_copy_(axis, places, source)
-    if case.kind == "scale":
-        scale, bias = (torch.rand(case.channel_shape(), device="cuda") for _ in range(2))
-        if not target.is_floating_point() or source.dtype == torch.uint16:
-            return lambda: target.copy_(torch.addcmul(bias, source.float(), scale))
-        return lambda: torch.addcmul(bias, source, scale, out=target)
-
-    # A tensor has no negative strides, so a flip is a copy of its own. If that already has the
-    # destination's layout, nothing more is timed. A conversion is timed without its flips.
-    def work() -> torch.Tensor:
-        flipped = source.flip(flips) if flips and source.dtype == target.dtype else source
-        return flipped if flipped is not source and flipped.stride() == target.stride() else target.copy_(flipped)
-
-    case.check(work(), source)
-    return work
+def time_torch(request: Request, eviction: torch.Tensor | None) -> float:
+    try:
+        return microseconds(request, torch_work(request), eviction)
+    except (RuntimeError, NotImplementedError):
+        # PyTorch lacks many operations for its newer types, and takes at most 25 axes.
+        return math.nan
 
 
-def time_torch(case: Case, eviction: torch.Tensor) -> float:
-    return math.nan if case.kind == "other" else microseconds(case, torch_work(case), eviction)
-
-
-def time_nvmath(case: Case, eviction: torch.Tensor) -> float:
+def time_nvmath(request: Request, eviction: torch.Tensor | None) -> float:
     from cuda.core import Device
     from nvmath.internal.ndbuffer import NDBuffer, StridedLayout
 
-    sides = (case.sources[0], case.dst)
-    if case.kind != "copy" or sides[0].dtype != sides[1].dtype:
+    copy = request.copies[0]
+    sides = (copy.src, copy.dst)
+    if len(request.copies) > 1 or not copy.is_plain():
         return math.nan
     memories = [side.random_memory() for side in sides]
     size, stream = memories[0].element_size(), Device(0).default_stream
@@ -125,17 +231,17 @@ def time_nvmath(case: Case, eviction: torch.Tensor) -> float:
         )
         for side, memory in zip(sides, memories, strict=True)
     )
-    time = microseconds(case, lambda: dst.copy_(src, stream=stream), eviction)
-    case.check(sides[1].unflipped(memories[1]), sides[0].unflipped(memories[0]))
-    return time
+    elapsed = microseconds(request, lambda: dst.copy_(src, stream=stream), eviction)
+    copy.check(sides[1].unflipped(memories[1]), sides[0].unflipped(memories[0]))
+    return elapsed
 
 
-def xla_function(case: Case) -> tuple[Callable[[Any], Any], int]:
+def xla_function(copy: Copy) -> tuple[Callable[[Any], Any], int]:
     """The view as operations that XLA fuses into one kernel, and the elements that it takes."""
     import jax
     import jax.numpy as jnp
 
-    src = case.sources[0]
+    src = copy.src
     axes = [axis for axis, stride in enumerate(src.strides) if stride != 0 and src.shape[axis] > 1]
     order = sorted(axes, key=lambda axis: -abs(src.strides[axis]))
     strides = [abs(src.strides[axis]) for axis in order] + [1]
@@ -147,26 +253,29 @@ def xla_function(case: Case) -> tuple[Callable[[Any], Any], int]:
         box = box.transpose([order.index(axis) for axis in axes])
         kept = [length if axis in axes else 1 for axis, length in enumerate(src.shape)]
         box = jnp.broadcast_to(box.reshape(kept), src.shape)
-        if case.kind == "scale":
-            scale = jnp.arange(1, 1 + src.shape[case.axis], dtype="float32").reshape(case.channel_shape())
+        if copy.effect == "scale":
+            scale = jnp.arange(1, 1 + src.shape[copy.channel_axis], dtype="float32").reshape(
+                copy.channel_shape(src.shape)
+            )
             box = box.astype("float32") * scale - scale
-        return box.astype(case.dst.dtype)
+        return box.astype(copy.dst.dtype)
 
     return jax.jit(view), whole[0] * strides[0]
 
 
-def time_xla(case: Case, eviction: torch.Tensor) -> float:
+def time_xla(request: Request, eviction: torch.Tensor | None) -> float:
     """XLA has a stream of its own, so its kernels are timed by the profiler instead of by events."""
     import jax
 
-    if case.kind not in ("copy", "scale"):
+    copy = request.copies[0]
+    if len(request.copies) > 1 or copy.selects() or eviction is None:
         return math.nan
-    function, count = xla_function(case)
-    memory = case.sources[0].random_memory(case.sources[0].lowest() + count)
-    aligned = memory[case.sources[0].lowest() :].clone()
+    function, count = xla_function(copy)
+    memory = copy.src.random_memory(copy.src.lowest() + count)
+    aligned = memory[copy.src.lowest() :].clone()
     torch.cuda.synchronize()
     argument = jax.dlpack.from_dlpack(aligned)
-    case.check(torch.from_dlpack(function(argument).block_until_ready()), case.sources[0].unflipped(memory))
+    copy.check(torch.from_dlpack(function(argument).block_until_ready()), copy.src.unflipped(memory))
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(RUNS):
             eviction.sum()
@@ -178,10 +287,18 @@ def time_xla(case: Case, eviction: torch.Tensor) -> float:
 
 
 def main() -> None:
-    time = {"torch": time_torch, "xla": time_xla, "nvmath": time_nvmath}[sys.argv[1]]
-    lines, eviction = sys.stdin.readlines(), torch.ones(128 << 20, device="cuda")
-    for kind, axis, sources, dst in map(json.loads, lines):
-        print(time(Case(kind, axis, [Side(*side) for side in sources], Side(*dst)), eviction))
+    peer, clock = sys.argv[1:]
+    time_request = {"torch": time_torch, "xla": time_xla, "nvmath": time_nvmath}[peer]
+    lines, eviction = sys.stdin.readlines(), torch.ones(128 << 20, device="cuda") if clock == "events" else None
+    if eviction is None:
+        torch.set_num_threads(int(clock))
+    for fields in map(json.loads, lines):
+        if fields is None:
+            print(math.nan)
+            continue
+        memories, is_in_place, joined_axis, parts = fields
+        copies = [Copy(effect, axis, Side(*src), Side(*dst)) for effect, axis, src, dst in parts]
+        print(time_request(Request(memories, is_in_place, joined_axis, copies), eviction))
 
 
 main()

@@ -3,62 +3,152 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use gpu_memcpy::Scalar;
+use gpu_memcpy::{Options, Scalar};
 
 use crate::cases::Case;
-use crate::support::{Effect, Memory, Sample, Selection};
+use crate::support::{Effect, Memory, Request, Sample, Selection, Side};
 
 /// As in `peers.py`.
 const WRONG_BYTES_STATUS: i32 = 3;
 
-/// A side as JSON. The type's name is PyTorch's.
+/// PyTorch's name of a type.
+fn dtype_of(scalar: Scalar) -> &'static str {
+    match scalar {
+        Scalar::Bool => "bool",
+        Scalar::U8 => "uint8",
+        Scalar::I8 => "int8",
+        Scalar::U16 => "uint16",
+        Scalar::I16 => "int16",
+        Scalar::U32 => "uint32",
+        Scalar::I32 => "int32",
+        Scalar::U64 => "uint64",
+        Scalar::I64 => "int64",
+        Scalar::F8E4M3 => "float8_e4m3fn",
+        Scalar::F8E5M2 => "float8_e5m2",
+        Scalar::F16 => "float16",
+        Scalar::BF16 => "bfloat16",
+        Scalar::F32 => "float32",
+        _ => "float64",
+    }
+}
+
+/// A side as JSON. An element of a size that PyTorch has no type for becomes a last axis of words.
 fn side_of(sample: &Sample, side: usize) -> String {
-    let (layout, size) = (&sample.sides[side].layout, sample.sides[side].element_size);
-    let name = match &sample.effect {
-        Effect::Convert { scalars, .. } => match scalars[side] {
-            Scalar::U8 => "uint8",
-            Scalar::I8 => "int8",
-            Scalar::U16 => "uint16",
-            Scalar::I16 => "int16",
-            Scalar::F16 => "float16",
-            Scalar::BF16 => "bfloat16",
-            _ => "float32",
-        },
-        _ => ["uint8", "int16", "int32", "int64"][size.ilog2() as usize],
+    let Side { layout, element_size, skipped, selection } = &sample.sides[side];
+    let (dtype, word) = match &sample.effect {
+        Effect::Convert { scalars, .. } => (dtype_of(scalars[side]), *element_size),
+        _ => {
+            let log = (element_size | 8 | sample.sides[0].skipped | sample.sides[1].skipped)
+                .trailing_zeros();
+            (["uint8", "int16", "int32", "int64"][log as usize], 1 << log)
+        }
     };
-    format!("[{name:?}, {:?}, {:?}, {}]", layout.shape(), layout.strides(), layout.offset())
+    let words = element_size / word;
+    let (mut shape, mut strides) = (
+        layout.shape().to_vec(),
+        Vec::from_iter(layout.strides().iter().map(|stride| stride * words as isize)),
+    );
+    if words > 1 {
+        shape.push(words);
+        strides.push(1);
+    }
+    let (axis, count) =
+        (sample.selected_axis, sample.shape.get(sample.selected_axis).unwrap_or(&0));
+    let indices = match selection {
+        None => "null".into(),
+        Some(Selection::Checked(_)) => format!(r#"["host", {axis}, 1, {count}]"#),
+        Some(Selection::By { along: Some(_), .. }) => format!(r#"["along", {axis}, 1, {count}]"#),
+        Some(Selection::By { axes, .. }) => format!(r#"["by", {axis}, {axes}, {count}]"#),
+    };
+    format!(
+        "[{dtype:?}, {shape:?}, {strides:?}, {}, {indices}]",
+        layout.offset() * words + skipped % 512 / word
+    )
 }
 
-/// A case as one line of JSON.
-fn line_of(case: &Case) -> String {
-    let first = &case.samples[0];
-    let (kind, axis) = match (&first.sides[0].selection, &first.sides[1].selection, &first.effect) {
-        _ if case.index_memory != Memory::Device => ("other", 0),
-        (Some(Selection::Checked(_)), ..) => ("other", 0),
-        (Some(_), ..) => ("gather", first.selected_axis),
-        (_, Some(_), _) => ("scatter", first.selected_axis),
-        (.., Effect::Convert { axis: Some(axis), .. }) => ("scale", *axis),
-        _ if case.samples.len() > 1 => ("join", case.joined_axis),
-        _ => ("copy", 0),
-    };
-    let sources: Vec<_> = case.samples.iter().map(|sample| side_of(sample, 0)).collect();
-    format!("[{kind:?}, {axis}, [{}], {}]\n", sources.join(", "), side_of(first, 1))
+/// PyTorch has only these kinds of memory.
+fn memory_of(memory: Memory) -> Option<&'static str> {
+    match memory {
+        Memory::Device | Memory::Pool | Memory::Vmm => Some("device"),
+        Memory::Pinned | Memory::Registered => Some("pinned"),
+        Memory::Pageable => Some("pageable"),
+        _ => None,
+    }
 }
 
-/// A peer's microseconds for each case that it can do. If it cannot run at all, this says so.
+/// A request as one line of JSON. With a `joined_axis`, its copies are one join.
+fn line_of(request: &Request, joined_axis: Option<usize>) -> String {
+    let has_indices = request
+        .samples
+        .iter()
+        .any(|sample| sample.sides.iter().any(|side| side.index_bytes().is_some()));
+    let memories = [
+        request.memories[0],
+        request.memories[1],
+        if has_indices { request.index_memory } else { Memory::Device },
+    ];
+    let Some(memories) = memories
+        .map(memory_of)
+        .into_iter()
+        .collect::<Option<Vec<_>>>()
+        .filter(|_| !request.is_captured)
+    else {
+        return "null\n".into();
+    };
+    let copy_of = |sample: &Sample| {
+        let (effect, axis) = match &sample.effect {
+            Effect::Fill(_) => ("fill", -1),
+            Effect::Convert { scales, axis, .. } if !scales.is_empty() => {
+                ("scale", axis.map_or(-1, |axis| axis as isize))
+            }
+            _ => ("copy", -1),
+        };
+        format!("[{effect:?}, {axis}, {}, {}]", side_of(sample, 0), side_of(sample, 1))
+    };
+    let copies: Vec<_> = request.samples.iter().map(copy_of).collect();
+    format!(
+        "[{memories:?}, {}, {}, [{}]]\n",
+        request.is_in_place,
+        joined_axis.map_or(-1, |axis| axis as isize),
+        copies.join(", ")
+    )
+}
+
+/// A peer's microseconds on the GPU for each case that it can do.
 pub fn times(peer: &str, cases: &[Case]) -> Vec<Option<f64>> {
+    let line = |case: &Case| {
+        let request = Request {
+            samples: case.samples.clone(),
+            index_memory: case.index_memory,
+            ..Request::of(case.samples[0].clone(), [Memory::Device; 2])
+        };
+        line_of(&request, (case.samples.len() > 1).then_some(case.joined_axis))
+    };
+    run(&[peer, "events"], cases.iter().map(line).collect())
+}
+
+/// PyTorch's microseconds of wall time for each request that it can do, with as many threads as a copier has.
+pub fn wall_times<'a>(requests: impl Iterator<Item = &'a Request>) -> Vec<Option<f64>> {
+    run(
+        &["torch", &Options::default().threads.to_string()],
+        requests.map(|request| line_of(request, None)).collect(),
+    )
+}
+
+/// If the peer cannot run at all, this says so.
+fn run(arguments: &[&str; 2], lines: Vec<String>) -> Vec<Option<f64>> {
+    let peer = arguments[0];
     let run = || -> Result<Vec<f64>, Box<dyn std::error::Error>> {
         let mut python = Command::new("python3");
         python
-            .args(["-c", include_str!("peers.py"), peer])
+            .args(["-c", include_str!("peers.py")])
+            .args(arguments)
             .env("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
             .env("JAX_ENABLE_X64", "1");
         let mut python =
             python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         // If this fails, the script's own error says why.
-        let _ = python.stdin.take().map(|mut input| {
-            input.write_all(cases.iter().map(line_of).collect::<String>().as_bytes())
-        });
+        let _ = python.stdin.take().map(|mut input| input.write_all(lines.concat().as_bytes()));
         let output = python.wait_with_output()?;
         let errors = String::from_utf8_lossy(&output.stderr);
         match output.status.code() {
@@ -67,13 +157,13 @@ pub fn times(peer: &str, cases: &[Case]) -> Vec<Option<f64>> {
             _ => Err(errors.trim().lines().last().unwrap_or_default().into()),
         }
     };
-    match if cases.is_empty() { Ok(Vec::new()) } else { run() } {
+    match if lines.is_empty() { Ok(Vec::new()) } else { run() } {
         Ok(times) => {
             times.into_iter().map(|time| Some(time).filter(|time| time.is_finite())).collect()
         }
         Err(reason) => {
             println!("not run: {peer}: {reason}\n");
-            vec![None; cases.len()]
+            vec![None; lines.len()]
         }
     }
 }

@@ -95,7 +95,7 @@ impl Bench<'_> {
             let clock =
                 if is_single && sides == [Memory::Device; 2] { Clock::Events } else { Clock::Wall };
             let [driver, flat, engine] = self.timer.medians(clock, [&driver, &flat, &engine]);
-            let route = is_single.then(|| copier.route(rig, &transfers[0]));
+            let route = is_single.then(|| copier.route(rig, &transfers[0]).unwrap());
             Row {
                 direction,
                 shape: shape.name.clone(),

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use gpu_memcpy::{Layout, Transfer, View, ViewCopy};
+use gpu_memcpy::{Layout, Operand, Transfer, View, ViewCopy};
 
 use crate::cases::Case;
 use crate::peers;
@@ -36,6 +36,18 @@ fn assert_copied(sample: &Sample, part: usize, [source, result]: [&[u8]; 2]) {
             "wrong bytes for {sample:?}"
         );
     });
+}
+
+/// The tests' exact arithmetic would take seconds for each case. So a conversion to a packed destination is compared with
+/// the engine's code for the CPU, which those tests check.
+fn assert_converted(sample: &Sample, source: &[u8], result: &[u8]) {
+    let mut expected = vec![0_u8; sample.len(1)];
+    let sides = [Operand::host(source), Operand::host_mut(&mut expected)];
+    unsafe {
+        sample.copy([0, 1].map(|side| sample.view(side, sides[side], None)), None).run_on_host()
+    }
+    .unwrap();
+    assert!(result.starts_with(&expected), "wrong bytes for {sample:?}");
 }
 
 struct Bench<'a> {
@@ -91,7 +103,7 @@ impl<'a> Bench<'a> {
         let (copies, filled): (Vec<_>, _) = (
             case.samples
                 .iter()
-                .map(|sample| sample.copy([0, 1].map(|side| view(sample, side))))
+                .map(|sample| sample.copy([0, 1].map(|side| view(sample, side)), None))
                 .collect(),
             view(first, 1),
         );
@@ -108,9 +120,13 @@ impl<'a> Bench<'a> {
                 .iter()
                 .for_each(|sample| assert_copied(sample, part, [source, readback.bytes()]))
         };
-        std::thread::scope(|scope| {
-            (0..CHECKING_THREADS).for_each(|part| _ = scope.spawn(move || check(part)))
-        });
+        if matches!(first.effect, Effect::Convert { .. }) && indices.is_none() {
+            assert_converted(first, source, readback.bytes());
+        } else {
+            std::thread::scope(|scope| {
+                (0..CHECKING_THREADS).for_each(|part| _ = scope.spawn(move || check(part)))
+            });
+        }
 
         timer.evictions.set(1 + copies.len() / 20);
         let times = timer.medians(clock, [flat, &engine]);

@@ -9,11 +9,12 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
 
-use gpu_memcpy_sys::{MemoryKind, Transfer};
+use gpu_memcpy_sys::Transfer;
 
 use crate::error::{Code, InitError};
-use crate::facts::{Machine, Memory};
 use crate::kernels::Launch;
+use crate::machine::Machine;
+use crate::memory::Memory;
 
 /// A library that a [`Copier`](crate::Copier) can run on: [`cuda::Driver`](gpu_memcpy_sys::cuda::Driver)
 /// or [`hip::Runtime`](gpu_memcpy_sys::hip::Runtime). No other crate can implement this.
@@ -51,6 +52,10 @@ impl Handle {
         std::ptr::with_exposed_provenance_mut(self.0)
     }
 }
+
+/// Both libraries read the fields of their machine code in place, so that code must be aligned.
+#[repr(align(16))]
+struct Aligned<T: ?Sized>(T);
 
 pub type Status<T = ()> = Result<T, Code>;
 
@@ -93,6 +98,13 @@ impl Mapping {
             is_of_other_context: false,
         }
     }
+}
+
+pub struct LoadedKernels {
+    /// In the order of their names.
+    pub handles: Vec<Handle>,
+    /// Whether the loaded code waits for the stream's previous kernel by itself, so that a launch need not.
+    pub can_start_early: bool,
 }
 
 /// Whose a stream is.
@@ -140,8 +152,8 @@ pub trait Backend: Send + Sync {
 
     fn describe(&self, address: usize) -> Status<Address>;
 
-    /// The cheapest question: `Host` or `Device` for an address in the library's memory, and `None` for any other.
-    fn kind_of(&self, address: usize) -> Status<Option<MemoryKind>>;
+    /// Whether `describe` would say `Unknown`. This question is cheaper.
+    fn is_unknown(&self, address: usize) -> Status<bool>;
 
     /// Whether a graph is to allocate all these addresses, which `describe` does not know yet.
     fn is_graph_memory(&self, addresses: Range<usize>) -> bool;
@@ -160,10 +172,16 @@ pub trait Backend: Send + Sync {
     }
 
     /// Loads the kernels for good, since captured graphs may outlive any copier.
-    fn load_kernels(&self, names: &[&CStr]) -> Status<Vec<Handle>>;
+    fn load_kernels(&self, names: &[&CStr]) -> Status<LoadedKernels>;
 
-    /// The kernel must also be sound to run with the launch's parameter.
-    unsafe fn launch(&self, kernel: Handle, launch: &Launch<'_>, stream: Handle) -> Status;
+    /// The kernel must also be sound to run with the launch's parameter, and able to start early if it is to.
+    unsafe fn launch(
+        &self,
+        kernel: Handle,
+        launch: &Launch,
+        starts_early: bool,
+        stream: Handle,
+    ) -> Status;
 
     /// The function must be sound to call with `data` on any thread, and must not call the library.
     unsafe fn call_in_stream(
@@ -201,6 +219,10 @@ pub trait Backend: Send + Sync {
     fn create_event(&self) -> Status<Handle>;
     unsafe fn destroy_event(&self, event: Handle);
     unsafe fn record(&self, event: Handle, stream: Handle) -> Status;
+    /// Makes the stream count as busy until the event has passed. Only NVIDIA's driver needs that.
+    unsafe fn hold_until(&self, _event: Handle, _stream: Handle) -> Status {
+        Ok(())
+    }
     unsafe fn has_passed(&self, event: Handle) -> bool;
     unsafe fn wait_for_event(&self, event: Handle) -> Status;
 }

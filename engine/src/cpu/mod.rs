@@ -1,12 +1,17 @@
 //! Does operations on the CPU, touching only their elements.
 
 mod convert;
+mod interleave;
+mod reverse;
 mod rows;
+mod scalars;
 mod threads;
+mod transpose;
+mod vector;
 mod walk;
 
 use crate::shape::{DST, Effect, Halves, Operation, SRC, Split};
-pub use threads::{SLOTS_IN_A_COPY, Threads};
+pub use threads::{MAX_CHUNKS_IN_FLIGHT, Threads};
 
 /// A tile of this size stays in the first cache while it is reordered or converted.
 const TILE_BYTES: usize = 16 << 10;
@@ -29,23 +34,16 @@ impl TileBuffer {
 /// With `is_for_gpu`, wide rows bypass the CPU's caches, since the GPU reads them next.
 ///
 /// # Safety
-/// The source's elements and the lists must be readable and the destination's elements writable, by
-/// this call alone. The sides must not overlap.
+/// The source's elements and the lookups must be readable and the destination's elements writable, by
+/// this call alone. The sides must not overlap, unless a conversion keeps every address.
 pub unsafe fn run(operation: &Operation, is_for_gpu: bool) {
-    // SAFETY: the caller's promise is the same, and each buffer has room for a tile.
+    // SAFETY: the caller's promise is the same.
     unsafe {
         match &operation.effect {
             Effect::Fill(element) => rows::fill(operation, element),
             Effect::Convert(conversion) => convert::run(operation, conversion),
             Effect::Copy if needs_tiles(operation) => {
-                // Rows that are far apart often share a set of the cache, so each tile is first packed.
-                let mut buffer = TileBuffer::new();
-                for tile in operation.pieces(TILE_BYTES, DST) {
-                    let Halves { outer, rest, .. } =
-                        tile.split(Split::PLAIN).at(SRC, buffer.address());
-                    rows::copy(&outer, false);
-                    rows::copy(&rest, false);
-                }
+                operation.pieces(TILE_BYTES, DST).for_each(|tile| copy_tile(&tile));
             }
             Effect::Copy => rows::copy(operation, is_for_gpu),
         }
@@ -56,12 +54,43 @@ pub unsafe fn run(operation: &Operation, is_for_gpu: bool) {
 fn needs_tiles(copy: &Operation) -> bool {
     let is_far = |axis| copy.pitch(axis, SRC) >= CACHE_LINE;
     copy.row_len < CACHE_LINE
-        && copy.bytes() > TILE_BYTES
+        && copy.bytes() > TILE_BYTES / 4
         && copy
             .axes
             .iter()
             .position(is_far)
             .is_some_and(|first| !copy.axes[first..].iter().all(is_far))
+        && !interleave::can_copy(copy)
+        && !transpose::can_copy(copy)
+}
+
+/// Packs a tile in the source's order, because rows that are far apart often share a set of the cache, and then
+/// unpacks it.
+///
+/// # Safety
+/// As for `run`, and the copy must have at most `TILE_BYTES`.
+unsafe fn copy_tile(tile: &Operation) {
+    let mut buffer = TileBuffer::new();
+    let Halves { outer: pack, rest: unpack, .. } =
+        tile.split(Split::PLAIN).at(SRC, buffer.address());
+    // SAFETY: the caller vouches for the sides, and the buffer has room for the tile.
+    unsafe { [pack, unpack].iter().for_each(|half| rows::copy(half, false)) };
+}
+
+/// Runs `work` with the widest vector instructions that this CPU has. The closure and all that it calls must be inlined.
+#[inline(always)]
+fn vectorised(work: impl FnOnce()) {
+    // Without the FMA instruction, `mul_add` would also be a call for each element.
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        #[target_feature(enable = "avx2,fma")]
+        unsafe fn with_avx2(work: impl FnOnce()) {
+            work()
+        }
+        // SAFETY: the CPU has these instructions.
+        return unsafe { with_avx2(work) };
+    }
+    work()
 }
 
 /// One thread's time for an operation, in nanoseconds.
@@ -72,7 +101,6 @@ pub fn time_ns(operation: &Operation) -> f64 {
             operation.axes.iter().map(|axis| operation.pitch(axis, side)).min().unwrap_or(0);
         operation.width(side) as f64 / 8.0 + (1 + pitch.min(1024) / CACHE_LINE) as f64
     };
-    let converted =
-        if matches!(operation.effect, Effect::Convert(_)) { operation.row_len } else { 0 };
+    let converted = if operation.conversion().is_some() { operation.row_len } else { 0 };
     operation.rows() as f64 * (side_ns(SRC).max(side_ns(DST)) + converted as f64 / 4.0)
 }

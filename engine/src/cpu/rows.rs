@@ -1,7 +1,8 @@
 //! How the CPU copies and fills rows of each width.
 
 use super::walk::for_each_row;
-use crate::shape::{DST, Operation, SRC};
+use super::{interleave, reverse, transpose};
+use crate::shape::{DST, Effect, Operation, SRC};
 
 /// A fill copies its rows from this many bytes of repeated elements.
 const PATTERN_BYTES: usize = 4096;
@@ -12,6 +13,10 @@ pub unsafe fn copy(operation: &Operation, is_for_gpu: bool) {
     // SAFETY: the caller's promise is the same, and each width is within its function's range.
     unsafe {
         match operation.width(DST) {
+            _ if operation.effect == Effect::Copy
+                && (interleave::try_copy(operation)
+                    || transpose::try_copy(operation)
+                    || reverse::try_copy(operation)) => {}
             1 => copy_narrow::<1, false>(operation),
             2 => copy_narrow::<2, false>(operation),
             3 => copy_narrow::<2, true>(operation),
@@ -36,7 +41,7 @@ pub unsafe fn fill(operation: &Operation, element: &[u8]) {
     let width = operation.width(DST);
     let pattern = element.repeat(width.min(PATTERN_BYTES) / element.len());
     let (mut from_pattern, len) = (operation.clone(), pattern.len());
-    from_pattern.start[SRC] = pattern.as_ptr().expose_provenance();
+    from_pattern.start.addresses[SRC] = pattern.as_ptr().expose_provenance();
     // SAFETY: the caller vouches for the destination, and no part of a row is longer than the pattern.
     unsafe {
         if len == width {
@@ -50,7 +55,7 @@ pub unsafe fn fill(operation: &Operation, element: &[u8]) {
     }
 }
 
-/// Copies each row's first `N` bytes, and with `HAS_TAIL` its last `N`. That is far cheaper than a
+/// Copies each row's first `N` bytes, and with `HAS_TAIL` its last `N`. Two moves are far cheaper than a
 /// call of `memcpy`.
 ///
 /// # Safety

@@ -1,5 +1,5 @@
-//! Shares the CPU's work among threads. Waking one can take longer than the work does, so the calling
-//! thread works too, and waits only for pieces that another has begun.
+//! Shares the CPU's work among threads. Waking a thread can take longer than the work does, so the calling
+//! thread works too, and waits only for pieces that another thread has begun.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,14 +10,14 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use crate::lock::lock;
 use crate::shape::{Cut, DST, Effect, Operation};
 
-/// The most slots that one copy uses, and so the most operations that a `Crew` has under way.
-pub const SLOTS_IN_A_COPY: usize = 4;
+/// The most staging buffers that one copy takes turns with, and so the most operations that a `ThreadScope` has under way.
+pub const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 
 /// The work in a piece: enough to hide the queue, and little to wait for at the end.
 const PIECE_NS: f64 = 16_000.0;
 
-/// The least queued pieces for each helper that is woken.
-const PIECES_PER_HELPER: usize = 3;
+/// A helper is woken only if this many pieces are queued, besides one piece for each thread that is at work.
+const SPARE_PIECES: usize = 2;
 
 pub struct Threads {
     helpers: usize,
@@ -36,9 +36,12 @@ impl Threads {
         self.helpers + 1
     }
 
-    /// With `is_for_gpu`, the GPU is the next to read what the crew writes.
-    pub fn crew(&self, is_for_gpu: bool) -> Crew<'_> {
-        Crew { threads: self, work: Arc::new(Work { is_for_gpu, ..Work::default() }) }
+    /// With `is_for_gpu`, the GPU is the next to read what the threads write.
+    pub fn scope(&self, is_for_gpu: bool) -> ThreadScope<'_> {
+        ThreadScope {
+            threads: self,
+            work: Arc::new(Work { is_for_gpu, max_helpers: self.helpers, ..Work::default() }),
+        }
     }
 
     /// Does independent operations, and returns when they are done.
@@ -50,13 +53,15 @@ impl Threads {
         operations: impl IntoIterator<Item = &'a Operation>,
         is_for_gpu: bool,
     ) {
-        let mut crew = None;
+        let mut scope = None;
         for operation in operations {
-            // SAFETY: the caller's promise is the same, and dropping the crew finishes its operations.
+            // SAFETY: the caller's promise is the same, and dropping the scope finishes its operations.
             unsafe {
                 match super::time_ns(operation) < PIECE_NS / 4.0 {
                     true => super::run(operation, is_for_gpu),
-                    false => crew.get_or_insert_with(|| self.crew(is_for_gpu)).start(0, operation),
+                    false => {
+                        scope.get_or_insert_with(|| self.scope(is_for_gpu)).start(0, operation)
+                    }
                 }
             }
         }
@@ -71,14 +76,14 @@ impl Threads {
 }
 
 /// The threads' work for one copy. Dropping it finishes all that was started.
-pub struct Crew<'a> {
+pub struct ThreadScope<'a> {
     threads: &'a Threads,
     work: Arc<Work>,
 }
 
-/// The operation of one slot.
+/// The operation of one staging buffer.
 struct Job {
-    slot: usize,
+    buffer: usize,
     operation: Operation,
     cut: Cut,
 }
@@ -86,13 +91,30 @@ struct Job {
 #[derive(Default)]
 struct Work {
     is_for_gpu: bool,
-    /// Each job with the index of its next piece. The thread that takes a piece makes it.
+    max_helpers: usize,
+    /// Each job with the index of its next piece. The thread that takes a piece makes the piece's operation.
     queue: Mutex<VecDeque<(Arc<Job>, usize)>>,
-    /// For each slot, its pieces that are queued or being done.
-    unfinished: [AtomicUsize; SLOTS_IN_A_COPY],
+    /// For each staging buffer, the pieces that are queued or being done.
+    unfinished: [AtomicUsize; MAX_CHUNKS_IN_FLIGHT],
 }
 
 impl Work {
+    fn wants_helper(self: &Arc<Self>) -> bool {
+        // The scope holds a reference, and so does each helper that is at work or on its way.
+        let threads = Arc::strong_count(self);
+        let pieces: usize = self.unfinished.iter().map(|count| count.load(Ordering::Relaxed)).sum();
+        threads <= self.max_helpers && pieces >= threads + SPARE_PIECES
+    }
+
+    /// Waking a thread costs its waker some microseconds. So the calling thread wakes only one helper, and each helper
+    /// wakes two more.
+    fn help(self: Arc<Self>) {
+        for _ in (0..2).take_while(|_| self.wants_helper()) {
+            let work = self.clone();
+            rayon_core::spawn(|| work.help());
+        }
+        while self.step() {}
+    }
     /// Does the next piece, or returns false if there is none.
     fn step(&self) -> bool {
         let mut queue = lock(&self.queue);
@@ -101,17 +123,17 @@ impl Work {
             queue.push_front((job.clone(), index + 1));
         }
         drop(queue);
-        // SAFETY: the caller of `start` vouches for the piece until its slot is finished.
+        // SAFETY: the caller of `start` vouches for the piece until its buffer is finished.
         unsafe { super::run(&job.operation.piece(&job.cut, index), self.is_for_gpu) };
-        self.unfinished[job.slot].fetch_sub(1, Ordering::Release);
+        self.unfinished[job.buffer].fetch_sub(1, Ordering::Release);
         true
     }
 }
 
-impl Crew<'_> {
+impl ThreadScope<'_> {
     /// # Safety
-    /// As for `cpu::run`, until the slot is finished or this crew dropped.
-    pub unsafe fn start(&self, slot: usize, operation: &Operation) {
+    /// As for `cpu::run`, until `finish` is called for this buffer, or this scope dropped.
+    pub unsafe fn start(&self, buffer: usize, operation: &Operation) {
         if operation.may_repeat && matches!(operation.effect, Effect::Fill(_)) {
             // SAFETY: the caller's promise is the same. No other thread writes these bytes meanwhile.
             return unsafe { super::run(operation, self.work.is_for_gpu) };
@@ -123,28 +145,21 @@ impl Crew<'_> {
         } else {
             operation.cut(piece_bytes, DST)
         };
-        let helpers =
-            self.threads.helpers.min(if operation.may_repeat { cut.count - 1 } else { usize::MAX });
-        self.work.unfinished[slot].fetch_add(cut.count, Ordering::Relaxed);
+        self.work.unfinished[buffer].fetch_add(cut.count, Ordering::Relaxed);
         lock(&self.work.queue)
-            .push_back((Arc::new(Job { slot, operation: operation.clone(), cut }), 0));
-        let queued: usize =
-            self.work.unfinished.iter().map(|count| count.load(Ordering::Relaxed)).sum();
-
-        // Each helper that is still at work, or on its way, holds a reference.
-        let wanted = (queued / PIECES_PER_HELPER).saturating_sub(1).min(helpers);
-        for _ in Arc::strong_count(&self.work) - 1..wanted {
-            let (Some(pool), work) = (self.threads.pool(), self.work.clone()) else { break };
-            pool.spawn(move || while work.step() {});
+            .push_back((Arc::new(Job { buffer, operation: operation.clone(), cut }), 0));
+        if let Some(pool) = self.work.wants_helper().then(|| self.threads.pool()).flatten() {
+            let work = self.work.clone();
+            pool.spawn(|| work.help());
         }
         // The next operation may have other entries of the same list.
         if operation.may_repeat {
-            self.finish(slot);
+            self.finish(buffer);
         }
     }
 
-    pub fn finish(&self, slot: usize) {
-        while self.work.unfinished[slot].load(Ordering::Acquire) > 0 {
+    pub fn finish(&self, buffer: usize) {
+        while self.work.unfinished[buffer].load(Ordering::Acquire) > 0 {
             if !self.work.step() {
                 std::thread::yield_now();
             }
@@ -152,8 +167,8 @@ impl Crew<'_> {
     }
 }
 
-impl Drop for Crew<'_> {
+impl Drop for ThreadScope<'_> {
     fn drop(&mut self) {
-        (0..SLOTS_IN_A_COPY).for_each(|slot| self.finish(slot));
+        (0..MAX_CHUNKS_IN_FLIGHT).for_each(|buffer| self.finish(buffer));
     }
 }

@@ -3,38 +3,30 @@
 //! Anyone can implement cudarc's pointer traits and return any address, so only cudarc's own types
 //! are trusted.
 
-use std::ptr;
+use std::fmt;
 use std::sync::Arc;
 
+use super::Cudarc;
+use super::events::{BufferEvent, Sharing};
+use crate::BufferRef;
 use cudarc::driver::{
     CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut,
     DeviceSlice, HostSlice, PinnedHostSlice,
 };
-use gpu_memcpy_sys::Operand;
-
-use super::events::{BufferEvent, Sharing};
 
 /// Memory that a copy can read: a [`CudaSlice`] or a view of one, a [`PinnedHostSlice`], or a
-/// slice, an array or a vector on the host. No other crate can implement this.
-#[expect(private_bounds, reason = "the private trait seals this one")]
-pub trait Buffer<T>: Read {}
+/// slice, an array or a vector on the host.
+pub trait Buffer<T>: crate::Buffer<Cudarc, T> {}
+impl<T, B: crate::Buffer<Cudarc, T> + ?Sized> Buffer<T> for B {}
 
 /// A [`Buffer`] that a copy can also write, which is any of them except [`CudaView`].
-#[expect(private_bounds, reason = "the private trait seals this one")]
-pub trait BufferMut<T>: Buffer<T> + Write {}
+pub trait BufferMut<T>: Buffer<T> + crate::BufferMut<Cudarc, T> {}
+impl<T, B: crate::BufferMut<Cudarc, T> + ?Sized> BufferMut<T> for B {}
 
-/// These give no `Owned` for host memory that cudarc does not own. There the operand is the only pointer,
-/// because a reference would invalidate a target's.
-pub(super) trait Read {
-    fn readable(&self) -> (Operand<'_>, Option<Owned<'_>>);
-}
+/// A borrow of one of cudarc's buffers, of any element type.
+pub struct Handle<'a>(Owned<'a>);
 
-pub(super) trait Write {
-    fn writable(&mut self) -> (Operand<'_>, Option<Owned<'_>>);
-}
-
-/// One of cudarc's buffers, of any element type.
-pub(super) enum Owned<'a> {
+enum Owned<'a> {
     Read(&'a dyn OwnedRead),
     Written(&'a mut dyn OwnedWrite),
 }
@@ -45,56 +37,60 @@ pub(super) enum Home<'a> {
 }
 
 /// The buffer's address, and the event that must be recorded after its use.
-type Access = (usize, Option<BufferEvent>);
+type Access = (u64, Option<BufferEvent>);
 
-pub(super) trait OwnedRead {
+trait OwnedRead {
     fn home(&self) -> Home<'_>;
     fn read(&self, stream: &CudaStream) -> Access;
 }
 
-pub(super) trait OwnedWrite: OwnedRead {
+trait OwnedWrite: OwnedRead {
     fn write(&mut self, stream: &CudaStream) -> Access;
 }
 
-impl Owned<'_> {
-    #[inline]
-    pub fn home(&self) -> Home<'_> {
-        match self {
-            Self::Read(buffer) => buffer.home(),
-            Self::Written(buffer) => buffer.home(),
+impl Handle<'_> {
+    pub(super) fn home(&self) -> Home<'_> {
+        match &self.0 {
+            Owned::Read(buffer) => buffer.home(),
+            Owned::Written(buffer) => buffer.home(),
         }
     }
 
-    /// Makes the stream wait for the earlier uses that this one conflicts with.
-    #[inline]
-    pub fn access(&mut self, stream: &CudaStream) -> Access {
-        match self {
-            Self::Read(buffer) => buffer.read(stream),
-            Self::Written(buffer) => buffer.write(stream),
+    /// Makes the stream wait for the buffer's earlier uses that conflict with this use.
+    pub(super) fn access(&mut self, stream: &CudaStream) -> Access {
+        match &mut self.0 {
+            Owned::Read(buffer) => buffer.read(stream),
+            Owned::Written(buffer) => buffer.write(stream),
         }
     }
 }
 
-/// cudarc gives a buffer's address only for use on a given stream. Until the stream is known, a view
-/// is checked against this operand, which has the buffer's size but a dummy address.
-pub(super) fn placeholder<'a, T>(len: usize) -> Operand<'a> {
-    Operand::device(ptr::dangling_mut::<T>(), len.saturating_mul(size_of::<T>()))
+impl fmt::Debug for Handle<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").finish_non_exhaustive()
+    }
+}
+
+/// cudarc lets the size of an allocation wrap around, so a buffer of such a length has no bytes that can be trusted.
+fn byte_len<T>(len: usize) -> usize {
+    len.checked_mul(size_of::<T>()).unwrap_or(0)
 }
 
 macro_rules! cudarc_buffer {
     (read $type:ty) => {
-        impl<T> Buffer<T> for $type {}
-        impl<T> Read for $type {
-            fn readable(&self) -> (Operand<'_>, Option<Owned<'_>>) {
-                (placeholder::<T>(self.len()), Some(Owned::Read(self)))
+        // SAFETY: cudarc's safe calls keep a buffer's elements valid.
+        unsafe impl<T> crate::Buffer<Cudarc, T> for $type {
+            fn buffer_ref(&self) -> BufferRef<'_, Cudarc> {
+                BufferRef::new(Handle(Owned::Read(self)), byte_len::<T>(self.len()))
             }
         }
     };
     (write $type:ty) => {
-        impl<T> BufferMut<T> for $type {}
-        impl<T> Write for $type {
-            fn writable(&mut self) -> (Operand<'_>, Option<Owned<'_>>) {
-                (placeholder::<T>(self.len()), Some(Owned::Written(self)))
+        // SAFETY: cudarc's mutable views never share elements.
+        unsafe impl<T> crate::BufferMut<Cudarc, T> for $type {
+            fn buffer_mut(&mut self) -> BufferRef<'_, Cudarc> {
+                let len_bytes = byte_len::<T>(self.len());
+                BufferRef::new(Handle(Owned::Written(self)), len_bytes)
             }
         }
     };
@@ -111,7 +107,7 @@ macro_rules! device_buffer {
             fn read(&self, stream: &CudaStream) -> Access {
                 let (address, guard) = self.device_ptr(stream);
                 let own_stream = DeviceSlice::stream(self).cu_stream();
-                (address as usize, BufferEvent::take(guard, Sharing::Readers { own_stream }))
+                (address, BufferEvent::take(guard, Sharing::Readers { own_stream }))
             }
         }
         $(
@@ -119,7 +115,7 @@ macro_rules! device_buffer {
             impl<T> OwnedWrite for $type {
                 fn write(&mut self, stream: &CudaStream) -> Access {
                     let (address, guard) = self.device_ptr_mut(stream);
-                    (address as usize, BufferEvent::take(guard, Sharing::$sharing))
+                    (address, BufferEvent::take(guard, Sharing::$sharing))
                 }
             }
         )?
@@ -140,7 +136,7 @@ impl<T> OwnedRead for PinnedHostSlice<T> {
     fn read(&self, stream: &CudaStream) -> Access {
         // SAFETY: the memory is used only in the order of `stream`, and the event is recorded after that.
         let (slice, guard) = unsafe { self.stream_synced_slice(stream) };
-        (slice.as_ptr().expose_provenance(), BufferEvent::take(guard, Sharing::OtherThreads))
+        (slice.as_ptr().expose_provenance() as u64, BufferEvent::take(guard, Sharing::OtherThreads))
     }
 }
 
@@ -148,27 +144,6 @@ impl<T> OwnedWrite for PinnedHostSlice<T> {
     fn write(&mut self, stream: &CudaStream) -> Access {
         // SAFETY: as in `read`.
         let (slice, guard) = unsafe { self.stream_synced_mut_slice(stream) };
-        (slice.as_mut_ptr().expose_provenance(), BufferEvent::take(guard, Sharing::Nobody))
+        (slice.as_mut_ptr().expose_provenance() as u64, BufferEvent::take(guard, Sharing::Nobody))
     }
 }
-
-macro_rules! borrowed_buffer {
-    ($type:ty $(, $n:ident)?) => {
-        impl<T: Copy $(, const $n: usize)?> Buffer<T> for $type {}
-        impl<T: Copy $(, const $n: usize)?> BufferMut<T> for $type {}
-        impl<T: Copy $(, const $n: usize)?> Read for $type {
-            fn readable(&self) -> (Operand<'_>, Option<Owned<'_>>) {
-                (Operand::host::<T>(self), None)
-            }
-        }
-        impl<T: Copy $(, const $n: usize)?> Write for $type {
-            fn writable(&mut self) -> (Operand<'_>, Option<Owned<'_>>) {
-                (Operand::host_mut::<T>(self), None)
-            }
-        }
-    };
-}
-
-borrowed_buffer!([T]);
-borrowed_buffer!([T; N], N);
-borrowed_buffer!(Vec<T>);

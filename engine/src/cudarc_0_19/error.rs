@@ -1,12 +1,10 @@
 use std::collections::TryReserveError;
 use std::fmt;
 
+use crate::cuda::CUresult;
+use crate::sys::LoadError;
+use crate::{CopyError, InitError, Side, ViewError};
 use cudarc::driver::DriverError;
-use gpu_memcpy_sys::cuda::CUresult;
-use gpu_memcpy_sys::{LoadError, Side};
-
-use crate::error::{Cause, Failure};
-use crate::{CopyError, InitError, ViewError};
 
 /// Why a safe call failed. It displays a sentence that names the cause.
 #[derive(Debug)]
@@ -44,19 +42,14 @@ macro_rules! wraps {
     )*};
 }
 
-wraps!(View(ViewError), Copy(CopyError), Cudarc(DriverError), Load(LoadError), Init(InitError));
-
-impl Error {
-    /// Gives a view's error the index of its copy, if it has one.
-    pub(super) fn at(self, index: Option<usize>) -> Self {
-        match self {
-            Self::View(cause) if index.is_some() => {
-                Self::Copy(Failure::new(Cause::View(cause), None).at(index).typed())
-            }
-            other => other,
-        }
-    }
-}
+wraps!(
+    View(ViewError),
+    Copy(CopyError),
+    Cudarc(DriverError),
+    HostAllocation(TryReserveError),
+    Load(LoadError),
+    Init(InitError)
+);
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -79,13 +72,5 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        match self {
-            Self::Copy(cause) => cause.source(),
-            Self::Wait(status) => Some(status),
-            Self::Cudarc(cause) => Some(cause),
-            _ => None,
-        }
-    }
-}
+/// The sentence includes the cause, so no error is chained.
+impl std::error::Error for Error {}

@@ -13,8 +13,8 @@ use cudarc::driver::sys::{CUevent, CUevent_wait_flags, CUstream, CUstreamCapture
 use cudarc::driver::{CudaStream, DriverError, SyncOnDrop, result};
 
 use super::capture::relaxed;
+use super::lock;
 use super::tracking::identity_of;
-use crate::lock::lock;
 
 /// Some events that were recorded here, each with its stream, at a place that its address gives. The
 /// lock also keeps two threads from waiting for one event and then overwriting each other's record.
@@ -42,7 +42,6 @@ pub struct BufferEvent {
 
 impl BufferEvent {
     /// Takes the event of a guard, which then does not record it.
-    #[inline]
     pub fn take(guard: SyncOnDrop<'_>, sharing: Sharing) -> Option<Self> {
         let SyncOnDrop::Record(target) = guard else { return None };
         std::mem::forget(guard);

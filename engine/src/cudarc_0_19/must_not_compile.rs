@@ -76,15 +76,15 @@
 //! }
 //! ```
 //!
-//! No other type can be a buffer.
+//! No safe code can make another type a buffer.
 //! ```compile_fail,E0277
 //! struct Forged;
 //! impl gpu_memcpy::cudarc_0_19::Buffer<u8> for Forged {}
 //! ```
 //!
-//! The methods that seal the traits are private.
-//! ```compile_fail,E0624
-//! fn f(b: &impl gpu_memcpy::cudarc_0_19::Buffer<u8>) {
-//!     b.readable();
+//! A library's buffer can only be given to that library's copier.
+//! ```compile_fail,E0277
+//! fn f(on_gpu: &cudarc::driver::CudaSlice<u8>) {
+//!     gpu_memcpy::host::to_vec::<u8>(on_gpu);
 //! }
 //! ```

@@ -6,18 +6,20 @@
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::result::stream::{self, StreamKind};
+use cudarc::driver::sys::CUstream;
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError};
 
 use super::capture::relaxed;
-use crate::lock::lock;
+use super::lock;
 
 #[derive(Debug, Default)]
 pub struct PrivateStreams(Mutex<Vec<PrivateStream>>);
 
-/// cudarc does not count it, so it does not switch the context to events.
+/// cudarc does not count this stream, so the stream does not switch the context to events.
 #[derive(Debug)]
 pub struct PrivateStream {
-    pub stream: Arc<CudaStream>,
+    /// The handle is kept as a number, so that threads can share it.
+    address: usize,
     event: CudaEvent,
 }
 
@@ -40,14 +42,17 @@ impl PrivateStream {
     fn new(context: &Arc<CudaContext>) -> Result<Self, DriverError> {
         let event = context.new_event(None)?;
         let handle = stream::create(StreamKind::NonBlocking)?;
-        // SAFETY: the new stream is of this context, and lives until this value drops.
-        Ok(Self { stream: unsafe { context.wrap_borrowed_stream(handle) }, event })
+        Ok(Self { address: handle.expose_provenance(), event })
+    }
+
+    pub fn stream(&self) -> CUstream {
+        std::ptr::with_exposed_provenance_mut(self.address)
     }
 }
 
 impl Drop for PrivateStream {
     fn drop(&mut self) {
-        // SAFETY: this was the stream's only owner.
-        let _ = unsafe { stream::destroy(self.stream.cu_stream()) };
+        // SAFETY: this value was the stream's only owner, and the event keeps the context alive.
+        let _ = unsafe { stream::destroy(self.stream()) };
     }
 }

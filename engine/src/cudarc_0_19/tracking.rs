@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError};
-use gpu_memcpy_sys::cuda::CU_STREAM_PER_THREAD;
 
 use super::capture::relaxed;
-use crate::lock::lock;
+use super::lock;
+use crate::cuda::CU_STREAM_PER_THREAD;
 
 /// The state of each context that a copier uses. Two `CudaContext`s for one GPU compare as equal, but each
 /// counts only its own streams, so they are told apart by address.
@@ -38,7 +38,6 @@ struct Kept {
 }
 
 /// A number that no other live stream has. It is 0 for the null stream.
-#[inline]
 pub fn identity_of(stream: &CudaStream) -> usize {
     // The odd numbers are no stream's address.
     static NEXT_THREAD: AtomicUsize = AtomicUsize::new(1);
@@ -60,12 +59,10 @@ impl Tracking {
         }))
     }
 
-    #[inline]
     fn state(&self) -> &State {
         self.0.as_ref().expect("the state is there until the drop")
     }
 
-    #[inline]
     pub fn context(&self) -> &Arc<CudaContext> {
         &self.state().context
     }
@@ -78,7 +75,6 @@ impl Tracking {
     }
 
     /// Whether a copy on this stream must use its buffers' events. If so, cudarc uses them too from now on.
-    #[inline]
     pub fn needs_events(&self, stream: &CudaStream) -> Result<bool, DriverError> {
         let State { context, has_gone_without, .. } = self.state();
         if !context.is_event_tracking() {
@@ -95,7 +91,6 @@ impl Tracking {
     }
 
     /// Switches the context to events for good, and makes the stream wait for the copies that had none.
-    #[cold]
     pub fn use_events(&self, stream: &CudaStream) -> Result<(), DriverError> {
         let State { context, has_gone_without, kept, .. } = self.state();
         let mut kept = lock(kept);

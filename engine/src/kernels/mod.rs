@@ -1,57 +1,87 @@
-//! The kernels' source, and what turns operations into their parameters. Nothing here calls a vendor.
+//! Turns operations into launches of the kernels in `device/`. Nothing here calls a vendor.
 //!
-//! Each `#[repr(C)]` struct in these files has a twin of the same name in a `.cu` file.
+//! An operation becomes a job, which is a few records. The jobs that share a launch form a table.
 
-mod company;
-mod order;
-mod packing;
-mod parameter;
+mod declare;
+mod lookups;
 mod plain_rows;
-mod records;
 mod rows;
+mod shared_launch;
 mod table;
 mod tiles;
 
-use std::ffi::CStr;
+use smallvec::SmallVec;
 
-pub use company::Company;
-pub use order::in_rough_order;
-pub use plain_rows::plain_launch;
-pub use records::{ListPlace, push_indices};
-pub use rows::{MOST_JOB_BYTES, word_bytes};
-pub use table::{Family, MOST_INLINE_LIST_BYTES, Table};
-pub use tiles::{LEAST_RUN_BYTES, LEAST_TILED_BYTES, Tiles, suits_tiles};
+use crate::report::Reporter;
+use crate::shape::{DST, LOOKUPS, Operation};
+pub use declare::Kernel;
+use declare::{Record, SINGLE_TABLE_WORDS, TableHead};
+use lookups::LookupRecords;
+pub use lookups::MAX_INLINE_LIST_BYTES;
+pub use plain_rows::{is_plain, plain_launch, suits_columns};
+pub use rows::{has_vectors, word_bytes};
+pub use shared_launch::SharedLaunch;
+pub use table::{Table, TableKind};
+pub use tiles::{Runs, max_shared_bytes};
 
-/// The kernels' names. A `Launch` gives its kernel by an index into this list.
-pub const NAMES: [&CStr; 11] = [
-    c"rows",
-    c"rows_batch",
-    c"tiles",
-    c"tiles_batch",
-    c"plain_rows_1",
-    c"plain_rows_2",
-    c"plain_rows_4",
-    c"plain_rows_8",
-    c"plain_rows_16",
-    c"plain_rows_chunks",
-    c"plain_columns",
-];
+/// Keeps the kernels' counts of units, bytes and items within 31 bits.
+const MAX_JOB_BYTES: usize = 1 << 29;
 
-const ROWS: usize = 0;
-const ROWS_BATCH: usize = 1;
-const TILES: usize = 2;
-const TILES_BATCH: usize = 3;
-const FIRST_PLAIN_ROWS: usize = 4;
-const PLAIN_COLUMNS: usize = 10;
+/// These kernels use no shared memory, and need the L1 cache for their loads from the host.
+pub const PREFERRING_L1: [Kernel; 4] =
+    [Kernel::Rows, Kernel::RowsBatch, Kernel::ConvertRows, Kernel::ConvertRowsBatch];
 
-/// The kernels that can be paced to the link. They use no shared memory.
-pub const PACED: [usize; 2] = [ROWS, ROWS_BATCH];
+/// These kernels use shared memory, up to `max_shared_bytes`.
+pub const TILED: [Kernel; 4] =
+    [Kernel::Tiles, Kernel::TilesBatch, Kernel::ConvertTiles, Kernel::ConvertTilesBatch];
+
+/// The kernels that can do a step. Every family gives the same bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    /// Short kernels for one copy on the device for which `is_plain` holds.
+    PlainRows,
+    /// These kernels move each row straight from the source to the destination, and can do any operation.
+    Rows,
+    /// These kernels reorder elements through shared memory, and can do any operation but a fill.
+    Tiles,
+}
 
 /// One launch of a kernel, with its only parameter.
-pub struct Launch<'a> {
-    pub kernel: usize,
+#[derive(Clone)]
+pub struct Launch {
+    pub kernel: Kernel,
     pub blocks: u32,
     pub block_threads: u32,
     pub shared_bytes: u32,
-    pub parameter: &'a [u64],
+    pub parameter: SmallVec<[u64; TableHead::WORDS + SINGLE_TABLE_WORDS]>,
+    /// The word of the parameter at which the launch's only job starts, and where that job has its lookups.
+    only_job: Option<(usize, LookupRecords)>,
+}
+
+impl Launch {
+    pub fn can_be_redirected(&self) -> bool {
+        self.only_job.is_some()
+    }
+
+    /// Has the launch do another operation, which differs from its own only in addresses that are aligned alike.
+    pub fn redirect(&mut self, operation: &Operation, reporters: [Option<&Reporter>; 2]) {
+        let (start, records) = self.only_job.expect("the launch can be redirected");
+        records.write_addresses(&mut self.parameter[start..], operation, reporters);
+    }
+}
+
+/// Visits the parts of an operation that each make one job.
+pub fn for_each_job<E>(
+    operation: &Operation,
+    visit: &mut dyn FnMut(&Operation) -> Result<(), E>,
+) -> Result<(), E> {
+    let bytes = operation.bytes();
+    let has_few_items = |lookup| operation.items(lookup).len() <= MAX_JOB_BYTES;
+    if bytes <= MAX_JOB_BYTES
+        && (!operation.has_lookups() || LOOKUPS.into_iter().all(has_few_items))
+    {
+        return visit(operation);
+    }
+    let limit = if bytes > MAX_JOB_BYTES { MAX_JOB_BYTES } else { bytes / 2 };
+    operation.pieces(limit, DST).try_for_each(|piece| for_each_job(&piece, visit))
 }

@@ -1,79 +1,88 @@
-//! One plain copy on the device, as the kernels of `plain_rows.cu` take it.
+//! One plain copy or conversion on the device, as the kernels of `device/plain_rows.cu` take it.
 
-use super::records::{Record, Span, record};
-use super::rows::{RowAxis, RowsJob, STEPS, Stepping, Unit, steps_alone};
-use super::{FIRST_PLAIN_ROWS, Launch, PLAIN_COLUMNS};
-use crate::facts::SECTOR_BYTES;
-use crate::hint::{cold_path, unlikely};
-use crate::shape::{Axis, DST, Effect, Operation, SRC};
+use super::Launch;
+use super::declare::{
+    Kernel, MAX_PLAIN_AXES, PLAIN_THREADS, PlainConversion, PlainRows, Record, STEPS, Unit,
+};
+use super::lookups::{LookupRecords, needs_64_bits, relative_span};
+use super::rows::{Stepping, has_vectors, steps_alone};
+use crate::machine::SECTOR_BYTES;
+use crate::shape::{Axis, DST, Effect, Operation, SCALES, SRC};
+use crate::tuning::MIN_ELEMENTS_IN_COLUMNS;
 
-const MOST_AXES: usize = 6;
-const BLOCK_THREADS: u32 = 256;
+const _: () = assert!(super::declare::MAX_GIVEN_SCALES == crate::conversion::MAX_CHANNELS);
 
-/// A smaller transpose is quicker with a thread for each element.
-const LEAST_ELEMENTS_IN_COLUMNS: usize = 128 << 10;
-
-record! {
-    struct PlainRows { job: RowsJob, span: Span, axes: [RowAxis; MOST_AXES] }
+pub fn is_plain(operation: &Operation) -> bool {
+    let has_plain_effect = match &operation.effect {
+        Effect::Copy => true,
+        Effect::Fill(_) => false,
+        Effect::Convert(conversion) => !needs_64_bits(conversion) && has_vectors(operation),
+    };
+    has_plain_effect && !operation.has_lists() && operation.axes.len() <= MAX_PLAIN_AXES
 }
 
-#[inline]
-pub fn is_plain(copy: &Operation) -> bool {
-    matches!(copy.effect, Effect::Copy) && !copy.has_lists() && copy.axes.len() <= MOST_AXES
+/// Whether a copy is a transpose that the kernel for columns does well.
+pub fn suits_columns(copy: &Operation) -> bool {
+    is_plain(copy) && column_axis(copy).is_some()
 }
 
-/// The axis along which the source's elements adjoin, if the kernel for columns suits a plain copy of `bytes`.
-#[inline]
-pub fn column_axis(copy: &Operation, bytes: usize) -> Option<usize> {
+/// The number of the axis along which the source's elements adjoin, if the kernel for columns suits a plain copy.
+fn column_axis(copy: &Operation) -> Option<usize> {
     let size = copy.row_len;
-    if bytes / LEAST_ELEMENTS_IN_COLUMNS < size || size > 4 {
-        return None;
-    }
-    cold_path();
     let adjoins = |axis: &Axis, side: usize| {
         axis.strides[side] == size as isize && axis.len * size >= SECTOR_BYTES
     };
     let axis = copy.axes.iter().position(|axis| adjoins(axis, SRC))?;
-    (adjoins(&copy.axes[0], DST) && copy.common_alignment() == size).then_some(axis)
+    let has_narrow_words =
+        copy.effect == Effect::Copy && size <= 4 && copy.common_alignment() == size;
+    (has_narrow_words && adjoins(&copy.axes[0], DST) && copy.rows() >= MIN_ELEMENTS_IN_COLUMNS)
+        .then_some(axis)
 }
 
-/// Gives `launch` the launch for an operation of at most `MOST_JOB_BYTES`, if these kernels can do it. `bytes` are
-/// those of the whole copy, of which the operation may be a piece.
-#[inline]
-pub fn plain_launch<T>(
-    copy: &Operation,
-    bytes: usize,
-    launch: impl FnOnce(&Launch<'_>) -> T,
-) -> Option<T> {
-    if unlikely(!is_plain(copy)) {
-        return None;
-    }
-    let (unit, along) = (Unit::fastest(copy, true), column_axis(copy, bytes));
-    let (kernel, steps) = match (along, unit) {
-        (Some(_), _) => (PLAIN_COLUMNS, 16 >> unit as u32),
-        (None, Unit::Chunk) => (FIRST_PLAIN_ROWS + unit as usize, 1),
-        (None, word) => (
-            FIRST_PLAIN_ROWS + word as usize,
-            steps_alone(bytes >> word as u32, STEPS.min(16 >> word as u32)),
-        ),
+/// The launch of a plain copy that is small enough for one job.
+pub fn plain_launch(copy: &Operation) -> Launch {
+    let (unit, along) = (Unit::fastest(copy, true), column_axis(copy));
+    let words_in_16_bytes = 16 >> (unit as u32).min(4);
+    let kernel = match unit {
+        _ if along.is_some() => Kernel::PlainColumns,
+        Unit::Word1 => Kernel::PlainRows1,
+        Unit::Word2 => Kernel::PlainRows2,
+        Unit::Word4 => Kernel::PlainRows4,
+        Unit::Word8 => Kernel::PlainRows8,
+        Unit::Word16 => Kernel::PlainRows16,
+        Unit::ConvertedVector => Kernel::PlainConvert,
+        _ => Kernel::PlainChunks,
     };
-    let job = RowsJob::new(
-        copy,
-        Stepping { unit, steps, more_passes: 0, are_neighbours: along.is_some(), along },
-    );
-    let span = if unlikely(unit == Unit::Chunk || along.is_some()) {
-        copy.span(SRC).into()
-    } else {
-        Span::default()
+    let steps = match kernel {
+        Kernel::PlainColumns => words_in_16_bytes,
+        Kernel::PlainChunks => 1,
+        Kernel::PlainConvert => steps_alone(unit.columns(copy) * copy.rows(), unit.max_steps()),
+        _ => steps_alone(copy.bytes() >> unit as u32, STEPS.min(words_in_16_bytes)),
     };
-    let mut rows = PlainRows { job, span, axes: Default::default() };
+    let job =
+        Stepping { unit, steps, more_passes: 0, are_neighbours: along.is_some(), along }.job(copy);
+    let channel_steps =
+        std::array::from_fn(|number| copy.axes.get(number).map_or(0, |axis| axis.steps[SCALES]));
+    let mut rows = PlainRows {
+        job,
+        span: relative_span(copy, copy.span(SRC)),
+        channel_steps,
+        axes: Default::default(),
+    };
     rows.axes.iter_mut().zip(job.axes(copy)).for_each(|(place, axis)| *place = axis);
-    let blocks = job.threads.div_ceil(BLOCK_THREADS);
-    Some(launch(&Launch {
+    let mut words = rows.words().to_vec();
+    // SAFETY: a plain operation has no list.
+    let records = unsafe { LookupRecords::push(&mut words, 0, copy) };
+    records.write_addresses(&mut words, copy, [None; 2]);
+    if kernel == Kernel::PlainConvert {
+        words.resize(PlainConversion::WORDS, 0);
+    }
+    Launch {
         kernel,
-        blocks,
-        block_threads: BLOCK_THREADS,
+        blocks: job.threads.div_ceil(PLAIN_THREADS as u32),
+        block_threads: PLAIN_THREADS as u32,
         shared_bytes: 0,
-        parameter: rows.words(),
-    }))
+        parameter: words[..].into(),
+        only_job: Some((0, records)),
+    }
 }

@@ -1,234 +1,267 @@
-//! The records that the jobs of several kernels share.
+// All that the Rust code and the kernels must agree on. `declare.rs` expands this file into Rust items, and
+// `cargo xtask generate` expands it into `generated/records.cu`.
 
-use std::ops::Range;
-use std::slice;
-
-use crate::conversion::{Conversion as Description, MOST_CHANNELS, Scalar};
-use crate::shape::{DST, List as Indices, MOST_LIST_AXES, Operation, SRC};
-
-/// A part of a kernel's parameter.
-///
-/// # Safety
-/// The type must be `repr(C)` with no padding, and have the alignment of a `u64`.
-pub unsafe trait Record: Sized {
-    #[inline]
-    fn words(&self) -> &[u64] {
-        // SAFETY: the implementation vouches for the layout.
-        unsafe { slice::from_raw_parts((&raw const *self).cast(), size_of::<Self>() / 8) }
+declare! {
+    kernels {
+        Rows = rows,
+        RowsBatch = rows_batch,
+        ConvertRows = convert_rows,
+        ConvertRowsBatch = convert_rows_batch,
+        Tiles = tiles,
+        TilesBatch = tiles_batch,
+        ConvertTiles = convert_tiles,
+        ConvertTilesBatch = convert_tiles_batch,
+        PlainRows1 = plain_rows_1,
+        PlainRows2 = plain_rows_2,
+        PlainRows4 = plain_rows_4,
+        PlainRows8 = plain_rows_8,
+        PlainRows16 = plain_rows_16,
+        PlainChunks = plain_chunks,
+        PlainColumns = plain_columns,
+        PlainConvert = plain_convert,
     }
-}
 
-/// Declares a record. Its size must be that of its fields, which shows that it has no padding.
-macro_rules! record {
-    ($(#[$meta:meta])* $vis:vis struct $name:ident { $($(#[$field_meta:meta])* $field_vis:vis $field:ident: $type:ty),* $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Default)]
-        #[repr(C, align(8))]
-        $vis struct $name { $($(#[$field_meta])* $field_vis $field: $type),* }
-
-        const _: () = assert!(size_of::<$name>() == 0 $(+ size_of::<$type>())*);
-
-        // SAFETY: the attributes and the assertion above see to the layout.
-        unsafe impl $crate::kernels::records::Record for $name {}
-    };
-}
-pub(super) use record;
-
-/// Stands for an axis that a job does not have.
-pub const NO_AXIS: u8 = u8::MAX;
-
-record! {
-    /// Lets a kernel divide a number below 2³¹ with a multiplication and a shift.
-    pub struct Divisor { pub value: u32, magic: u32 }
-}
-
-impl Divisor {
-    #[inline]
-    pub fn new(value: usize) -> Self {
-        let excess = value.next_power_of_two() - value;
-        Self { value: value as u32, magic: ((excess << 32) / value + 1) as u32 }
+    constants {
+        /// The words of a table that fit into the parameter of a kernel for one job, and of a kernel for a batch. With
+        /// their heads, the parameters have 1,024 and 4,096 bytes. No driver has to take more.
+        SINGLE_TABLE_WORDS = 123;
+        BATCH_TABLE_WORDS = 507;
+        /// A thread of the row kernels moves this many units at once, or the lower number if each has 8 bytes or more.
+        STEPS = 8;
+        WIDE_STEPS = 4;
+        /// The elements in a vector of a conversion, and of a conversion that needs 64-bit arithmetic.
+        VECTOR_LEN = 4;
+        WIDE_VECTOR_LEN = 2;
+        PLAIN_THREADS = 256;
+        MAX_PLAIN_AXES = 6;
+        MAX_GIVEN_SCALES = 32;
+        TILE_THREADS = 256;
+        /// The columns of a tile that one thread transposes by elements, and the source runs that it takes at once.
+        COLUMNS_AT_ONCE = 4;
+        RUNS_AT_ONCE = 4;
+        /// Transposing by words reads the places of this many runs beyond the last run.
+        SPARE_RUNS = 8;
     }
-}
 
-record! {
-    /// The addresses of a source. A kernel reads nothing beyond them.
-    pub struct Span { start: usize, end: usize }
-}
-
-impl From<Range<usize>> for Span {
-    #[inline]
-    fn from(Range { start, end }: Range<usize>) -> Self {
-        Self { start, end }
+    enums {
+        /// What a thread of the row kernels moves at each step. A word's number is the logarithm of its size. A chunk
+        /// is 16 aligned bytes of the destination, from a source of any alignment or from a fill's pattern.
+        Unit { Word1, Word2, Word4, Word8, Word16, Chunk, FilledChunk, ConvertedElement, ConvertedVector }
+        Format { Integer, Bool, E4M3, E5M2, Half, BrainFloat, Float, Double }
+        /// How an integer result is found. `None` is for an integer source with no scale, which needs no float.
+        Rounding { None, ToNearest, ToZero }
+        /// Scales that are given by value follow their `Conversion` as `Scale` records.
+        Scaling { None, Given, MultiplyFromMemory, DivideFromMemory }
     }
-}
 
-record! {
-    struct List {
-        /// Where the first entry's index is, or 0 if the indices are in the table.
-        address: usize,
-        limit: usize,
-        /// If there is no padding, this is the limit, so that a kernel can always compare an index with it.
-        padding: usize,
-        outer_stride: isize,
-        index_bytes: u8,
-        has_padding: u8,
-        /// The number of `ListAxis` records, which follow the list's `Reporter`.
-        inner_axes: u16,
-        /// How many words behind this record the indices start, if they are in the table.
-        indices: u32,
-    }
-}
+    records {
+        /// Lets a kernel divide a number below 2³¹ with a multiplication and a shift.
+        Divisor { value: u32, magic: u32 }
 
-record! {
-    /// The cell that gets a bad index, and the label that goes with the index.
-    struct Reporter { address: usize, label: u64 }
-}
+        /// The bytes that a kernel may read, as offsets from the source's start.
+        Span { start: isize, end: isize }
 
-record! {
-    /// Its magic number and its shift divide a number below 2⁶³ by its length.
-    struct ListAxis { len: usize, magic: u64, shift: u64, stride: isize }
-}
-
-/// The most words that a job's conversion and its lists take, without their indices.
-pub const MOST_DETAIL_WORDS: usize = (size_of::<Conversion>()
-    + MOST_CHANNELS * size_of::<Scale>()
-    + 2 * (size_of::<List>()
-        + size_of::<Reporter>()
-        + (MOST_LIST_AXES - 1) * size_of::<ListAxis>()))
-    / 8;
-
-/// Where a kernel finds the indices of an operation's entries.
-#[derive(Clone, Copy)]
-pub enum ListPlace {
-    /// They are copied from the host into the table.
-    InTable,
-    /// The address is that of entry 0, whichever entries the operation has.
-    OnDevice { address: usize, index_bytes: usize },
-}
-
-/// Adds the operation's lists to the job that starts at word `job`, and returns how many words into
-/// the job each one lies. That is 0 for a side with no list.
-///
-/// # Safety
-/// The CPU must be free to read a list that goes into the table.
-#[inline]
-pub unsafe fn push_lists(
-    words: &mut Vec<u64>,
-    job: usize,
-    operation: &Operation,
-    places: [ListPlace; 2],
-) -> [usize; 2] {
-    if !operation.has_lists() {
-        return [0; 2];
-    }
-    // The indices come last, so that the other records are near the start of the job.
-    let starts = operation.lists.each_ref().map(|list| {
-        let (list, start) = (list.as_ref()?, words.len());
-        let reporter = list.reporter.as_ref().map(|reporter| Reporter {
-            address: reporter.report.cell.device_address(),
-            label: reporter.label,
-        });
-        words.extend(List::default().words());
-        words.extend(reporter.unwrap_or_default().words());
-        for &(len, stride) in &list.axes[..list.axes.len() - 1] {
-            let power = (len as u128).next_power_of_two();
-            let magic = (((power - len as u128) << 64) / len as u128 + 1) as u64;
-            words.extend(ListAxis { len, magic, shift: power.ilog2().into(), stride }.words());
+        /// The start of the parameter of a kernel that takes a table.
+        TableHead {
+            /// Where the table's words are, or 0 if they follow this head.
+            address: usize,
+            job_count: u32,
+            /// The word at which each job has its `DirectoryEntry`. One more entry marks the end.
+            directory: u32,
+            /// A task is the work of one thread for rows, and of one block for tiles. A launch has `workers` such
+            /// threads or blocks.
+            tasks: u32,
+            workers: u32,
+            tasks_in_round: Divisor,
+            block_threads: u32,
+            waits_for_stores: u16,
+            /// Each `Hint` is for 2 to the power of this many tasks of a round.
+            hint_shift: u16,
         }
-        Some((list, start))
-    });
-    [SRC, DST].map(|side| {
-        let Some((list, start)) = starts[side] else { return 0 };
-        let (indices, inner_axes) = ((words.len() - start) as u32, list.axes.len() - 1);
-        let (address, index_bytes) = match places[side] {
-            ListPlace::InTable => {
-                // SAFETY: the caller's promise is the same.
-                unsafe { push_indices(words, list, operation.entry_range()) };
-                (0, list.narrowest_bytes())
-            }
-            ListPlace::OnDevice { address, index_bytes } => {
-                (address.wrapping_add(operation.first_entry * index_bytes), index_bytes)
-            }
-        };
-        let record = List {
-            address,
-            limit: list.limit,
-            padding: list.padding.unwrap_or(list.limit),
-            outer_stride: list.axes[inner_axes].1,
-            index_bytes: index_bytes as u8,
-            has_padding: list.padding.is_some().into(),
-            inner_axes: inner_axes as u16,
-            indices,
-        };
-        words[start..][..record.words().len()].copy_from_slice(record.words());
-        start - job
-    })
-}
 
-/// Adds the indices of these entries in as few bytes as they need.
-///
-/// # Safety
-/// The CPU must be free to read the list.
-pub unsafe fn push_indices(words: &mut Vec<u64>, list: &Indices, entries: Range<usize>) {
-    // SAFETY: the caller's promise is the same.
-    let index = |entry| unsafe { list.index(entry) } as u64;
-    if list.narrowest_bytes() == 8 {
-        return words.extend(entries.map(index));
-    }
-    let short = |number: usize| index(entries.start + number);
-    words.extend((0..entries.len() / 2).map(|pair| short(2 * pair) | short(2 * pair + 1) << 32));
-    words.extend((entries.len() % 2 == 1).then(|| short(entries.len() - 1)));
-}
+        DirectoryEntry { first_task: u32, job: u32 }
 
-record! {
-    struct Conversion {
-        /// Each is a `Format` of `convert.cu`.
-        from: u8,
-        to: u8,
-        from_bytes: u8,
-        to_bytes: u8,
-        /// A left shift that puts the source's sign into the highest of 32 bits.
-        from_shift: u8,
-        channels: u8,
-        first_channel: u8,
-        channel_step: i8,
-        /// The range of an integer destination.
-        least: f32,
-        most: f32,
-    }
-}
+        /// The range of jobs to search for one range of tasks. If the table lies in memory, hints take its place in the parameter. They
+        /// save most of the search for a task's job, whose reads of memory are slow.
+        Hint { first: u32, end: u32 }
 
-record! {
-    struct Scale { scale: f32, bias: f32 }
-}
+        /// A side's indices. Its `ListAxis` records follow it.
+        List {
+            /// The address of the index of the job's first row, or 0 if the indices are in the table.
+            address: usize,
+            /// The cell that gets a bad index, and the label that goes with the index.
+            report: usize,
+            label: u64,
+            limit: usize,
+            /// If there is no padding, this is the limit, so that a kernel can always compare an index with it.
+            padding: usize,
+            outer_stride: isize,
+            index_bytes: u8,
+            has_padding: u8,
+            inner_axes: u16,
+            /// How many words behind this record the indices start, if they are in the table.
+            indices: u32,
+        }
 
-pub fn push_conversion(words: &mut Vec<u64>, operation: &Operation, conversion: &Description) {
-    let [from, to] = conversion.scalars;
-    let format = |scalar| match scalar {
-        Scalar::U8 | Scalar::I8 | Scalar::U16 | Scalar::I16 => 0,
-        Scalar::F16 => 1,
-        Scalar::BF16 => 2,
-        Scalar::F32 => 3,
-    };
-    let [least, most] = to.integer_range().unwrap_or_default();
-    let record = Conversion {
-        from: format(from),
-        to: format(to),
-        from_bytes: from.size() as u8,
-        to_bytes: to.size() as u8,
-        from_shift: if matches!(from, Scalar::U8 | Scalar::U16) {
-            0
-        } else {
-            32 - 8 * from.size() as u8
-        },
-        channels: conversion.channels() as u8,
-        first_channel: operation.first_channel as u8,
-        channel_step: operation.axes.iter().map(|axis| axis.channel_step).sum(),
-        least,
-        most,
-    };
-    words.extend(record.words());
-    for [scale, bias] in (0..conversion.channels()).map(|channel| conversion.scale_of(channel)) {
-        words.extend(Scale { scale, bias }.words());
+        /// The magic number and the shift divide a number below 2⁶³ by the length.
+        ListAxis { len: usize, magic: u64, shift: u64, stride: isize }
+
+        Conversion {
+            /// The address of the scale of the job's first row, if the scales lie in memory.
+            scales: usize,
+            /// The source's sign bit if it is a signed integer, and otherwise 0.
+            sign: u64,
+            /// The range of an integer result. If the source is an integer too, `sign` has been added to both.
+            min_integer: u64,
+            max_integer: u64,
+            min_double: f64,
+            max_double: f64,
+            min_float: f32,
+            max_float: f32,
+            from: Format,
+            to: Format,
+            from_bytes: u8,
+            to_bytes: u8,
+            scaling: Scaling,
+            first_channel: u8,
+            rounding: Rounding,
+            is_wide: u8,
+        }
+
+        Scale { scale: f32, bias: f32 }
+
+        /// How far one step moves in each side's indices, and in the scales.
+        Steps { src: i32, dst: i32, channel: i32, unused: i32 }
+
+        /// A job of the row kernels. A `RowAxis` for each axis follows it. If the job has lookups or scales, `Steps`
+        /// follow next, for each axis and then for a thread's step. The unit's span, pattern or conversion comes last.
+        RowsJob {
+            src: usize,
+            dst: usize,
+            /// The box of threads is `columns` units wide, and has the job's axes. Its cut axis is shortened.
+            columns: Divisor,
+            threads: u32,
+            /// The bytes in a row of the destination.
+            width: u32,
+            /// The length of one step along the cut axis, and the length of the whole axis.
+            step: u32,
+            cut_length: u32,
+            unit: Unit,
+            axis_count: u8,
+            /// This is 0 for the columns, or else one more than the number of an axis.
+            cut_axis: u8,
+            /// The distance between threads along the cut axis. If it is more than 1, a step is 1.
+            spacing: u8,
+            has_steps: u8,
+            /// In a job that has no axes, this many last threads each take an element behind the last whole vector.
+            tail: u8,
+            /// How many words into the job each side's `List` lies, or 0.
+            src_list: u8,
+            dst_list: u8,
+            /// The bytes from one of a thread's steps to the next.
+            src_step: isize,
+            dst_step: isize,
+        }
+
+        RowAxis { len: Divisor, src: isize, dst: isize }
+
+        /// The whole parameter of the kernels in `plain_rows.cu` that copy.
+        PlainRows { job: RowsJob, span: Span, channel_steps: [i32; MAX_PLAIN_AXES], axes: [RowAxis; MAX_PLAIN_AXES] }
+
+        /// The whole parameter of `plain_convert`.
+        PlainConversion { rows: PlainRows, how: Conversion, scales: [Scale; MAX_GIVEN_SCALES] }
+
+        /// One axis of a number that counts several axes. It says what each of its steps adds.
+        Digit {
+            count: Divisor,
+            /// Bytes of the source for source runs and columns, and otherwise bytes of the destination.
+            offset: isize,
+            /// Bytes within a run of the destination's image.
+            image: i32,
+            /// Items of the side's indices for runs, and destination runs for columns.
+            index: i32,
+            channel: i32,
+            unused: i32,
+        }
+
+        /// The `len` digits that start `at` words into a job count to `total` within one tile.
+        Digits { at: u16, len: u16, total: u32 }
+
+        /// One axis of the grid of tiles. Tile number `n` starts at `min(n * step, last)` times each stride.
+        GridAxis {
+            count: Divisor,
+            step: u32,
+            last: u32,
+            src: isize,
+            dst: isize,
+            steps: Steps,
+            src_runs: u32,
+            dst_runs: u32,
+        }
+
+        /// What a block needs to find a tile's runs and to load it. A field that ends in `_at` is an offset in shared
+        /// memory, where the source's image starts at 0.
+        TileLoading {
+            src: usize,
+            dst: usize,
+            /// The first tile's offsets from `src` and `dst`, and from the first items of the lookups.
+            src_origin: isize,
+            dst_origin: isize,
+            first_items: Steps,
+            span: Span,
+            src_runs: Digits,
+            dst_runs: Digits,
+            columns: Digits,
+            chunks_per_src_run: Divisor,
+            src_run_bytes: u32,
+            dst_run_bytes: u32,
+            /// The distance between runs in the destination's image, and the first column's offset in its run.
+            dst_pitch: u32,
+            first_column_image: u32,
+            src_runs_at: u16,
+            dst_runs_at: u16,
+            src_list: u16,
+            dst_list: u16,
+            grid_len: u8,
+            /// The grid axis along which tiles overlap so that no two write one sector, or `grid_len`.
+            overlap_axis: u8,
+            /// Whether a list moves the span too, because each entry may lie in an allocation of its own.
+            moves_span: u8,
+            /// A run of the destination's image is aligned as in memory, modulo one more than this mask.
+            alignment_mask: u8,
+            unused: u32,
+        }
+
+        /// What a block needs to transpose a tile.
+        TileTransposing {
+            /// Each of `items` is a lane, which has some columns, in a piece of a stretch of source runs.
+            lanes: Divisor,
+            pieces: Divisor,
+            items: u32,
+            piece_len: u16,
+            stretch_len: u16,
+            run_places_at: u16,
+            column_places_at: u16,
+            scales_at: u16,
+            dst_image_at: u16,
+            /// How many words into the job its `Conversion` lies.
+            conversion: u16,
+            src_size: u8,
+            dst_size: u8,
+            is_by_words: u16,
+            has_scales_by_column: u16,
+        }
+
+        /// What a block needs to store a tile.
+        TileStoring {
+            chunks_per_run: Divisor,
+            /// If the destination has gaps, these digits place each element of a run. Otherwise there are none.
+            elements: Digits,
+            elements_per_run: Divisor,
+            has_edges: u64,
+        }
+
+        /// A job of the tile kernels. Its `GridAxis` records follow it.
+        TilesJob { loading: TileLoading, transposing: TileTransposing, storing: TileStoring }
     }
 }

@@ -1,80 +1,98 @@
-//! An operation as a job for the kernels of `rows.cu`.
+//! An operation as a job for the kernels of `device/rows.cu`, which explains units, steps and the cut axis.
 
-use super::records::{
-    Divisor, ListPlace, NO_AXIS, Record, Span, push_conversion, push_lists, record,
-};
-use crate::hint::{cold_path, unlikely};
-use crate::shape::{Axis, DST, Effect, Operation, SRC};
+use super::MAX_JOB_BYTES;
+use super::declare::*;
+use super::lookups::{LookupRecords, needs_64_bits, relative_span, reporters_of};
+use crate::shape::{Axis, DST, Effect, Operation, SCALES, SRC};
+use crate::tuning;
 
-/// Keeps the kernels' counts of units and bytes within 31 bits.
-pub const MOST_JOB_BYTES: usize = 1 << 29;
-
-/// The threads that take each instruction together, and the most steps that each takes at once.
-pub const GROUP_THREADS: usize = 32;
-pub const STEPS: usize = 8;
+/// The threads that take each instruction together.
+pub const WARP_THREADS: usize = 32;
 
 // The start of an axis's last step must fit 32 bits.
-const _: () = assert!((STEPS - 1) * MOST_JOB_BYTES <= u32::MAX as usize);
+const _: () = assert!((STEPS - 1) * MAX_JOB_BYTES <= u32::MAX as usize);
 
-/// A lone copy on the device is spread over this many threads before any of them takes a second step.
-const LEAST_THREADS: usize = 1 << 15;
+fn vector_len(operation: &Operation) -> usize {
+    if operation.conversion().is_some_and(needs_64_bits) { WIDE_VECTOR_LEN } else { VECTOR_LEN }
+}
 
-/// What a thread moves at a time.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Unit {
-    Word1,
-    Word2,
-    Word4,
-    Word8,
-    Word16,
-    /// 16 aligned bytes of the destination, from a source of any alignment.
-    Chunk,
-    FilledChunk,
-    ConvertedElement,
+/// Whether a conversion's rows are aligned vectors. The only row of a flat conversion may end with a part of a vector.
+pub fn has_vectors(operation: &Operation) -> bool {
+    let (len, sizes) = (vector_len(operation), operation.element_sizes());
+    let is_flat = operation.axes.is_empty() && operation.row_len >= len;
+    (operation.row_len % len == 0 || is_flat)
+        && [SRC, DST].into_iter().all(|side| operation.address_alignment(side) >= len * sizes[side])
 }
 
 impl Unit {
-    /// For a copy, the largest word that all addresses allow, or chunks if that is small and the rows wide.
-    #[inline]
+    /// For a copy, this is the largest word that all addresses allow, or chunks if that word is small and the rows wide.
     pub fn fastest(operation: &Operation, is_alone: bool) -> Self {
         match operation.effect {
             Effect::Fill(_) => return Self::FilledChunk,
+            Effect::Convert(_) if has_vectors(operation) => return Self::ConvertedVector,
             Effect::Convert(_) => return Self::ConvertedElement,
             Effect::Copy => {}
         }
         let word = operation.common_alignment().min(16);
-        // Chunks pay for the two ends of each row, and for a longer kernel once.
-        if unlikely(operation.row_len >= 128 * word && word <= 4)
-            && (!is_alone || operation.bytes() >= 2 << 20)
-        {
-            return Self::Chunk;
-        }
-        Self::word(word)
+        // Chunks pay for the two ends of each row, and once for a longer kernel.
+        let pays = operation.row_len >= tuning::MIN_WORDS_IN_CHUNKED_ROW * word
+            && (!is_alone || operation.bytes() >= tuning::MIN_CHUNKED_BYTES);
+        if word <= 4 && pays { Self::Chunk } else { Self::word(word) }
     }
 
-    #[inline]
     pub fn word(bytes: usize) -> Self {
         [Self::Word1, Self::Word2, Self::Word4, Self::Word8, Self::Word16][bytes.ilog2() as usize]
     }
 
-    /// The units in each row.
-    #[inline]
+    /// The bytes of each side in one unit.
+    fn bytes(self, operation: &Operation) -> [usize; 2] {
+        match self {
+            Self::Chunk | Self::FilledChunk => [16; 2],
+            Self::ConvertedElement => operation.element_sizes(),
+            Self::ConvertedVector => {
+                operation.element_sizes().map(|size| size * vector_len(operation))
+            }
+            word => [1 << word as u32; 2],
+        }
+    }
+
+    /// The whole units in each row.
     pub fn columns(self, operation: &Operation) -> usize {
         match self {
             // A row may start anywhere in its first chunk that its alignment allows.
             Self::Chunk | Self::FilledChunk => {
                 (operation.width(DST) + 16 - operation.alignment(DST).min(16)).div_ceil(16)
             }
-            Self::ConvertedElement => operation.row_len,
-            word => operation.row_len >> word as u32,
+            _ => operation.width(DST) >> self.bytes(operation)[DST].trailing_zeros(),
+        }
+    }
+
+    /// The steps that a thread can take at once.
+    pub fn max_steps(self) -> usize {
+        match self {
+            Self::Word1 | Self::Word2 | Self::Word4 | Self::ConvertedElement => STEPS,
+            _ => WIDE_STEPS,
         }
     }
 }
 
-/// How many steps each thread takes, if it may take `most`, in a launch for one operation of this many units.
-#[inline]
-pub fn steps_alone(units: usize, most: usize) -> usize {
-    (units / LEAST_THREADS).min(most).max(1)
+/// How many steps each thread takes, up to `max_steps`, in a launch for one operation of this many units.
+pub fn steps_alone(units: usize, max_steps: usize) -> usize {
+    (units / tuning::MIN_THREADS_BEFORE_STEPS).clamp(1, max_steps)
+}
+
+/// The bytes of one side that a thread of the row kernels moves at a time.
+pub fn word_bytes(operation: &Operation, side: usize) -> usize {
+    Unit::fastest(operation, true).bytes(operation)[side]
+}
+
+/// Whether many narrow entries lie in each of several long rows. The threads of one block then get as many
+/// entries of one row as they can, so that the row stays in their cache.
+pub fn picks_from_long_rows(operation: &Operation) -> bool {
+    let is_long = |[low, high]: [isize; 2]| high.abs_diff(low) >= 4096;
+    operation.lists[SRC].as_ref().is_some_and(|list| is_long(list.offset_range()))
+        && matches!(operation.axes[..], [inner, _, ..] if inner.is_indexed() && inner.len >= 2048)
+        && operation.row_len < 32
 }
 
 /// How an operation's units are shared out among threads.
@@ -86,136 +104,141 @@ pub struct Stepping {
     pub more_passes: usize,
     /// Whether a thread's steps are neighbouring rows, and not spread over the whole cut axis.
     pub are_neighbours: bool,
-    /// The index of the cut axis, if it is not free to choose.
+    /// The number of the cut axis, if it is not free to choose.
     pub along: Option<usize>,
 }
 
-/// The bytes of one side that a thread of the row kernels moves at a time.
-pub fn word_bytes(operation: &Operation, side: usize) -> usize {
-    match Unit::fastest(operation, true) {
-        Unit::Chunk | Unit::FilledChunk => 16,
-        Unit::ConvertedElement => operation.element_sizes()[side],
-        word => 1 << word as u32,
-    }
-}
-
-/// Whether many narrow entries lie in each of several long rows. The threads of one block then get as many
-/// entries of one row as they can, so that the row stays in their cache.
-pub fn picks_from_long_rows(operation: &Operation) -> bool {
-    let is_long = |[low, high]: [isize; 2]| high.abs_diff(low) >= 4096;
-    matches!(operation.axes[..], [inner, _, ..] if inner.is_entries && inner.len >= 2048)
-        && operation.row_len < 32
-        && operation.lists[SRC].as_ref().is_some_and(|list| is_long(list.offset_range()))
-}
-
-record! {
-    pub struct RowsJob {
-        start: [usize; 2],
-        /// The box of threads is `columns` units wide, and has the axes. Its cut axis is shortened.
-        pub columns: Divisor,
-        pub threads: u32,
-        /// The bytes in a row of the destination.
-        width: u32,
-        /// The length of one step along the cut axis, and that of the whole axis.
-        step: u32,
-        cut_length: u32,
-        unit: u8,
-        axis_count: u8,
-        /// Each is 0 for the columns, or else one more than the index of an axis.
-        cut_axis: u8,
-        entry_axis: u8,
-        channel_axis: u8,
-        /// How many words into the job each side's list lies, or 0.
-        lists: [u8; 2],
-        /// The distance between threads along the cut axis. If it is more than 1, a step is 1.
-        spacing: u8,
-        /// The bytes from one of a thread's steps to the next.
-        step_bytes: [isize; 2],
-    }
-}
-
-record! {
-    pub struct RowAxis { len: Divisor, strides: [isize; 2] }
-}
-
-impl RowsJob {
-    /// The job of an operation of at most `MOST_JOB_BYTES`, with no lists yet.
-    #[inline]
-    pub fn new(operation: &Operation, stepping: Stepping) -> Self {
-        let Stepping { unit, steps, more_passes, are_neighbours, along } = stepping;
-        let (axes, columns) = (&operation.axes[..], unit.columns(operation));
-        let unit_bytes = if unit == Unit::ConvertedElement {
-            operation.element_sizes()
-        } else {
-            [1 << unit as u32; 2]
+impl Stepping {
+    /// The cut axis is the outermost long axis, so that few threads idle and rows stay whole, or else the longest.
+    /// Returns 0 for the columns, or else one more than the number of an axis.
+    fn cut_axis(&self, operation: &Operation, columns: usize) -> usize {
+        if self.along.is_some() || self.steps == 1 || operation.axes.is_empty() {
+            return self.along.map_or(0, |axis| axis + 1);
+        }
+        let counts_several_axes = |axis: &Axis, side: usize| {
+            axis.steps[side] != 0
+                && operation.lists[side].as_ref().is_some_and(|list| list.axes.len() > 1)
         };
-        let whole = |number: usize| {
-            number
-                .checked_sub(1)
-                .map_or(Axis::new(columns, unit_bytes.map(|bytes| bytes as isize)), |index| {
-                    axes[index]
-                })
-        };
-        // It is the outermost long axis, so that few threads idle and rows stay whole, or else the longest.
-        // Each step along the entries needs an index of its own, which then must count only one axis.
-        let merit = |number: &usize| match whole(*number) {
-            Axis { channel_step: 1 | -1, .. } => 0,
-            Axis { is_entries: true, .. }
-                if operation.lists.iter().flatten().any(|list| list.axes.len() > 1) =>
+        let merit = |number: &usize| match number.checked_sub(1).map(|axis| &operation.axes[axis]) {
+            None if operation.has_lists() => {
+                2 * (columns / WARP_THREADS * 4).min(4 * self.steps) + 1
+            }
+            None => 2 * columns.min(4 * self.steps) + 1,
+            // A thread has one scale for all of its steps, and can follow only simple indices at each step.
+            Some(axis)
+                if axis.steps[SCALES] != 0
+                    || counts_several_axes(axis, SRC)
+                    || counts_several_axes(axis, DST) =>
             {
                 0
             }
-            Axis { is_entries: true, .. } if picks_from_long_rows(operation) => usize::MAX,
-            Axis { is_entries: true, len, .. } => (2 * len).min(8 * steps - 1),
-            Axis { len, .. } if *number == 0 && operation.has_lists() => {
-                2 * (len / GROUP_THREADS * 4).min(4 * steps) + 1
-            }
-            Axis { len, .. } => 2 * len.min(4 * steps) + 1,
+            Some(_) if *number == 1 && picks_from_long_rows(operation) => usize::MAX,
+            Some(axis) if axis.is_indexed() => (2 * axis.len).min(8 * self.steps - 1),
+            Some(axis) => 2 * axis.len.min(4 * self.steps) + 1,
         };
-        let cut_axis = match along {
-            Some(index) => index + 1,
-            None if steps == 1 || axes.is_empty() => 0,
-            None => {
-                cold_path();
-                (0..=axes.len()).max_by_key(merit).unwrap_or(0)
-            }
-        };
-        let Axis { len: cut_length, strides, .. } = whole(cut_axis);
-        let steps = steps * (1 + more_passes.min(cut_length / (GROUP_THREADS * STEPS)));
-        let cut_threads = cut_length.div_ceil(steps);
+        (0..=operation.axes.len()).max_by_key(merit).unwrap_or(0)
+    }
+
+    /// The head of an operation's job, with no lists yet.
+    pub fn job(&self, operation: &Operation) -> RowsJob {
+        let (axes, columns, unit_bytes) =
+            (&operation.axes[..], self.unit.columns(operation), self.unit.bytes(operation));
+        let cut_axis = self.cut_axis(operation, columns);
+        let cut = cut_axis
+            .checked_sub(1)
+            .map_or(Axis::new(columns, unit_bytes.map(|bytes| bytes as isize)), |axis| axes[axis]);
+        let steps = self.steps * (1 + self.more_passes.min(cut.len / (WARP_THREADS * STEPS)));
+        let cut_threads = cut.len.div_ceil(steps);
         // Narrow entries that lie side by side in the destination each have their next rows in the same sector.
-        let has_near_rows = cut_axis > 1 && axes[0].is_entries && strides[SRC].unsigned_abs() < 64;
-        let (step, spacing) = if are_neighbours && cut_axis > 0 || has_near_rows {
+        let has_near_rows =
+            cut_axis > 1 && axes[0].is_indexed() && cut.strides[SRC].unsigned_abs() < 64;
+        let (step, spacing) = if self.are_neighbours && cut_axis > 0 || has_near_rows {
             (1, steps)
         } else {
             (cut_threads, 1)
         };
         let thread_columns = if cut_axis == 0 { cut_threads } else { columns };
-        let (mut threads, mut entry_axis, mut channel_axis) = (thread_columns, NO_AXIS, NO_AXIS);
-        for (axis, number) in axes.iter().zip(1..) {
-            threads *= if usize::from(number) == cut_axis { cut_threads } else { axis.len };
-            entry_axis = if axis.is_entries { number } else { entry_axis };
-            channel_axis = if axis.channel_step != 0 { number } else { channel_axis };
-        }
-        Self {
-            start: operation.start,
-            step_bytes: strides.map(|stride| stride.wrapping_mul(step as isize)),
+        let threads_along = |(axis, number): (&Axis, usize)| {
+            if number == cut_axis { cut_threads } else { axis.len }
+        };
+        let [src, dst] = operation.start.addresses;
+        let [src_step, dst_step] = cut.strides.map(|stride| stride.wrapping_mul(step as isize));
+        let tail = if self.unit == Unit::ConvertedVector {
+            operation.row_len % vector_len(operation)
+        } else {
+            0
+        };
+        RowsJob {
+            src,
+            dst,
             columns: Divisor::new(thread_columns),
-            threads: threads as u32,
+            threads: (thread_columns * axes.iter().zip(1..).map(threads_along).product::<usize>()
+                + tail) as u32,
             width: operation.width(DST) as u32,
             step: step as u32,
-            cut_length: cut_length as u32,
-            unit: unit as u8,
+            cut_length: cut.len as u32,
+            unit: self.unit,
             axis_count: axes.len() as u8,
             cut_axis: cut_axis as u8,
-            entry_axis,
-            channel_axis,
-            lists: [0; 2],
             spacing: spacing as u8,
+            has_steps: (operation.has_lists() || operation.is_scaled()).into(),
+            tail: tail as u8,
+            src_list: 0,
+            dst_list: 0,
+            src_step,
+            dst_step,
         }
     }
 
-    #[inline]
+    /// Adds an operation's job to a table's words.
+    ///
+    /// # Safety
+    /// The CPU must be free to read a list that goes into the parameter.
+    pub unsafe fn push_job(
+        &self,
+        words: &mut Vec<u64>,
+        operation: &Operation,
+    ) -> (RowsJob, LookupRecords) {
+        let (start, mut job) = (words.len(), self.job(operation));
+        words.extend_from_slice(job.words());
+        job.axes(operation).for_each(|axis| words.extend_from_slice(axis.words()));
+        if job.has_steps != 0 {
+            let cut = usize::from(job.cut_axis)
+                .checked_sub(1)
+                .map_or([0; 3], |axis| operation.axes[axis].steps);
+            let of_thread = cut.map(|step| step.wrapping_mul(job.step as i32));
+            for steps in operation.axes.iter().map(|axis| axis.steps).chain([of_thread]) {
+                words.extend(Steps::from(steps).words());
+            }
+        }
+        match &operation.effect {
+            Effect::Copy if self.unit == Unit::Chunk => {
+                words.extend(relative_span(operation, operation.span(SRC)).words())
+            }
+            Effect::Fill(element) => {
+                // A kernel reads three words from the word that holds any byte of the element.
+                let mut bytes = element.iter().copied().cycle();
+                let word = |_| u64::from_le_bytes([(); 8].map(|()| bytes.next().unwrap_or(0)));
+                words.extend(Divisor::new(element.len()).words());
+                words.extend((0..element.len().div_ceil(8) + 2).map(word));
+            }
+            Effect::Copy | Effect::Convert(_) => {}
+        }
+        if words.len() == start + RowsJob::WORDS && operation.conversion().is_none() {
+            // The upload of a table holds up its launch, and a kernel can work out the steps of a flat copy of words.
+            words.truncate(words.len() - 2);
+            return (job, LookupRecords::default());
+        }
+        // SAFETY: the caller's promise is the same.
+        let records = unsafe { LookupRecords::push(words, start, operation) };
+        [job.src_list, job.dst_list] = records.lists.map(|at| at as u8);
+        words[start..][..RowsJob::WORDS].copy_from_slice(job.words());
+        records.write_addresses(&mut words[start..], operation, reporters_of(operation));
+        (job, records)
+    }
+}
+
+impl RowsJob {
     pub fn axes(&self, operation: &Operation) -> impl Iterator<Item = RowAxis> {
         let len = |number: u8, axis: &Axis| match self.spacing {
             _ if number != self.cut_axis => axis.len,
@@ -224,46 +247,8 @@ impl RowsJob {
         };
         operation.axes.iter().zip(1..).map(move |(axis, number)| RowAxis {
             len: Divisor::new(len(number, axis)),
-            strides: axis.strides,
+            src: axis.strides[SRC],
+            dst: axis.strides[DST],
         })
     }
-}
-
-/// Adds the job of an operation of at most `MOST_JOB_BYTES`, and returns its head.
-///
-/// # Safety
-/// The CPU must be free to read a list that goes into the table.
-pub unsafe fn push_job(
-    words: &mut Vec<u64>,
-    operation: &Operation,
-    stepping: Stepping,
-    places: [ListPlace; 2],
-) -> RowsJob {
-    let (start, mut job) = (words.len(), RowsJob::new(operation, stepping));
-    words.extend(job.words());
-    job.axes(operation).for_each(|axis| words.extend(axis.words()));
-    match &operation.effect {
-        Effect::Copy if stepping.unit == Unit::Chunk => {
-            words.extend(Span::from(operation.span(SRC)).words())
-        }
-        Effect::Copy => {}
-        Effect::Convert(conversion) => push_conversion(words, operation, conversion),
-        Effect::Fill(element) => {
-            // A kernel reads three words from the one that holds any byte of the element.
-            let mut bytes = element.iter().copied().cycle();
-            let word = |_| u64::from_le_bytes([(); 8].map(|()| bytes.next().unwrap_or(0)));
-            words.extend(Divisor::new(element.len()).words());
-            words.extend((0..element.len().div_ceil(8) + 2).map(word));
-        }
-    }
-    if operation.has_lists() {
-        // SAFETY: the caller's promise is the same.
-        job.lists = unsafe { push_lists(words, start, operation, places) }.map(|at| at as u8);
-        words[start..][..job.words().len()].copy_from_slice(job.words());
-    }
-    // The upload of a table holds up its launch, and a kernel can work out the steps of a flat copy of words.
-    if words.len() == start + job.words().len() {
-        words.truncate(words.len() - job.step_bytes.len());
-    }
-    job
 }

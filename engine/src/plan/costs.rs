@@ -1,11 +1,14 @@
 //! Estimates how long each step takes, in nanoseconds.
 //!
-//! The figures are rounded from H100 and H200 machines, where the `speed` benchmark checks them.
+//! The figures are rounded from H100 and H200 machines, where the suites `shapes`, `pairs` and `cliffs` of the `speed`
+//! benchmark check them.
 
-use super::{Detour, Facts, Plan, Worker};
+use super::{Executor, Plan, PlanInputs, StagingStep};
+use crate::cells::PAGE_BYTES;
 use crate::cpu;
-use crate::facts::{LINE_BYTES, Memory, SECTOR_BYTES, Sides};
-use crate::kernels::{suits_tiles, word_bytes};
+use crate::kernels::{Family, word_bytes};
+use crate::machine::{LINE_BYTES, SECTOR_BYTES};
+use crate::memory::{Memory, Sides};
 use crate::shape::{DST, Descriptors, Effect, Operation, SRC};
 
 /// What the GPU copies within its own memory, and what its cache gives to scattered requests.
@@ -14,9 +17,9 @@ const CACHED_SECTORS_PER_NS: f64 = 60.0;
 
 /// What the driver moves to or from pageable memory, and what all threads of the CPU move together.
 const PAGEABLE_BYTES_PER_NS: f64 = 10.0;
-const MOST_CPU_BYTES_PER_NS: f64 = 40.0;
+const MAX_CPU_BYTES_PER_NS: f64 = 40.0;
 
-/// What each call of the driver costs, and what only the first costs too.
+/// What each call of the driver costs, and what the first call costs besides.
 pub const DRIVER_CALL_NS: f64 = 2500.0;
 const COPY_ENGINE_START_NS: f64 = 4500.0;
 
@@ -33,16 +36,18 @@ const BATCHED_PAGE_NS: f64 = 1000.0;
 const DEVICE_KERNEL_START_NS: f64 = 4000.0;
 const HOST_KERNEL_START_NS: f64 = 10_000.0;
 
-/// The least that the link takes for a burst, however few bytes it has.
+/// The least that the bus takes for a burst, however few bytes it has.
 const BURST_NS: f64 = 1.8;
 /// What each word takes that is written on its own.
 const NARROW_WRITE_NS: f64 = 3.0;
 
+/// A read takes a gap of up to this size along, since the sectors that it loads hold the gap anyway.
+const READ_GAP_BYTES: usize = SECTOR_BYTES - 4;
+
 /// Reading a row from a page of its own costs an address translation.
-const PAGE_BYTES: usize = 4096;
 const TRANSLATION_NS: f64 = 4.0;
 
-/// What the copy engine takes to upload each row of a slot, if the rows are narrower than 4 bytes.
+/// What the copy engine takes to upload each row of a staging buffer, if the rows are narrower than 4 bytes.
 const NARROW_UPLOAD_ROW_NS: f64 = 20.0;
 
 /// What the driver takes for each row of a copy within the host.
@@ -59,15 +64,28 @@ const STAGING_START_NS: f64 = 6000.0;
 /// In a staged copy, the steps for this much do not overlap.
 const UNOVERLAPPED_BYTES: usize = 1 << 20;
 
-/// How many times faster than the driver another way must be.
-pub fn margin(other: &Plan, operation: &Operation, sides: Sides, facts: &Facts<'_>) -> f64 {
-    let is_one_of_many = || Descriptors::of(operation).count() as f64 / facts.share_of_call >= 4.0;
+/// The driver knows best how to migrate managed memory, so it gets a flat copy of more than this.
+pub const SMALL_FLAT_BYTES: usize = 1 << 20;
+
+/// From this size, waiting for an upload on an idle stream is faster than staging the upload.
+pub const WORTH_A_WAIT_BYTES: usize = 128 << 10;
+
+/// No staging step can beat a step that takes this little, since starting the staging takes as long.
+pub const QUICK_NS: f64 = 15_000.0;
+
+/// The CPU does work of up to this length at once if the stream is idle, since a host function takes
+/// as long just to start.
+pub const IMMEDIATE_CPU_NS: f64 = 200_000.0;
+
+/// How many times faster than the driver another candidate must be.
+pub fn margin(other: &Plan, operation: &Operation, sides: Sides, inputs: &PlanInputs<'_>) -> f64 {
+    let is_one_of_many = || Descriptors::of(operation).count() as f64 / inputs.share_of_call >= 4.0;
     match sides.host_side().map(|side| sides.memory[side]) {
         None => 1.0,
         Some(Memory::Pageable | Memory::Heap) => 1.2,
         // A kernel waits for free multiprocessors. Many copies wait for them only once.
         Some(_) if is_one_of_many() => 1.1,
-        Some(_) if other.workers().any(|worker| worker == Worker::Kernel) => 2.0,
+        Some(_) if other.executors().any(Executor::is_kernel) => 2.0,
         Some(_) => 1.2,
     }
 }
@@ -82,50 +100,51 @@ pub fn tolerated_while_staging_ns(operation: &Operation, host_side: usize) -> f6
     (1.5 * flat_ns(host_side)).max((2.2 * flat_ns(DST - host_side)).min(1e6))
 }
 
-/// No way gets the operation over the link faster than this. Wide rows of pageable memory must also pass
+/// No plan gets the operation over the bus faster than this. Wide rows of pageable memory must also pass
 /// through the CPU.
-pub fn least_crossing_ns(operation: &Operation, sides: Sides, facts: &Facts<'_>) -> f64 {
-    let link_ns = operation.bytes() as f64 / facts.machine.link_bytes_per_ns;
+pub fn min_crossing_ns(operation: &Operation, sides: Sides, inputs: &PlanInputs<'_>) -> f64 {
+    let bus_ns = operation.bytes() as f64 / inputs.machine.bus_bytes_per_ns;
     let is_packed = sides.memory.contains(&Memory::Pageable)
         && operation.row_len >= 256
         && operation.effect == Effect::Copy;
-    if is_packed { link_ns.max(cpu_ns(operation, facts)) } else { link_ns }
+    if is_packed { bus_ns.max(cpu_ns(operation, inputs)) } else { bus_ns }
 }
 
-/// What a detour takes, however few bytes it has.
-pub fn least_ns(detour: &Detour) -> f64 {
-    BUFFER_NS + if matches!(detour.worker, Worker::Driver) { DRIVER_CALL_NS } else { 0.0 }
+/// What a staging step takes, however few bytes it has.
+pub fn min_ns(step: &StagingStep) -> f64 {
+    BUFFER_NS + if matches!(step.executor, Executor::Driver) { DRIVER_CALL_NS } else { 0.0 }
 }
 
-/// The time of a detour, from those of its own step and of the rest.
-pub fn detour_ns(
-    detour: &Detour,
-    [outer_ns, rest_ns]: [f64; 2],
+/// The time of a plan, from the times of its first staging step and of the rest.
+pub fn staged_ns(
+    step: &StagingStep,
+    outer_ns: f64,
+    rest_ns: f64,
     bytes: usize,
-    facts: &Facts<'_>,
+    inputs: &PlanInputs<'_>,
 ) -> f64 {
-    let steps_ns = match (detour.worker, detour.buffer) {
-        (Worker::Cpu, Memory::Slot) => {
+    let steps_ns = match (step.executor, step.buffer) {
+        (Executor::Cpu, Memory::Staging) => {
             let unoverlapped = (UNOVERLAPPED_BYTES as f64 / bytes as f64).min(1.0);
             outer_ns.max(rest_ns) + unoverlapped * outer_ns.min(rest_ns)
         }
-        (Worker::CpuInStream, _) => {
+        (Executor::CpuInStream, _) => {
             outer_ns + rest_ns + HOST_FUNCTION_NS * bytes.div_ceil(4 << 20) as f64
         }
         _ => outer_ns + rest_ns,
     };
-    steps_ns + BUFFER_NS + STAGING_START_NS * facts.share_of_call
+    steps_ns + BUFFER_NS + STAGING_START_NS * inputs.share_of_call
 }
 
-pub fn cpu_ns(operation: &Operation, facts: &Facts<'_>) -> f64 {
+pub fn cpu_ns(operation: &Operation, inputs: &PlanInputs<'_>) -> f64 {
     let alone = cpu::time_ns(operation);
     // Threads cannot share the entries of a scatter that may repeat one, but only what lies along its other axes.
     let threads = match operation.may_repeat {
-        true => (operation.rows() / operation.entry_count() / 16).clamp(1, facts.threads),
-        false => facts.threads,
+        true => (operation.rows() / operation.entry_count() / 16).clamp(1, inputs.threads),
+        false => inputs.threads,
     };
     alone.min(
-        WAKE_NS + (alone / threads as f64).max(operation.bytes() as f64 / MOST_CPU_BYTES_PER_NS),
+        WAKE_NS + (alone / threads as f64).max(operation.bytes() as f64 / MAX_CPU_BYTES_PER_NS),
     )
 }
 
@@ -133,15 +152,15 @@ pub fn driver_ns(
     copy: &Operation,
     descriptors: &Descriptors,
     sides: Sides,
-    facts: &Facts<'_>,
+    inputs: &PlanInputs<'_>,
 ) -> f64 {
     let ([width, height, depth], calls) = (descriptors.extent, descriptors.count() as f64);
-    let (rows, link_ns) =
-        (calls * (height * depth) as f64, width as f64 / facts.machine.link_bytes_per_ns);
-    let start_ns = COPY_ENGINE_START_NS * facts.share_of_call;
+    let (rows, bus_ns) =
+        (calls * (height * depth) as f64, width as f64 / inputs.machine.bus_bytes_per_ns);
+    let start_ns = COPY_ENGINE_START_NS * inputs.share_of_call;
     let Some(side) = sides.host_side() else {
-        let bytes_ns = if sides.memory.into_iter().any(Memory::is_far) {
-            link_ns
+        let bytes_ns = if sides.memory.into_iter().any(Memory::is_driver_only) {
+            bus_ns
         } else {
             width as f64 / DEVICE_BYTES_PER_NS
         };
@@ -155,8 +174,8 @@ pub fn driver_ns(
     let pitch_bits =
         if height * depth > 1 { descriptors.pitches[SRC] | descriptors.pitches[DST] } else { 0 };
     let is_odd = pitch_bits % 4 != 0;
-    if is_odd && facts.machine.splits_odd_pitches {
-        return start_ns + rows * (DRIVER_CALL_NS + link_ns);
+    if is_odd && inputs.machine.splits_odd_pitches {
+        return start_ns + rows * (DRIVER_CALL_NS + bus_ns);
     }
     if sides.memory[side].is_unpinned() {
         let extra_per_row = match width {
@@ -173,39 +192,44 @@ pub fn driver_ns(
             PAGEABLE_CALL_NS[side]
         };
         // The driver packs on one thread.
-        return (calls - facts.share_of_call.min(1.0) / 2.0) * call_ns
+        return (calls - inputs.share_of_call.min(1.0) / 2.0) * call_ns
             + cpu::time_ns(copy)
             + rows * extra_per_row as f64;
     }
-    let least_row_ns = match (side, width, sides.memory[side]) {
-        // The copy engine is slow to move separate rows to or from a slot that is in the CPU's cache.
-        (_, 64.., Memory::Slot) => (width / 2).min(400) as f64,
-        (SRC, ..4, Memory::Slot) => NARROW_UPLOAD_ROW_NS,
+    let min_row_ns = match (side, width, sides.memory[side]) {
+        // The copy engine is slow to move separate rows to or from a staging buffer that is in the CPU's cache.
+        (_, 64.., Memory::Staging) => (width / 2).min(400) as f64,
+        (SRC, ..4, Memory::Staging) => NARROW_UPLOAD_ROW_NS,
         (DST, ..) => 1.3,
         (_, ..8, _) => 3.3,
         _ => 2.0,
     };
-    let row_ns = link_ns.max(least_row_ns + translation_ns(side, descriptors.pitches[side]));
+    let row_ns = bus_ns.max(min_row_ns + translation_ns(side, descriptors.pitches[side]));
     start_ns
         + calls * DRIVER_CALL_NS * if width < 16 && rows > calls { 2.0 } else { 1.0 }
         + rows * row_ns
 }
 
 /// This is `None` for pages that a kernel moves better.
-pub fn batch_call_ns(pages: &Operation, sides: Sides, facts: &Facts<'_>) -> Option<f64> {
-    let page_ns = pages.row_len as f64 / facts.machine.link_bytes_per_ns;
-    let is_out_of_reach = sides.memory.into_iter().any(Memory::is_far);
+pub fn batch_call_ns(pages: &Operation, sides: Sides, inputs: &PlanInputs<'_>) -> Option<f64> {
+    let page_ns = pages.row_len as f64 / inputs.machine.bus_bytes_per_ns;
+    let is_out_of_reach = sides.memory.into_iter().any(Memory::is_driver_only);
     let is_large = sides.host_side().is_some_and(|side| pages.row_len >= LARGE_PAGE_BYTES[side]);
     (is_large || is_out_of_reach)
         .then(|| COPY_ENGINE_START_NS + pages.rows() as f64 * page_ns.max(BATCHED_PAGE_NS))
 }
 
-pub fn kernel_ns(operation: &Operation, sides: Sides, facts: &Facts<'_>) -> f64 {
+pub fn kernel_ns(
+    operation: &Operation,
+    kernel: Executor,
+    sides: Sides,
+    inputs: &PlanInputs<'_>,
+) -> f64 {
     let reaches_host = sides.host_side().is_some();
-    let is_tiled = suits_tiles(operation, reaches_host, facts.share_of_call < 1.0);
+    let is_tiled = kernel == Executor::Kernel(Family::Tiles);
     let side_ns = |side: usize| match sides.memory[side] {
         Memory::Pattern => 0.0,
-        memory if memory.is_host() => link_side_ns(operation, side, is_tiled, facts),
+        memory if memory.is_host() => bus_side_ns(operation, side, is_tiled, inputs),
         _ => {
             // Threads go in the destination's order, so in any other order each row takes sectors of its own.
             let is_scattered = side == SRC
@@ -221,19 +245,25 @@ pub fn kernel_ns(operation: &Operation, sides: Sides, facts: &Facts<'_>) -> f64 
         }
     };
     let start_ns = if reaches_host { HOST_KERNEL_START_NS } else { DEVICE_KERNEL_START_NS };
-    start_ns * facts.share_of_call + side_ns(SRC).max(side_ns(DST))
+    start_ns * inputs.share_of_call + side_ns(SRC).max(side_ns(DST))
 }
 
-/// A kernel's time for the side that lies across the link.
-fn link_side_ns(operation: &Operation, side: usize, is_tiled: bool, facts: &Facts<'_>) -> f64 {
+/// A kernel's time for the side that lies across the bus.
+fn bus_side_ns(operation: &Operation, side: usize, is_tiled: bool, inputs: &PlanInputs<'_>) -> f64 {
     // A burst is what neighbouring threads touch of one stretch. A read takes small gaps along, but a
     // write cannot. Tiles go in the side's own order, and rows in the destination's.
     let order = operation.order(if is_tiled { side } else { DST });
     let (mut stretch, mut rows, mut pitch) = (operation.width(side), 1, 0);
     for axis in order.iter().map(|&axis| &operation.axes[axis]) {
         pitch = operation.pitch(axis, side);
-        let is_listed = axis.is_entries && operation.lists[side].is_some();
-        if pitch > stretch + if side == SRC { 28 } else { 0 } || is_listed && axis.len > 4 {
+        // No cache keeps the host's memory, so each repeat crosses the bus again.
+        if side == SRC && axis.repeats_source() {
+            break;
+        }
+        let is_listed = axis.steps[side] != 0;
+        if pitch > stretch + if side == SRC { READ_GAP_BYTES } else { 0 }
+            || is_listed && axis.len > 4
+        {
             break;
         }
         (stretch, rows, pitch) = (stretch + pitch * (axis.len - 1), rows * axis.len, 0);
@@ -246,7 +276,7 @@ fn link_side_ns(operation: &Operation, side: usize, is_tiled: bool, facts: &Fact
         }
         _ => useful.div_ceil(request_bytes) as f64 * BURST_NS + translation_ns(side, pitch),
     };
-    // A tile's writes may start anywhere in a line, and the link is slow for parts of lines.
+    // A tile's writes may start anywhere in a line, and the bus is slow for parts of lines.
     let slowness = if !is_tiled {
         1.0
     } else if side == DST {
@@ -254,7 +284,7 @@ fn link_side_ns(operation: &Operation, side: usize, is_tiled: bool, facts: &Fact
     } else {
         1.1
     };
-    stretches * (slowness * stretch as f64 / facts.machine.link_bytes_per_ns).max(bursts_ns)
+    stretches * (slowness * stretch as f64 / inputs.machine.bus_bytes_per_ns).max(bursts_ns)
 }
 
 fn translation_ns(host_side: usize, pitch: usize) -> f64 {

@@ -4,35 +4,59 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{DST, Effect, IndexSet, List, Operation, SRC, span_of};
+use super::{Axis, DST, Effect, IndexList, IndexSet, Operation, SRC};
 
 /// The search can take exponential time, so it gives up after trying this many indices.
-const MOST_TRIES: usize = 2000;
+const MAX_TRIES: usize = 2000;
 
 /// An entry that spans more cells than this is not worth comparing with the others.
-const MOST_CELLS_OF_ENTRY: usize = 4;
+const MAX_CELLS_OF_ENTRY: usize = 4;
 
 /// The absolute value of an axis's stride, and the axis's highest index.
 type Term = (usize, usize);
 
 impl Operation {
     /// `false` means that the sides share no byte. `true` can be a false alarm.
-    #[inline]
     pub fn may_overlap(&self) -> bool {
+        if self.has_arrays() {
+            let is_copy = !matches!(self.effect, Effect::Fill(_));
+            return matches!(&self.arrays, [Some(src), Some(dst)] if is_copy && src.intersects(dst));
+        }
         let (src, dst) = (self.reach(SRC), self.reach(DST));
         if src.end <= dst.start || dst.end <= src.start || matches!(self.effect, Effect::Fill(_)) {
             return false;
         }
-        // The search takes every index for selected. Only if that leaves a doubt are the real ones compared.
+        // The search assumes that every index is selected. Only if it finds an overlap are the actual indices compared.
         let terms = self.terms(SRC).chain(self.terms(DST));
         may_share_a_byte(self.width(SRC) + self.width(DST), [src, dst], terms)
             && self.entries_may_meet()
     }
 
+    /// Whether the whole source must be read before anything is written. An element that is converted where it lies is
+    /// read before it is written anyway.
+    pub fn must_read_first(&self) -> bool {
+        self.may_overlap() && !(self.conversion().is_some() && self.keeps_every_address())
+    }
+
+    /// Whether each element of the destination lies exactly where its source does, as in a conversion in place.
+    pub fn keeps_every_address(&self) -> bool {
+        self.shift() == Some(0)
+    }
+
+    /// How far every element moves, if all elements move equally far.
+    pub fn shift(&self) -> Option<isize> {
+        let ([src, dst], [src_size, dst_size]) = (self.start.addresses, self.element_sizes());
+        let has_same_strides = self.axes.iter().all(|axis| axis.strides[SRC] == axis.strides[DST]);
+        let is_shift =
+            has_same_strides && src_size == dst_size && !self.has_lists() && !self.has_arrays();
+        is_shift.then(|| dst.wrapping_sub(src) as isize)
+    }
+
     /// Whether the destination may have a byte of these addresses.
     pub fn may_write(&self, addresses: Range<usize>) -> bool {
         let widths = addresses.len() + self.width(DST);
-        may_share_a_byte(widths, [addresses, self.reach(DST)], self.terms(DST))
+        self.arrays[DST].is_none()
+            && may_share_a_byte(widths, [addresses, self.reach(DST)], self.terms(DST))
     }
 
     fn terms(&self, side: usize) -> impl Iterator<Item = Term> {
@@ -52,19 +76,19 @@ impl Operation {
     /// The strides that are larger than a cell are all multiples of some period. So comparing cells
     /// modulo that period accounts for them.
     fn entries_may_meet(&self) -> bool {
-        let entries = self.axes.iter().find(|axis| axis.is_entries);
+        let entries = self.axes.iter().find(|axis| axis.is_indexed());
         let lists = self.lists.each_ref().map(Option::as_deref);
         let strides = [SRC, DST].map(|side| match lists[side] {
             Some(list) => list.axes[0].1,
             None => entries.map_or(0, |axis| axis.strides[side]),
         });
         let cell = strides[DST].unsigned_abs();
-        let is_known = self.has_lists() && lists.into_iter().flatten().all(List::is_checked);
+        let is_known = self.has_lists() && lists.into_iter().flatten().all(IndexList::is_checked);
         if !is_known || cell == 0 || strides[SRC].unsigned_abs() != cell {
             return true;
         }
-        let others: SmallVec<[_; 4]> =
-            self.axes.iter().filter(|axis| !axis.is_entries).copied().collect();
+        let others: SmallVec<[Axis; 4]> =
+            self.axes.iter().filter(|axis| !axis.is_indexed()).copied().collect();
         let large = others.iter().flat_map(|axis| axis.strides.map(isize::unsigned_abs));
         let period = large.filter(|stride| *stride > cell).fold(0, gcd);
         if period % cell != 0 {
@@ -76,7 +100,7 @@ impl Operation {
             let is_inner = |stride: isize| stride.unsigned_abs() <= cell;
             let inner: SmallVec<[_; 4]> =
                 others.iter().filter(|axis| is_inner(axis.strides[side])).copied().collect();
-            span_of(self.start[side], self.width(side), &inner, side)
+            self.span_along(&inner, side)
         });
         // No real memory lies so high, and the cells' numbers could overflow there.
         if [SRC, DST].into_iter().any(|side| (spans[side].end | self.reach(side).end) >> 62 != 0) {
@@ -87,7 +111,7 @@ impl Operation {
             let skipped = start.rem_euclid(cell as isize) as usize;
             (start.div_euclid(cell as isize), (skipped + span.len()).div_ceil(cell))
         });
-        if cells.iter().any(|(_, count)| *count > MOST_CELLS_OF_ENTRY) {
+        if cells.iter().any(|(_, count)| *count > MAX_CELLS_OF_ENTRY) {
             return true;
         }
         let cells_in_period = (period / cell) as isize;
@@ -95,8 +119,9 @@ impl Operation {
             let ((first, count), direction) = (cells[side], strides[side].signum());
             (0..self.entry_count()).flat_map(move |entry| {
                 // SAFETY: a checked list lies in host memory, and outlives the operation.
-                let index = lists[side]
-                    .map_or(entry, |list| unsafe { list.index(self.first_entry + entry) });
+                let index = lists[side].map_or(entry, |list| unsafe {
+                    list.indices.read(self.start.items[side] + entry)
+                });
                 (0..count as isize).map(move |part| {
                     match first + direction * index as isize + part {
                         cell if cells_in_period == 0 => cell as usize ^ 1 << 63,
@@ -138,7 +163,7 @@ fn may_share_a_byte(
         levels.push(Level { stride, highest_index, reach_of_smaller: reach, divisor });
         reach += stride * highest_index;
     }
-    has_sum(&levels, dst.end - 1 - src.start, slack, &mut { MOST_TRIES }) != Some(false)
+    has_sum(&levels, dst.end - 1 - src.start, slack, &mut { MAX_TRIES }) != Some(false)
 }
 
 /// One stride of the search, which tries the largest stride first.
@@ -168,6 +193,6 @@ fn has_sum(levels: &[Level], distance: usize, slack: usize, tries: &mut usize) -
     Some(false)
 }
 
-pub fn gcd(a: usize, b: usize) -> usize {
+fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }

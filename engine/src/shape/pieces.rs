@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Axis, DST, Operation, PerAxis, SRC};
-use crate::facts::LINE_BYTES;
+use super::{DST, Operation, PerAxis, SRC};
+use crate::machine::LINE_BYTES;
 
 /// How an operation is cut, so that any one piece can be made from its index.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ impl Operation {
         self.pieces_within(0..=limit, side)
     }
 
-    /// The same, but the innermost axes of `side` that make up the least size stay whole.
+    /// The same as `pieces`, but the innermost axes of `side` that make up the lower size stay whole.
     pub fn pieces_within(
         &self,
         sizes: RangeInclusive<usize>,
@@ -72,10 +72,10 @@ impl Operation {
         Cut { count: self.row_len.div_ceil(row_len) * along, row_len, lens, order }
     }
 
-    /// Plans boxes of about `limit` bytes that each have all entries. Even if an index is repeated, no two of
-    /// them write the same byte.
+    /// Plans boxes of about `limit` bytes that each have the whole axis along which the destination selects. Even if
+    /// an index is repeated, no two boxes write the same byte.
     pub fn cut_with_all_entries(&self, limit: usize) -> Cut {
-        let Some(axis) = self.axes.iter().position(|axis| axis.is_entries) else {
+        let Some(axis) = self.axes.iter().position(|axis| axis.strides[DST] == 0) else {
             return self.cut(limit, DST);
         };
         let (mut one, count) = (self.clone(), self.axes[axis].len);
@@ -90,13 +90,13 @@ impl Operation {
     pub fn piece(&self, cut: &Cut, index: usize) -> Self {
         let across = self.row_len.div_ceil(cut.row_len);
         let (x, mut rest, mut piece) = (index % across * cut.row_len, index / across, self.clone());
-        piece.advance(&Axis::new(self.row_len, self.element_sizes().map(|size| size as isize)), x);
+        piece.start = self.start.advanced(&self.row_axis(), x);
         piece.row_len = cut.row_len.min(self.row_len - x);
         for &index in &cut.order {
             let (axis, len) = (&self.axes[index], cut.lens[index]);
             let count = axis.len.div_ceil(len);
             let first = rest % count * len;
-            piece.advance(axis, first);
+            piece.start = piece.start.advanced(axis, first);
             (piece.axes[index].len, rest) = (len.min(axis.len - first), rest / count);
         }
         piece.normalise();

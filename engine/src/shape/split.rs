@@ -1,18 +1,7 @@
 //! Splits an operation in two, with a buffer in between.
 
-use super::{Axis, DST, Effect, Operation, PerAxis, SRC};
-
-/// A copy engine moves a gap of this size in less time than it takes to start another row.
-const WIDEST_COPIED_GAP: usize = 96;
-
-/// The same for the gap between two entries that would otherwise each take a call of their own.
-const WIDEST_GAP_BETWEEN_CALLS: usize = 32 << 10;
-
-/// The largest buffer for one chunk, and so the most that is copied for a kernel to pick entries from.
-pub const MOST_BUFFER_BYTES: usize = 64 << 20;
-
-/// Any chunk may have a slot of this size. Smaller ones would spend more time on calls than on bytes.
-pub const LEAST_SLOT_BYTES: usize = 256 << 10;
+use super::{Axis, DST, Effect, Operation, PerAxis, SCALES, SRC};
+use crate::tuning::{MAX_COPIED_GAP_BYTES, MAX_GAP_BETWEEN_CALLS_BYTES};
 
 /// How to split an operation. The buffer's axes get the order and the directions of `side`, so in the
 /// half that touches that side, as many axes as possible merge.
@@ -23,8 +12,8 @@ pub struct Split {
     pub converts: bool,
     /// Whether the outer half copies the source's narrow gaps too.
     pub copies_gaps: bool,
-    /// Whether it copies every entry that the source's list can reach, and leaves the list to the rest. This
-    /// needs `can_copy_all_entries`. It must hold for all chunks alike, since the plan says who reads the list.
+    /// Whether the outer half copies every entry that the source's list can reach, and leaves the list to the rest.
+    /// This needs `can_copy_all_entries`. It must hold for all chunks alike, since the plan says who reads the list.
     pub copies_all_entries: bool,
     /// Whether the later half writes the zeros of missing entries, whatever the buffer holds for them.
     pub writes_zeros_last: bool,
@@ -43,22 +32,39 @@ impl Split {
 
 /// The halves of an operation, with their buffer at address 0.
 pub struct Halves {
-    /// Moves the elements between the split side and the buffer.
+    /// This half moves the elements between the split side and the buffer.
     pub outer: Operation,
-    /// The operation with the buffer in place of that side.
+    /// This half is the operation with the buffer in place of the split side.
     pub rest: Operation,
     pub buffer_bytes: usize,
-    /// No chunk should be smaller, since one with fewer entries would need the same buffer.
-    pub least_chunk_bytes: usize,
+    /// No chunk should be smaller, since a chunk with fewer entries would need the same buffer.
+    pub min_chunk_bytes: usize,
+}
+
+/// The widest row of the source that an outer half can copy.
+struct WidestRow {
+    bytes: usize,
+    /// The distance from the row's lowest byte to the operation's start.
+    origin: usize,
+    /// How many axes lie within the row, in the source's order.
+    axes: usize,
 }
 
 impl Operation {
     pub fn split(&self, how: Split) -> Halves {
         let (side, other, sizes) = (how.side, DST - how.side, self.element_sizes());
-        let buffer_element = sizes[if how.converts { other } else { side }];
-        let (mut outer, mut rest) = (self.clone(), self.clone());
+        let mut rest = self.clone();
+        // An array is copied as one box.
+        if let Some(region) = rest.arrays[side].take() {
+            let mut outer = Self::row([0; 2], region.bytes(), Effect::Copy);
+            outer.arrays[side] = Some(region);
+            return Halves { buffer_bytes: outer.row_len, outer, rest, min_chunk_bytes: 0 };
+        }
+        let (buffer_element, mut outer) =
+            (sizes[if how.converts { other } else { side }], self.clone());
         let plain = if how.converts { &mut rest } else { &mut outer };
-        (plain.effect, plain.row_len) = (Effect::Copy, self.row_len * buffer_element);
+        (plain.effect, plain.scales, plain.row_len) =
+            (Effect::Copy, None, self.row_len * buffer_element);
         outer.lists[other] = None;
         rest.lists[side] = None;
         if how.writes_zeros_last && self.may_miss_sources() {
@@ -72,25 +78,27 @@ impl Operation {
             (self.may_repeat && side == DST, self.may_repeat && side == SRC);
 
         let order = self.order(side);
-        let (mut len, mut origin, mut within_row) = (self.row_len * buffer_element, 0, 0);
+        let mut row = WidestRow { bytes: self.row_len * buffer_element, origin: 0, axes: 0 };
         if how.copies_gaps || how.copies_all_entries {
-            (len, origin, within_row) = self.widest_row(&order, how);
-            (outer.row_len, outer.start[SRC]) = (len, self.start[SRC].wrapping_sub(origin));
+            row = self.widest_row(&order, how);
+            (outer.row_len, outer.start.addresses[SRC]) =
+                (row.bytes, self.start.addresses[SRC].wrapping_sub(row.origin));
         }
-        let (mut buffer_start, mut chunk_bytes, mut least_chunk_bytes) =
-            (0, self.width(SRC).max(self.width(DST)), 0);
-        for (place, &index) in order.iter().enumerate() {
+        let (mut chunk_bytes, mut min_chunk_bytes) = (self.width(SRC).max(self.width(DST)), 0);
+        for &index in &order[..row.axes] {
             let axis = &self.axes[index];
-            if place < within_row {
-                (outer.axes[index].len, chunk_bytes) = (1, chunk_bytes * axis.len);
-                if self.listed_range(axis) != [0; 2] {
-                    least_chunk_bytes = chunk_bytes;
-                }
-                continue;
+            (outer.axes[index].len, chunk_bytes) = (1, chunk_bytes * axis.len);
+            if min_chunk_bytes == 0 && self.listed_range(axis) != [0; 2] {
+                min_chunk_bytes = chunk_bytes;
             }
+        }
+        let (mut len, mut buffer_start) = (row.bytes, 0);
+        for &index in &order[row.axes..] {
             // A source that repeats its elements needs them in the buffer only once.
-            let is_listed = axis.is_entries && outer.lists[side].is_some();
-            let differs = is_listed || how.converts && axis.channel_step != 0;
+            let axis = &self.axes[index];
+            let differs = side == DST
+                || axis.steps[SRC] != 0 && outer.lists[SRC].is_some()
+                || how.converts && axis.steps[SCALES] != 0;
             let direction =
                 if differs && axis.strides[side] == 0 { 1 } else { axis.strides[side].signum() };
             let stride = direction * len as isize;
@@ -102,53 +110,63 @@ impl Operation {
             buffer_start += if direction < 0 { len * (axis.len - 1) } else { 0 };
             len *= axis.len;
         }
-        (outer.start[other], rest.start[side]) = (buffer_start, buffer_start.wrapping_add(origin));
+        outer.start.addresses[other] = buffer_start;
+        rest.start.addresses[side] = buffer_start.wrapping_add(row.origin);
         outer.normalise();
         rest.normalise();
-        Halves { outer, rest, buffer_bytes: len, least_chunk_bytes }
+        Halves { outer, rest, buffer_bytes: len, min_chunk_bytes }
     }
 
     /// Whether the entries that the source's list can reach lie so close together that it pays to copy them all,
-    /// and make a row of at most `most_bytes`.
-    pub fn can_copy_all_entries(&self, copies_gaps: bool, most_bytes: usize) -> bool {
+    /// and make a row of at most `max_bytes`.
+    pub fn can_copy_all_entries(&self, copies_gaps: bool, max_bytes: usize) -> bool {
         let Some(list) = &self.lists[SRC] else { return false };
         if list.offset_range() == [0; 2] {
             return true;
         }
         let order = self.order(SRC);
-        let (bytes, _, place) = self.widest_row(&order, Split { copies_gaps, ..Split::PLAIN });
-        let Some(axis) = order.get(place).map(|&index| &self.axes[index]) else { return false };
+        let WidestRow { bytes, axes, .. } =
+            self.widest_row(&order, Split { copies_gaps, ..Split::PLAIN });
+        let Some(axis) = order.get(axes).map(|&index| &self.axes[index]) else { return false };
         let has_no_gaps = axis.strides[SRC] == 0
             && matches!(list.axes[..], [(_, stride)] if stride.unsigned_abs() <= bytes);
-        let gap = match copies_gaps && place + 1 == order.len() {
-            true => WIDEST_GAP_BETWEEN_CALLS,
-            false => WIDEST_COPIED_GAP,
-        };
+        // The driver would otherwise take a call for each entry, unless a later axis can make rows of the entries.
+        let is_last = order[axes + 1..].iter().all(|&later| self.axes[later].is_indexed());
+        let gap =
+            if copies_gaps && is_last { MAX_GAP_BETWEEN_CALLS_BYTES } else { MAX_COPIED_GAP_BYTES };
         let [low, high] = self.source_range(axis);
-        axis.is_entries
+        axis.steps[SRC] != 0
             && (copies_gaps || has_no_gaps)
             && high.abs_diff(low)
-                <= axis.len.saturating_mul(bytes + gap).min(most_bytes.saturating_sub(bytes))
+                <= axis.len.saturating_mul(bytes + gap).min(max_bytes.saturating_sub(bytes))
     }
 
-    /// The widest row of the source that the outer half can copy. Returns its bytes, the distance from its
-    /// lowest byte to the operation's start, and how many of the axes in `order` lie within it.
-    fn widest_row(&self, order: &PerAxis<usize>, how: Split) -> (usize, usize, usize) {
-        let (mut bytes, mut origin) = (self.width(SRC), 0_usize);
-        let gap = if how.copies_gaps { WIDEST_COPIED_GAP } else { 0 };
-        for (place, &index) in order.iter().enumerate() {
-            let axis = &self.axes[index];
-            let is_within = match self.listed_range(axis) {
-                [0, 0] => axis.strides[SRC].unsigned_abs() <= bytes + gap,
-                _ => how.copies_all_entries,
-            };
-            if !is_within {
-                return (bytes, origin, place);
+    fn widest_row(&self, order: &PerAxis<usize>, how: Split) -> WidestRow {
+        let mut row = WidestRow { bytes: self.width(SRC), origin: 0, axes: 0 };
+        let (gap, mut has_entries) =
+            (if how.copies_gaps { MAX_COPIED_GAP_BYTES } else { 0 }, false);
+        let widen = |row: &mut WidestRow, [low, high]: [isize; 2]| {
+            (row.bytes, row.origin) =
+                (row.bytes + high.abs_diff(low), row.origin.wrapping_sub(low as usize));
+        };
+        for axis in order.iter().map(|&index| &self.axes[index]) {
+            // Only the first indexed axis brings the list's range along. Later ones move that whole range.
+            let is_listed = !has_entries && self.listed_range(axis) != [0; 2];
+            if !(if is_listed {
+                how.copies_all_entries
+            } else {
+                axis.strides[SRC].unsigned_abs() <= row.bytes + gap
+            }) {
+                break;
             }
-            let [low, high] = self.source_range(axis);
-            (bytes, origin) = (bytes + high.abs_diff(low), origin.wrapping_sub(low as usize));
+            let reach = axis.strides[SRC] * (axis.len as isize - 1);
+            widen(
+                &mut row,
+                if is_listed { self.source_range(axis) } else { [reach.min(0), reach.max(0)] },
+            );
+            (row.axes, has_entries) = (row.axes + 1, has_entries || is_listed);
         }
-        (bytes, origin, order.len())
+        row
     }
 
     /// The least and the most that an axis moves the source, with its list.
@@ -159,7 +177,7 @@ impl Operation {
     }
 
     fn listed_range(&self, axis: &Axis) -> [isize; 2] {
-        let list = self.lists[SRC].as_ref().filter(|_| axis.is_entries);
+        let list = self.lists[SRC].as_ref().filter(|_| axis.steps[SRC] != 0);
         list.map_or([0; 2], |list| list.offset_range())
     }
 }
@@ -167,8 +185,11 @@ impl Operation {
 impl Halves {
     /// Moves the buffer of a split of `side` to `address`.
     pub fn at(mut self, side: usize, address: usize) -> Self {
-        self.outer.start[DST - side] = self.outer.start[DST - side].wrapping_add(address);
-        self.rest.start[side] = self.rest.start[side].wrapping_add(address);
+        for start in
+            [&mut self.outer.start.addresses[DST - side], &mut self.rest.start.addresses[side]]
+        {
+            *start = start.wrapping_add(address);
+        }
         self
     }
 }

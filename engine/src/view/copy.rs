@@ -4,14 +4,13 @@ use std::marker::PhantomData;
 
 use gpu_memcpy_sys::{MemoryKind, Side};
 
-use super::{Transfers, View, ViewError, ViewErrorKind};
-use crate::conversion::{Conversion, MOST_CHANNELS};
-use crate::facts::{Claim, Claims, Memory};
-use crate::hint::{cold_path, unlikely};
-use crate::shape::{Axis, DST, Effect, Operation, SRC};
+use super::{Scales, Transfers, View, ViewError, ViewErrorKind};
+use crate::conversion::{Conversion, Factors, MAX_CHANNELS};
+use crate::memory::{Declaration, Declarations, Memory};
+use crate::shape::{Axis, DST, Effect, Lookup, Operation, SCALES, SRC};
 
 /// The largest element that a fill takes, in bytes.
-const MOST_FILL_BYTES: usize = 256;
+const MAX_FILL_BYTES: usize = 256;
 
 /// A checked copy of each element of one [`View`] to the element with the same indices in another.
 ///
@@ -36,9 +35,26 @@ const MOST_FILL_BYTES: usize = 256;
 pub struct ViewCopy<'a> {
     /// This is `None` if the copy writes nothing.
     pub(crate) operation: Option<Operation>,
-    pub(crate) claims: Claims,
-    /// The operation points to the views' memory and to their indices.
+    pub(crate) declarations: Declarations,
+    /// The operation points to the views' memory and to their lookups.
     views: PhantomData<&'a [usize]>,
+}
+
+/// A conversion, with its scales if they lie in memory.
+#[derive(Clone)]
+pub struct Converter<'a> {
+    pub conversion: Conversion,
+    pub scales: Option<Scales<'a>>,
+}
+
+impl Converter<'_> {
+    pub(super) fn effect(&self) -> Effect {
+        if self.conversion.changes_nothing() {
+            Effect::Copy
+        } else {
+            Effect::Convert(self.conversion.clone())
+        }
+    }
 }
 
 impl<'a> ViewCopy<'a> {
@@ -47,12 +63,10 @@ impl<'a> ViewCopy<'a> {
     /// # Errors
     /// The shapes or the element sizes differ, the sides select along different axes, or indices lie
     /// within the destination. Or the destination is read-only or may repeat an element. It may repeat
-    /// one if [`select`](View::select) has an index twice, or if a stride is smaller than the span of the
+    /// an element if [`select`](View::select) has an index twice, or if a stride is smaller than the span of the
     /// axes with smaller strides, ignoring signs.
-    #[inline]
     pub fn new(src: View<'a>, dst: View<'a>) -> Result<Self, ViewError> {
-        let mut copy = Self::empty();
-        copy.describe(&src, &dst, None).map(|()| copy)
+        Self::between(&src, &dst, None)
     }
 
     /// The same as [`new`](Self::new), but each element is converted on its way.
@@ -65,146 +79,146 @@ impl<'a> ViewCopy<'a> {
         dst: View<'a>,
         conversion: Conversion,
     ) -> Result<Self, ViewError> {
-        let mut copy = Self::empty();
-        copy.describe(&src, &dst, Some(conversion)).map(|()| copy)
+        Self::between(&src, &dst, Some(&Converter { conversion, scales: None }))
     }
 
-    /// A copy that writes nothing yet. A copy is described in place, because moving one takes a large part of
-    /// a small call's time.
-    #[inline]
-    pub(crate) fn empty() -> Self {
-        let claims = Claims::of([Claim::Declared(MemoryKind::Unified); 2]);
-        Self { operation: None, claims, views: PhantomData }
+    /// The same as [`converting`](Self::converting), with scales that lie in memory. They replace any scaling that
+    /// the conversion has.
+    ///
+    /// # Errors
+    /// As for [`converting`](Self::converting). Or the scales are too few, or lie within the destination.
+    pub fn scaling(
+        src: View<'a>,
+        dst: View<'a>,
+        conversion: Conversion,
+        scales: Scales<'a>,
+    ) -> Result<Self, ViewError> {
+        Self::between(
+            &src,
+            &dst,
+            Some(&Converter { conversion: scales.applied_to(conversion), scales: Some(scales) }),
+        )
     }
 
-    /// Makes an empty copy that of `src` to `dst`.
-    #[inline]
-    pub(crate) fn describe(
-        &mut self,
+    pub(crate) fn between(
         src: &View<'a>,
         dst: &View<'a>,
-        conversion: Option<Conversion>,
-    ) -> Result<(), ViewError> {
+        converter: Option<&Converter<'a>>,
+    ) -> Result<Self, ViewError> {
         check_shapes(src.shape(), dst.shape(), None)?;
-        check_elements([src, dst], conversion.as_ref())?;
+        check_elements([src, dst], converter)?;
         dst.check_writable()?;
         dst.check_no_repeats()?;
-        self.describe_checked([src, dst], conversion.into())
+        Self::of_checked([src, dst], converter)
     }
 
     /// Checks a fill of `dst` with `element`.
     pub(crate) fn filling(dst: &View<'a>, element: &[u8]) -> Result<Self, ViewError> {
-        if element.len() != dst.element_size || element.len() > MOST_FILL_BYTES {
+        if element.len() != dst.element_size || element.len() > MAX_FILL_BYTES {
             refuse!(
                 ElementSize,
-                "a fill needs one element of the view, which has {} bytes and may have {MOST_FILL_BYTES}, but it got {} bytes",
+                "a fill needs one element of the view, which has {} bytes and may have {MAX_FILL_BYTES}, but it got {} bytes",
                 dst.element_size,
                 element.len()
             );
         }
         dst.check_writable()?;
-        let mut fill = Self::empty();
-        fill.describe_checked([dst, dst], Effect::Fill(element.into()))?;
+        let mut fill =
+            Self::describe([None, Some(dst)], dst.shape(), Effect::Fill(element.into()), None)?;
         if let Some(operation) = &mut fill.operation {
             operation.may_repeat |= dst.check_no_repeats().is_err();
         }
         Ok(fill)
     }
 
-    /// The source gives the shape. Nothing else of it is used if the effect is a fill.
-    pub(super) fn describe_checked(
-        &mut self,
-        views: [&View<'a>; 2],
-        mut effect: Effect,
-    ) -> Result<(), ViewError> {
-        let (shape, element_size) = (views[SRC].shape(), views[DST].element_size);
-        let selections = views.map(|view| view.selection.as_deref());
-        let claims = &mut self.claims;
-        claims.sides = views.map(|view| view.claim);
-        let has_no_entries =
-            |side: usize| selections[side].is_some_and(|selection| selection.list.limit == 0);
-        if unlikely(views[SRC].layout.is_empty()) {
-            return Ok(());
-        }
-        let mut row_len = if matches!(effect, Effect::Copy) { element_size } else { 1 };
-        // An axis of length 0 has nothing to copy, but its indices must still be read, since they may be bad.
-        let has_empty_axis = has_no_entries(SRC) || has_no_entries(DST);
-        if unlikely(has_empty_axis) {
-            (effect, row_len) = (Effect::Fill([0].into()), element_size);
-        }
-        let channel_axis = if let Effect::Convert(conversion) = &effect {
-            cold_path();
-            conversion.channel_axis()
-        } else {
-            None
-        };
-        let first_side = if unlikely(matches!(effect, Effect::Fill(_))) { DST } else { SRC };
+    /// The copy of views that suit each other. The source gives the shape.
+    pub(super) fn of_checked(
+        [src, dst]: [&View<'a>; 2],
+        converter: Option<&Converter<'a>>,
+    ) -> Result<Self, ViewError> {
+        let (effect, scales) = converter.map_or((Effect::Copy, None), |converter| {
+            (converter.effect(), converter.scales.as_ref())
+        });
+        Self::describe([Some(src), Some(dst)], src.shape(), effect, scales)
+    }
 
-        let operation = self.operation.insert(Operation::row([0; 2], row_len, effect));
-        claims.sides[..first_side].fill(Claim::Known(Memory::Pattern));
-        let selected = selections.into_iter().flatten().next().map(|selection| selection.axis);
-        let (sizes, [src, dst]) =
-            (operation.element_sizes(), views.map(|view| view.layout.strides()));
-        let src_size = if first_side == SRC { views[SRC].element_size } else { 0 };
-        // The axes of most small copies are in normal form as they come.
-        let (mut inner, mut is_normal) = (Axis::default(), true);
-        for (index, ((&len, src), dst)) in shape.iter().zip(src).zip(dst).enumerate().rev() {
-            let axis = Axis {
+    pub(super) fn of(operation: Option<Operation>, declarations: Declarations) -> Self {
+        Self { operation, declarations, views: PhantomData }
+    }
+
+    /// A fill has no view of a source.
+    fn describe(
+        mut views: [Option<&View<'a>>; 2],
+        shape: &[usize],
+        mut effect: Effect,
+        mut scales: Option<&Scales<'a>>,
+    ) -> Result<Self, ViewError> {
+        let mut declarations = Declarations::of([Declaration::Known(Memory::Pattern); 2]);
+        let Some(element_size) =
+            views[DST].map(|dst| dst.element_size).filter(|_| !shape.contains(&0))
+        else {
+            return Ok(Self::of(None, declarations));
+        };
+        let selections = views.map(|view| view?.selection.as_deref());
+        let mut lists =
+            selections.map(|selection| selection.map(|selection| selection.list.clone()));
+        let mut row_len = if effect == Effect::Copy { element_size } else { 1 };
+        // A selected axis of length 0 has nothing to copy, but its indices must still be read, since they may be bad.
+        // Such a copy is a fill with zeros, whose source's list only reports.
+        let has_no_entries = selections
+            .map(|selection| selection.is_some_and(|selection| selection.list.limit == 0));
+        if has_no_entries.contains(&true) {
+            (effect, row_len, scales, views[SRC]) =
+                (Effect::Fill([0].into()), element_size, None, None);
+            lists[SRC] = lists[SRC]
+                .take()
+                .filter(|list| !list.is_checked())
+                .map(|list| list.as_mask().into());
+        }
+
+        let mut operation = Operation { lists, ..Operation::row([0; 2], row_len, effect) };
+        let channel_axis = operation.conversion().and_then(Conversion::channel_axis);
+        for (axis, &len) in shape.iter().enumerate().rev().filter(|(_, len)| **len > 1) {
+            let strides = views.map(|view| {
+                view.map_or(0, |view| view.layout.strides()[axis] * view.element_size as isize)
+            });
+            let [src, dst] =
+                selections.map(|selection| selection.map_or(0, |selection| selection.steps[axis]));
+            operation.axes.push(Axis {
                 len,
-                // These can wrap only if the length is 1.
-                strides: [
-                    src.wrapping_mul(src_size as isize),
-                    dst.wrapping_mul(element_size as isize),
-                ],
-                channel_step: (Some(index) == channel_axis).into(),
-                is_entries: Some(index) == selected,
-            };
-            if len == 1 || axis.continues_row(operation.row_len, sizes) {
-                operation.row_len *= len;
-                is_normal &= len == 1 || operation.axes.is_empty();
-                continue;
-            }
-            is_normal &= axis.strides[DST] > inner.strides[DST]
-                && !axis.is_entries
-                && !inner.is_continued_by(&axis);
-            operation.axes.push(axis);
-            inner = axis;
+                strides,
+                steps: [src, dst, (Some(axis) == channel_axis).into()],
+            });
         }
-        for side in first_side..=DST {
-            operation.start[side] = views[side].first_address();
+        for side in [SRC, DST] {
             if let Some(selection) = selections[side] {
-                cold_path();
-                (operation.lists[side], claims.lists[side]) =
-                    (Some(selection.list.clone()), selection.claim);
+                (operation.start.items[side], declarations.lookups[side]) =
+                    (selection.first_item, selection.declaration);
             }
+            let Some(view) = views[side].filter(|_| !has_no_entries[side]) else { continue };
+            (operation.start.addresses[side], declarations.sides[side]) =
+                (view.first_address(), view.place.declaration);
+            view.array.iter().for_each(|array| operation.crop_to_array(side, array));
         }
-        if unlikely(has_empty_axis) {
-            if let Some(selection) =
-                selections[SRC].filter(|selection| !selection.list.is_checked())
-            {
-                (operation.lists[SRC], claims.lists[SRC]) =
-                    (Some(selection.list.as_mask().into()), selection.claim);
-            }
-            if has_no_entries(DST) {
-                (operation.start[DST], claims.sides[DST]) = (0, Claim::Known(Memory::Pattern));
-            }
+        if let Some(Scales { place, .. }) = scales {
+            (operation.scales, declarations.lookups[SCALES]) =
+                (Some(Lookup::at(place.address, size_of::<f32>()).into()), place.declaration);
         }
         operation.may_repeat = operation.lists[DST].as_ref().is_some_and(|list| !list.is_checked());
-        if unlikely(!is_normal) {
-            operation.normalise();
+        operation.normalise();
+        if operation.has_lookups() {
+            check_lookups_are_kept(&operation)?;
         }
-
-        if unlikely(operation.has_lists()) {
-            check_indices_are_kept(operation)?;
-            operation.make_even_entries_an_axis();
+        if let Some(plain) = operation.with_even_entries_as_axis() {
+            operation = plain;
         }
-        Ok(())
+        Ok(Self::of(Some(operation), declarations))
     }
 
     /// Whether a byte may belong to both sides, going by their addresses.
     ///
-    /// `false` means that the sides share no byte. `true` can be a false alarm, but only if a side
-    /// has a selection, or if the strides interleave so irregularly that a short search cannot tell.
+    /// `false` means that the sides share no byte. `true` can be a false alarm, but only if a side has a selection or is
+    /// an array, or if the strides interleave so irregularly that a short search cannot tell.
     pub fn may_overlap(&self) -> bool {
         self.operation.as_ref().is_some_and(Operation::may_overlap)
     }
@@ -216,48 +230,61 @@ impl<'a> ViewCopy<'a> {
     /// each element.
     ///
     /// # Errors
-    /// The copy converts, selects by [`Indices`](crate::Indices), or [may overlap](Self::may_overlap).
+    /// The copy converts, selects by [`Indices`](crate::Indices), or [may overlap](Self::may_overlap). Or a side is an
+    /// array, and one descriptor cannot do the copy.
     pub fn transfers(&self) -> Result<Transfers<'a>, ViewError> {
-        if let Some(copy) = &self.operation {
-            if matches!(copy.effect, Effect::Convert(_)) {
-                refuse!(Unsupported, "a descriptor cannot convert elements");
+        match &self.operation {
+            Some(copy) if copy.conversion().is_some() => {
+                refuse!(Unsupported, "a descriptor cannot convert elements")
             }
-            if copy.has_unchecked_indices() {
+            Some(copy) if copy.has_unchecked_indices() => {
                 refuse!(
                     Unsupported,
                     "a descriptor cannot read indices; use `select` in place of `select_by`"
-                );
+                )
             }
-            if copy.may_overlap() {
+            Some(copy) if copy.may_overlap() => {
                 refuse!(
                     Unsupported,
                     "the sides may overlap, so descriptors could overwrite what they have yet to read"
-                );
+                )
             }
+            Some(copy) if copy.has_arrays() && !copy.is_array_copy() => {
+                refuse!(
+                    Unsupported,
+                    "a descriptor copies one box of an array, in order, and this copy is no such box"
+                )
+            }
+            _ => {}
         }
-        let kinds = self.claims.sides.map(|claim| match claim {
-            Claim::Declared(kind) => kind,
-            Claim::Known(_) => MemoryKind::Unified,
+        let kinds = self.declarations.sides.map(|declaration| match declaration {
+            Declaration::Kind(kind) => kind,
+            Declaration::Known(_) => MemoryKind::Unified,
         });
         Ok(Transfers::of(self.operation.as_ref(), kinds))
     }
 }
 
-fn check_indices_are_kept(operation: &Operation) -> Result<(), ViewError> {
-    for list in operation.lists.iter().flatten() {
-        if operation.may_write(list.addresses(operation.entry_range())) {
-            refuse!(
+fn check_lookups_are_kept(operation: &Operation) -> Result<(), ViewError> {
+    for lookup in operation.lookups() {
+        match (lookup, operation.lookup_addresses(lookup)) {
+            (_, addresses) if !operation.may_write(addresses.clone()) => {}
+            (SCALES, addresses) => refuse!(
+                Scales,
+                "the scales at {:#x} lie within the destination, which would overwrite them",
+                addresses.start
+            ),
+            (_, addresses) => refuse!(
                 Selection,
                 "the indices at {:#x} lie within the destination, which would overwrite them",
-                list.address
-            );
+                addresses.start
+            ),
         }
     }
     Ok(())
 }
 
 /// Fails unless the shapes are equal, apart from the length of one axis along which they are joined.
-#[inline]
 pub(super) fn check_shapes(
     from: &[usize],
     to: &[usize],
@@ -279,10 +306,9 @@ pub(super) fn check_shapes(
 }
 
 /// Checks that the views' elements and selections suit each other.
-#[inline]
 pub(super) fn check_elements(
     views @ [src, dst]: [&View<'_>; 2],
-    conversion: Option<&Conversion>,
+    converter: Option<&Converter<'_>>,
 ) -> Result<(), ViewError> {
     if let (Some(from), Some(to)) = (&src.selection, &dst.selection) {
         if from.axis != to.axis {
@@ -294,8 +320,10 @@ pub(super) fn check_elements(
             );
         }
     }
-    match conversion {
-        Some(conversion) => check_conversion(views, conversion),
+    match converter {
+        Some(converter) => {
+            check_scalars(views, &converter.conversion).and_then(|()| check_scales(src, converter))
+        }
         None if src.element_size == dst.element_size => Ok(()),
         None => refuse!(
             ElementSize,
@@ -306,43 +334,59 @@ pub(super) fn check_elements(
     }
 }
 
-fn check_conversion(views: [&View<'_>; 2], conversion: &Conversion) -> Result<(), ViewError> {
+fn check_scalars(views: [&View<'_>; 2], conversion: &Conversion) -> Result<(), ViewError> {
     for (side, name) in [(SRC, Side::Source), (DST, Side::Destination)] {
-        let (View { address, element_size, layout, .. }, scalar) =
+        let (View { place, element_size, layout, .. }, scalar) =
             (views[side], conversion.scalars[side]);
         let fault = |kind, message| Err(ViewError::new(kind, message).on(name));
         if *element_size != scalar.size() {
-            let message = format!(
-                "the elements have {element_size} bytes, but {scalar:?} has {}",
-                scalar.size()
+            return fault(
+                ViewErrorKind::ElementSize,
+                format!(
+                    "the elements have {element_size} bytes, but {scalar:?} has {}",
+                    scalar.size()
+                ),
             );
-            return fault(ViewErrorKind::ElementSize, message);
         }
-        if address & (element_size - 1) != 0 && !layout.is_empty() {
-            let message = format!(
-                "the address {address:#x} is not aligned to the {element_size} bytes of {scalar:?}"
+        if place.address & (element_size - 1) != 0 && !layout.is_empty() {
+            return fault(
+                ViewErrorKind::Misaligned,
+                format!(
+                    "the address {:#x} is not aligned to the {element_size} bytes of {scalar:?}",
+                    place.address
+                ),
             );
-            return fault(ViewErrorKind::Misaligned, message);
         }
-    }
-    let (Some(axis), Some(scaling)) = (conversion.channel_axis(), &conversion.scaling) else {
-        return Ok(());
-    };
-    let (len, counts) =
-        (views[SRC].layout.len_of(axis)?, [scaling.scales.len(), scaling.biases.len()]);
-    if len > MOST_CHANNELS {
-        refuse!(
-            Scales,
-            "axis {axis} has {len} indices, but only {MOST_CHANNELS} can have scales of their own"
-        );
-    }
-    if counts != [len; 2] {
-        refuse!(
-            Scales,
-            "axis {axis} has {len} indices, but there are {} scales and {} biases",
-            counts[0],
-            counts[1]
-        );
     }
     Ok(())
+}
+
+fn check_scales(
+    src: &View<'_>,
+    Converter { conversion, scales }: &Converter<'_>,
+) -> Result<(), ViewError> {
+    let axis = conversion.channel_axis();
+    let len = axis.map_or(Ok(1), |axis| src.layout.len_of(axis))?;
+    match (conversion.factors(), scales, axis) {
+        (_, Some(scales), _) if scales.len < len => {
+            refuse!(Scales, "the copy needs {len} scales, but their memory holds {}", scales.len)
+        }
+        (Some(Factors::Given { .. }), _, Some(axis)) if len > MAX_CHANNELS => {
+            refuse!(
+                Scales,
+                "axis {axis} has {len} indices, but only {MAX_CHANNELS} can have scales of their own, unless the scales lie in memory"
+            )
+        }
+        (Some(Factors::Given { scales, biases }), _, Some(axis))
+            if [scales.len(), biases.len()] != [len; 2] =>
+        {
+            refuse!(
+                Scales,
+                "axis {axis} has {len} indices, but there are {} scales and {} biases",
+                scales.len(),
+                biases.len()
+            )
+        }
+        _ => Ok(()),
+    }
 }

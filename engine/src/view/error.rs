@@ -17,7 +17,7 @@ pub enum ViewErrorKind {
     ElementSize,
     /// An element lies before the start of its operand, or beyond the end.
     OutOfBounds,
-    /// The operand is null or an array, or has strides or an origin of its own.
+    /// The operand is null, is an array of unknown shape, or has strides or an origin of its own.
     Operand,
     /// The destination is read-only.
     ReadOnly,
@@ -28,9 +28,9 @@ pub enum ViewErrorKind {
     Selection,
     /// An index, or an element that is to be converted, is not aligned to its size.
     Misaligned,
-    /// The scales of a conversion do not match their axis.
+    /// The scales of a conversion do not match their axis, or lie within the destination.
     Scales,
-    /// Descriptors cannot express the copy.
+    /// Descriptors cannot express the copy, or the CPU cannot do it.
     Unsupported,
     /// A size or an offset exceeds `isize::MAX`, or an element lies beyond the address space.
     Overflow,
@@ -40,7 +40,7 @@ pub enum ViewErrorKind {
 ///
 /// Its message names the axis and the numbers involved. The wording may change, so match on
 /// [`kind`](Self::kind), which will not.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct ViewError(Box<Details>);
 
 #[derive(Clone, PartialEq, Eq)]
@@ -50,24 +50,22 @@ struct Details {
     message: String,
 }
 
-/// Returns a [`ViewError`] of this kind, with a formatted message. Its values move into a closure, because
-/// borrowing them would keep them out of registers even where nothing fails.
+/// Returns a [`ViewError`] of this kind, with a formatted message.
 macro_rules! refuse {
     ($kind:ident, $($message:tt)+) => {
-        return Err($crate::view::ViewError::saying($crate::view::ViewErrorKind::$kind, move || format!($($message)+)))
+        return Err($crate::view::ViewError::new($crate::view::ViewErrorKind::$kind, format!($($message)+)))
     };
 }
 
 impl ViewError {
-    #[cold]
     pub(crate) fn new(kind: ViewErrorKind, message: String) -> Self {
         Self(Box::new(Details { kind, side: None, message }))
     }
 
-    #[cold]
-    #[inline(never)]
-    pub(super) fn saying(kind: ViewErrorKind, message: impl FnOnce() -> String) -> Self {
-        Self::new(kind, message())
+    /// The same error, said of a part of a copy that is not one of its views.
+    pub(super) fn within(mut self, part: &str) -> Self {
+        self.0.message = format!("in the {part}, {}", self.0.message);
+        self
     }
 
     pub(crate) fn on(mut self, side: Side) -> Self {
@@ -83,13 +81,6 @@ impl ViewError {
     /// The side that is at fault, if making a copy or a fill failed because of one side alone.
     pub fn side(&self) -> Option<Side> {
         self.0.side
-    }
-}
-
-impl Clone for ViewError {
-    #[cold]
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
     }
 }
 

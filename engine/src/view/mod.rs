@@ -2,38 +2,50 @@
 
 #[macro_use]
 mod error;
+mod concat;
 mod copy;
 mod indices;
-#[cfg(feature = "cudarc-0_19")]
-mod join;
 mod layout;
 #[cfg(feature = "ndarray-0_17")]
 mod ndarray_0_17;
+mod scales;
 mod selection;
 mod transfers;
 
 use gpu_memcpy_sys::{MemoryKind, Operand, Side};
 
-use crate::facts::Claim;
-use crate::hint::cold_path;
-use crate::shape::sorted_indices;
-pub use copy::ViewCopy;
+use crate::memory::{Declaration, Memory};
+use crate::shape::{ArrayRegion, PerAxis};
+pub use concat::{IndexedError, concat, concat_layout};
+pub use copy::{Converter, ViewCopy};
 pub use error::{ViewError, ViewErrorKind};
 pub use indices::{Index, Indices};
-#[cfg(feature = "cudarc-0_19")]
-pub use join::{join, joined_layout};
 pub use layout::Layout;
+pub use scales::Scales;
 use selection::Selection;
 pub use transfers::Transfers;
+
+/// The address of some memory, and what the caller says about that memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub address: usize,
+    pub declaration: Declaration,
+}
 
 /// Some memory, and the [`Layout`] of the elements in it.
 ///
 /// If a pitch is not a whole number of elements, describe bytes instead: make a view of `u8` whose
 /// last axis runs over the bytes of an element.
+///
+/// The memory may be an array whose shape is known, as from `Operand::from_cuda_array`. The layout then counts the
+/// array as packed rows and slices, and the view's elements may be the array's channels. The driver copies only whole
+/// boxes of an array. So if a destination leaves out some bytes of the box around it, the copy reads and rewrites those
+/// bytes, and no other stream may write them meanwhile.
 #[derive(Clone, Debug)]
 pub struct View<'a> {
-    address: usize,
-    claim: Claim,
+    pub(crate) place: Place,
+    /// If the memory is an array, the view's addresses count bytes in a packed image of the array.
+    array: Option<Box<ArrayRegion>>,
     is_writable: bool,
     /// A selected axis has one step for each index here, and a stride of 0.
     layout: Layout,
@@ -54,9 +66,9 @@ impl<'a> View<'a> {
     /// A view of elements of `element_size` bytes. An empty view's address and bounds are not checked.
     ///
     /// # Errors
-    /// The operand is an array, is null, or has strides or an origin; an element lies beyond its
+    /// The operand is an array of unknown shape, is null, or has strides or an origin; an element lies beyond its
     /// end; the element size is 0; or the view has more than `isize::MAX` bytes.
-    #[inline(always)]
+    #[inline]
     pub fn new(
         memory: Operand<'a>,
         layout: Layout,
@@ -64,9 +76,6 @@ impl<'a> View<'a> {
     ) -> Result<Self, ViewError> {
         if element_size == 0 {
             refuse!(ElementSize, "the element size is 0");
-        }
-        if memory.kind() == MemoryKind::Array {
-            refuse!(Operand, "the operand is an array, but a view needs linear memory");
         }
         let strides =
             [memory.pitch_bytes(), memory.slice_height_rows(), memory.slice_pitch_bytes()];
@@ -76,10 +85,24 @@ impl<'a> View<'a> {
                 "the operand has a pitch, a slice height or an origin; in a view, the layout says all that"
             );
         }
-        check_bounds(memory.address().addr(), memory.len_bytes(), &layout, element_size)?;
-        Ok(Self {
+        let mut place = Place {
             address: memory.address().expose_provenance(),
-            claim: Claim::Declared(memory.kind()),
+            declaration: Declaration::Kind(memory.kind()),
+        };
+        let array =
+            (memory.kind() == MemoryKind::Array).then(|| whole_array(memory)).transpose()?;
+        check_bounds(
+            place.address,
+            array.as_ref().map_or(memory.len_bytes(), |array| array.bytes()),
+            &layout,
+            element_size,
+        )?;
+        if array.is_some() {
+            place = Place { address: 0, declaration: Declaration::Known(Memory::Array) };
+        }
+        Ok(Self {
+            place,
+            array,
             is_writable: memory.is_writable(),
             layout,
             element_size,
@@ -98,24 +121,33 @@ impl<'a> View<'a> {
         self.element_size
     }
 
-    /// Moves the view to other memory, which must be at least as long as what it was checked against.
-    #[cfg(feature = "cudarc-0_19")]
-    pub(crate) fn move_to(&mut self, place: (usize, Claim)) {
-        (self.address, self.claim) = place;
+    /// Vouches that the view lies in device memory, which saves each copy a question to the driver. It does nothing
+    /// to a view of an array.
+    ///
+    /// # Safety
+    /// All of the view's memory must be mapped, and kernels on the stream of each copy must be able to access it.
+    #[must_use]
+    pub unsafe fn assume_on_device(mut self) -> Self {
+        if self.array.is_none() {
+            self.place.declaration = Declaration::Known(Memory::Device);
+        }
+        self
     }
 
-    #[cfg(feature = "cudarc-0_19")]
-    pub(crate) fn place(&self) -> (usize, Claim) {
-        (self.address, self.claim)
+    /// Adds an axis of length 1, as `Layout::insert_axis` does.
+    pub(crate) fn insert_axis(mut self, axis: usize) -> Result<Self, ViewError> {
+        self.layout = self.layout.insert_axis(axis)?;
+        self.selection.iter_mut().for_each(|selection| selection.insert_axis(axis));
+        Ok(self)
     }
 
     /// The address of the element whose indices are all 0, before a selection has moved it.
     #[inline]
     fn first_address(&self) -> usize {
-        self.address.wrapping_add(self.layout.offset().wrapping_mul(self.element_size))
+        self.place.address.wrapping_add(self.layout.offset().wrapping_mul(self.element_size))
     }
 
-    /// The stride of an axis in bytes. One of length 1 may have any stride, which could overflow.
+    /// The stride of an axis in bytes. An axis of length 1 may have any stride, which could overflow.
     #[inline]
     fn stride_bytes(layout: &Layout, axis: usize, element_size: usize) -> isize {
         if layout.shape()[axis] > 1 { layout.strides()[axis] * element_size as isize } else { 0 }
@@ -146,9 +178,19 @@ impl<'a> View<'a> {
     }
 }
 
+fn whole_array(array: Operand<'_>) -> Result<Box<ArrayRegion>, ViewError> {
+    match ArrayRegion::whole(array) {
+        Some(region) => Ok(region.into()),
+        None => refuse!(
+            Operand,
+            "the operand is an array of unknown or invalid shape; make it with from_cuda_array or its like"
+        ),
+    }
+}
+
 #[inline]
 fn checked_bytes(layout: &Layout, element_size: usize) -> Result<usize, ViewError> {
-    match layout.count().saturating_mul(element_size) {
+    match layout.len().saturating_mul(element_size) {
         bytes if bytes <= isize::MAX as usize => Ok(bytes),
         _ => refuse!(
             Overflow,
@@ -186,7 +228,7 @@ fn check_bounds(
     if end > len_bytes {
         refuse!(
             OutOfBounds,
-            "element {:?} ends at byte {end}, but the operand has {len_bytes}",
+            "element {:?} ends at byte {end}, but the operand has {len_bytes} bytes",
             highest_element()
         );
     }
@@ -201,8 +243,9 @@ fn check_strides_differ(layout: &Layout) -> Result<(), ViewError> {
         stride => Ok(span + stride * (shape[axis] - 1)),
     };
     let sorted = || {
-        cold_path();
-        sorted_indices(shape.len(), |axis| Some(strides[axis].unsigned_abs()))
+        let mut axes: PerAxis<_> = (0..shape.len()).collect();
+        axes.sort_by_key(|&axis| strides[axis].unsigned_abs());
+        axes
     };
     // Most destinations have their axes in order, and need no sorting.
     match (0..shape.len())

@@ -3,17 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Indices, Layout, View, ViewError, check_strides_differ, checked_bytes};
-use crate::facts::{Claim, Memory};
+use super::{Indices, Layout, Place, View, ViewError, check_strides_differ, checked_bytes};
+use crate::memory::{Declaration, Memory};
 use crate::report::IndexType;
-use crate::shape::{IndexSet, List, ListAxes, MOST_LIST_AXES};
+use crate::shape::{IndexList, IndexSet, ListAxes, MAX_LIST_AXES, PerAxis};
 
 #[derive(Clone, Debug)]
 pub(super) struct Selection<'a> {
     /// The axis that counts the indices.
     pub axis: usize,
-    pub list: Arc<List>,
-    pub claim: Claim,
+    pub list: Arc<IndexList>,
+    pub declaration: Declaration,
+    /// The item of the indices that belongs to the view's first element, and how far each axis of the view moves it.
+    pub first_item: usize,
+    pub steps: PerAxis<i32>,
     /// The indices, if they are a slice that was checked.
     slice: Option<&'a [usize]>,
     /// The layout from which the indices select.
@@ -39,21 +42,22 @@ impl<'a> View<'a> {
         if !indices.is_empty() {
             self.layout.check_index(axis, high)?;
         }
-        let list = List::checked(indices, low.min(high)..=high, self.selected_stride(axis));
-        self.with_selection(
+        let list = IndexList::checked(indices, low.min(high)..=high, self.selected_stride(axis));
+        let mut selected = self.with_selection(
             axis..axis + 1,
             indices.len(),
             list,
-            Claim::Known(Memory::Heap),
-            Some(indices),
-        )
+            Declaration::Known(Memory::Heap),
+        )?;
+        selected.selection.iter_mut().for_each(|selection| selection.slice = Some(indices));
+        Ok(selected)
     }
 
     /// Keeps the entries that `indices` name, which may lie on the device.
     ///
     /// The axes in `axes` count as one, in row-major order, and are replaced by one axis with an entry
     /// for each index. The indices are read in stream order, like any other memory, so a captured graph
-    /// reads them anew at each replay. Pageable ones have been read when the call returns.
+    /// reads them anew at each replay. Pageable indices have been read when the call returns.
     ///
     /// An index outside the axes is an error of the kind [`BadIndex`](crate::CopyErrorKind::BadIndex), unless it is
     /// the [padding](Indices::with_padding). In both cases a gather writes zero bytes for it, and a scatter skips it.
@@ -65,8 +69,51 @@ impl<'a> View<'a> {
     /// # Errors
     /// The range is empty or names an axis that does not exist, the view has a selection already, or the
     /// result has more than `isize::MAX` bytes. Or the range has more than 8 axes, counting those that
-    /// continue each other as one. Or the padding is not a value of the indices' type.
+    /// continue each other as one. Or the indices do not have exactly one axis, or the padding is not a
+    /// value of their type.
     pub fn select_by(self, axes: Range<usize>, indices: Indices<'a>) -> Result<Self, ViewError> {
+        let &[count] = indices.shape() else {
+            refuse!(
+                Shape,
+                "`select_by` needs indices with one axis, but their shape is {:?}; flatten them, or see `select_along`",
+                indices.shape()
+            );
+        };
+        self.select_with(axes.clone(), count, &indices, axes.start)
+    }
+
+    /// Gives each element an index of its own along one axis, as NumPy's `take_along_axis` does. On a destination
+    /// this is `put_along_axis`.
+    ///
+    /// The result has the shape of the indices. For axis 1, its element `[i, j, k]` is this view's element
+    /// `[i, indices[i, j, k], k]`. The indices may have any layout, even a broadcast one. They are read, checked and
+    /// padded as for [`select_by`](Self::select_by).
+    ///
+    /// # Errors
+    /// There is no such axis, the indices differ from the view in any other axis, or the view has a selection already.
+    /// Or the result has more than `isize::MAX` bytes, or the padding is not a value of the indices' type.
+    pub fn select_along(self, axis: usize, indices: Indices<'a>) -> Result<Self, ViewError> {
+        let (own, theirs) = (self.shape(), indices.shape());
+        self.layout.len_of(axis)?;
+        if own.len() != theirs.len()
+            || (0..own.len()).any(|other| other != axis && own[other] != theirs[other])
+        {
+            refuse!(
+                Shape,
+                "the view's shape {own:?} and the indices' {theirs:?} may differ only in the length of axis {axis}"
+            );
+        }
+        self.select_with(axis..axis + 1, theirs[axis], &indices, 0)
+    }
+
+    /// Replaces `axes` with one axis of `count` entries. The axes of the indices match the result's from `first_axis` on.
+    fn select_with(
+        self,
+        axes: Range<usize>,
+        count: usize,
+        indices: &Indices<'a>,
+        first_axis: usize,
+    ) -> Result<Self, ViewError> {
         self.check_no_selection()?;
         if axes.is_empty() {
             refuse!(Axis, "the range {axes:?} has no axis to select along");
@@ -84,21 +131,23 @@ impl<'a> View<'a> {
                 _ => counted.push((len, stride)),
             }
         }
-        if counted.len() > MOST_LIST_AXES {
+        if counted.len() > MAX_LIST_AXES {
             refuse!(
                 Axis,
-                "an index may count {MOST_LIST_AXES} axes that do not continue each other, but {axes:?} has {}",
+                "an index may count {MAX_LIST_AXES} axes that do not continue each other, but {axes:?} has {}",
                 counted.len()
             );
         }
         if counted.is_empty() {
             counted.push((1, 0));
         }
-        let Indices { memory, count, index_type, padding } = indices;
-        let list = List::new(memory.address().expose_provenance(), index_type, total, counted);
-        let selected =
-            self.with_selection(axes, count, list, Claim::Declared(memory.kind()), None)?;
-        padding.into_iter().try_fold(selected, Self::with_padding)
+        let list = IndexList::new(indices.place.address, indices.index_type, total, counted);
+        let mut selected = self.with_selection(axes, count, list, indices.place.declaration)?;
+        if let Some(selection) = &mut selected.selection {
+            selection.first_item = indices.first_item;
+            selection.steps[first_axis..][..indices.shape().len()].copy_from_slice(indices.steps());
+        }
+        indices.padding.into_iter().try_fold(selected, Self::with_padding)
     }
 
     /// Gives the view's indices a padding.
@@ -106,7 +155,7 @@ impl<'a> View<'a> {
         let Some(selection) =
             self.selection.as_mut().filter(|selection| !selection.list.is_checked())
         else {
-            refuse!(Selection, "a padding needs indices; call `select_by` first");
+            refuse!(Selection, "a padding needs indices; call `select_by` or `select_along` first");
         };
         let IndexType { bytes, is_signed } = selection.list.index_type;
         let Some(bits) = selection.list.index_type.bits_of(value) else {
@@ -122,18 +171,11 @@ impl<'a> View<'a> {
     }
 
     /// Moves the indices to other memory, which must hold as many.
-    #[cfg(feature = "cudarc-0_19")]
-    #[cold]
-    pub(crate) fn move_indices_to(&mut self, place: (usize, Claim)) {
+    pub(crate) fn move_indices_to(&mut self, place: Place) {
         if let Some(selection) = &mut self.selection {
-            (Arc::make_mut(&mut selection.list).address, selection.claim) = place;
+            (Arc::make_mut(&mut selection.list).indices.address, selection.declaration) =
+                (place.address, place.declaration);
         }
-    }
-
-    #[cfg(feature = "cudarc-0_19")]
-    #[cold]
-    pub(crate) fn claim_indices(&mut self, claim: Claim) {
-        self.selection.iter_mut().for_each(|selection| selection.claim = claim);
     }
 
     /// The strides of an empty layout were never checked, and are never used.
@@ -160,21 +202,34 @@ impl<'a> View<'a> {
         mut self,
         axes: Range<usize>,
         count: usize,
-        list: List,
-        claim: Claim,
-        slice: Option<&'a [usize]>,
+        list: IndexList,
+        declaration: Declaration,
     ) -> Result<Self, ViewError> {
         let layout = self.layout.replacing(axes.clone(), count)?;
         checked_bytes(&layout, self.element_size)?;
         let whole = std::mem::replace(&mut self.layout, layout);
-        self.selection =
-            Some(Box::new(Selection { axis: axes.start, list: list.into(), claim, slice, whole }));
+        let steps = (0..self.layout.ndim()).map(|axis| (axis == axes.start).into()).collect();
+        let selection = Selection {
+            axis: axes.start,
+            list: list.into(),
+            declaration,
+            first_item: 0,
+            steps,
+            slice: None,
+            whole,
+        };
+        self.selection = Some(selection.into());
         Ok(self)
     }
 }
 
 impl Selection<'_> {
-    #[cold]
+    /// Only a source gains axes, and only a destination's `whole` layout is ever looked at, so that layout stays.
+    pub fn insert_axis(&mut self, axis: usize) {
+        self.steps.insert(axis, 0);
+        self.axis += usize::from(axis <= self.axis);
+    }
+
     pub fn check_no_repeats(&self) -> Result<(), ViewError> {
         let (Some(indices), Some(range)) = (self.slice, self.list.checked.clone()) else {
             return if self.whole.is_empty() { Ok(()) } else { check_strides_differ(&self.whole) };

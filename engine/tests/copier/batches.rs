@@ -9,6 +9,7 @@ use crate::support::Memory::{self, *};
 use crate::support::{Buffer, Copier, Request, Rig, Sample, Selection, pages, random_bytes};
 
 tests!([fake, nvidia, hip]: pages_of_every_size_arrive, an_error_gives_the_index_and_earlier_copies_are_done, a_sample_of_joins_interleaves, a_sample_of_long_tables_of_tiles_is_right);
+tests!([fake, nvidia, hip]: ragged_rows_are_right, the_raw_copier_joins_views);
 tests!([nvidia]: large_pages_arrive_with_any_batch_call, the_batch_call_keeps_working);
 
 const HOST_COPIES: [[Memory; 2]; 4] =
@@ -36,6 +37,16 @@ pub fn check_pages(
     pools.into_iter().for_each(|pool| rig.free(pool));
 }
 
+#[test]
+fn the_gpu_starts_on_a_long_batch_before_the_rest_is_planned() {
+    let rig = &crate::platforms::fake_rig(Default::default());
+    let copier = rig.copier();
+    check_pages(rig, [Device, Pinned], [256, 4096], |batch| {
+        let calls = crate::fake::calls_of(|| copier.copy_batch(rig, batch).unwrap());
+        assert_eq!(calls.iter().filter(|call| **call == "cuLaunchKernelEx").count(), 2);
+    });
+}
+
 fn pages_of_every_size_arrive(rig: &Rig) {
     let frugal =
         rig.copier_with(|options| (options.staging_bytes, options.max_host_blocks) = (0, 1));
@@ -45,7 +56,7 @@ fn pages_of_every_size_arrive(rig: &Rig) {
         }) {
             let count = (by_speed(rig, 6 << 20, 24 << 20) / page_bytes).min(5000);
             check_pages(rig, memories, [page_bytes, count], |batch| {
-                assert_eq!(copier.route_batch(rig, batch).len(), count);
+                assert_eq!(copier.route_batch(rig, batch).unwrap().len(), count);
                 copier.copy_batch(rig, batch).unwrap();
             });
         }
@@ -74,7 +85,13 @@ fn the_batch_call_keeps_working(rig: &Rig) {
     let copier = rig.copier();
     for memories in &HOST_COPIES[..2] {
         check_pages(rig, *memories, [256 << 10, 4], |batch| {
-            assert!(copier.route_batch(rig, batch).iter().all(|route| route.starts_with("Driver")));
+            assert!(
+                copier
+                    .route_batch(rig, batch)
+                    .unwrap()
+                    .iter()
+                    .all(|route| route.starts_with("Driver"))
+            );
             (0..100_000).for_each(|_| copier.copy_batch(rig, batch).unwrap());
         });
     }
@@ -117,8 +134,8 @@ fn an_error_gives_the_index_and_earlier_copies_are_done(rig: &Rig) {
                 error.message.starts_with("copy 70 of the batch: the destination leaves")
                     && rig.read(placed.buffers[1]) == placed.expected(70)
             );
-            let routes = copier.route_batch(rig, &batch);
-            assert_eq!(routes.iter().position(|route| route == "Refused(Memory)"), Some(70));
+            let refusal = copier.route_batch(rig, &batch).unwrap_err();
+            assert_eq!((refusal.kind, refusal.index), (CopyErrorKind::Memory, Some(70)));
         }
     }
 }
@@ -149,7 +166,7 @@ fn wild_numbers_among_like_copies_are_errors() {
     // No query refuses addresses that may be pageable, but a route must still be found.
     let [src, dst] = [4096_u64, 1 << 62].map(|address| Operand::unified(address, 1 << 61));
     let huge = Transfer::of::<u8>(src, dst, [1 << 61, 1, 1]).unwrap();
-    assert_eq!(copier.route_batch(rig, &[huge; 16]), ["Cpu"; 16]);
+    assert_eq!(copier.route_batch(rig, &[huge; 16]).unwrap(), ["Cpu"; 16]);
 }
 
 /// Joins on the last axis, of like parts and of unlike ones.
@@ -217,6 +234,82 @@ fn a_sample_of_long_tables_of_tiles_is_right(rig: &Rig) {
             .check(rig, &rig.copier())
             .unwrap();
     }
+}
+
+/// Short flat copies are merged, whatever their lengths and alignments. A few other copies lie among them.
+fn ragged_rows_are_right(rig: &Rig) {
+    let (copier, mut rng) = (rig.copier(), crate::random::rng(10));
+    for (size, max_len, converts) in
+        [(1, 40, false), (8, 200, false), (1, 70_000, false), (1, 9000, true)]
+    {
+        let row = |_| {
+            let len = rng.usize(1..=max_len);
+            let mut sample = Sample::between(
+                size,
+                [(); 2].map(|()| Layout::packed_at(&[len], rng.usize(..4)).unwrap()),
+            );
+            sample.sides[0].layout = if rng.u8(..100) == 0 {
+                sample.sides[0].layout.flip(0).unwrap()
+            } else {
+                sample.sides[0].layout.clone()
+            };
+            if converts {
+                sample.converting([Scalar::U8, Scalar::F32], None, vec![[0.5, 1.0]])
+            } else {
+                sample
+            }
+        };
+        let request = Request {
+            samples: (0..200).map(row).collect(),
+            ..Request::of(Sample::rows(1, 1, 1), [Device; 2])
+        };
+        request.check(rig, &copier).unwrap();
+        Request { is_captured: true, ..request }.check(rig, &copier).unwrap();
+    }
+}
+
+/// Sources that are vouched for take the quickest way, and all others become a batch.
+fn the_raw_copier_joins_views(rig: &Rig) {
+    let (copier, source) = (rig.copier(), random_bytes(3, 40 * 600));
+    let (src, rows) = (rig.holding(Device, &source), |index: usize| index * 7 % 50);
+    let total = (0..40).map(rows).sum();
+    let expected: Vec<_> =
+        (0..40).flat_map(|index| &source[600 * index..][..12 * rows(index)]).copied().collect();
+    for is_vouched_for in [false, true] {
+        let view = |buffer: Buffer, rows| {
+            let view =
+                View::of::<u32>(buffer.operand(), Layout::packed(&[rows, 3]).unwrap()).unwrap();
+            if is_vouched_for { unsafe { view.assume_on_device() } } else { view }
+        };
+        let dst = rig.holding(Device, &vec![0; expected.len()]);
+        let mut sources: Vec<_> =
+            (0..40).map(|index| view(src.from(600 * index), rows(index))).collect();
+        copier.concat(rig, 0, &sources, &view(dst, total)).unwrap();
+        assert!(rig.read(dst) == expected);
+        sources[5] =
+            View::of::<u32>(src.operand(), Layout::packed(&[rows(5), 2]).unwrap()).unwrap();
+        let error = copier.concat(rig, 0, &sources, &view(dst, total)).unwrap_err();
+        assert_eq!((error.kind, error.index), (CopyErrorKind::View, Some(5)));
+    }
+}
+
+/// The copies are joined on the device, so one flat copy crosses the bus.
+#[test]
+fn a_stack_into_pinned_memory_crosses_once() {
+    let rig = &fake_rig(Quirks::default());
+    let (copier, source) = (rig.copier(), random_bytes(4, 32 << 14));
+    let (src, dst) = (rig.holding(Device, &source), rig.allocate(Pinned, source.len()));
+    let view = |buffer: Buffer, width| {
+        View::of::<u32>(buffer.operand(), Layout::packed(&[1 << 12, width]).unwrap()).unwrap()
+    };
+    let sources: Vec<_> = (0..32).map(|index| view(src.from(index << 14), 1)).collect();
+    let calls = fake::calls_of(|| copier.concat(rig, 1, &sources, &view(dst, 32)).unwrap());
+    assert_eq!(calls.iter().filter(|call| call.starts_with("cuMemcpy")).count(), 1);
+    assert!(
+        rig.read(dst)
+            .chunks(4)
+            .eq((0..32 << 12).map(|at| &source[((at % 32) << 14) + at / 32 * 4..][..4]))
+    );
 }
 
 #[test]

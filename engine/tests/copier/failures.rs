@@ -2,7 +2,6 @@
 
 use std::error::Error as _;
 
-use fastrand::Rng;
 use gpu_memcpy::cuda::CUresult;
 use gpu_memcpy::{CopyErrorKind, InitError, Layout, Scalar, View, ViewError};
 
@@ -87,7 +86,7 @@ fn each_call_of_each_route_may_fail() {
 
 #[test]
 fn each_call_of_random_requests_may_fail() {
-    let mut rng = Rng::with_seed(1);
+    let mut rng = crate::random::rng(1);
     for round in 0..150 {
         let request = Request::random(&mut rng, 2048);
         fail_each_call(
@@ -122,16 +121,20 @@ fn a_module_that_lacks_a_kernel_is_unloaded() {
 }
 
 #[test]
-fn an_error_has_its_cause_as_its_source() {
+fn an_error_displays_its_cause_and_does_not_chain_it() {
     let rig = fake_rig(Quirks::default());
     let copier = unsafe { gpu_memcpy::Copier::new(&fake::driver()) }.unwrap();
     let view =
         View::of::<u16>(rig.allocate(Device, 8).operand(), Layout::packed(&[4]).unwrap()).unwrap();
     let error = unsafe { copier.fill(&view, &[1], rig.stream as _) }.unwrap_err();
-    assert!(error.kind() == CopyErrorKind::View && error.source().unwrap().is::<ViewError>());
+    assert!(error.kind() == CopyErrorKind::View && error.source().is_none());
+    assert_eq!(error.view_error().map(ViewError::to_string), Some(error.to_string()));
     fake::machine(|machine| machine.failing_functions.push("cuLaunchKernelEx"));
     let error = unsafe { copier.fill(&view, &[1, 2], rig.stream as _) }.unwrap_err();
-    assert_eq!((error.source().unwrap().downcast_ref(), error.index()), (Some(&FAILURE), None));
+    assert_eq!(
+        (error.status(), error.index(), error.source().is_none()),
+        (Some(FAILURE), None, true)
+    );
     assert!(
         error.to_string().starts_with("launching a kernel failed: CUDA_ERROR_UNKNOWN"),
         "{error}"

@@ -11,6 +11,7 @@ use crate::support::{Buffer, Effect, Request, Rig, Sample, Selection, random_byt
 tests!([fake, nvidia, hip]: a_graph_writes_tokens_to_the_slots_of_each_replay, ten_million_indices_gather_from_a_small_table);
 tests!([fake, nvidia, hip]: pages_move_within_one_pool, a_sample_of_hostile_indices_stays_inside_the_view, a_repeated_index_writes_one_of_its_sources);
 tests!([fake, nvidia, hip]: indices_are_read_in_stream_order, tiles_span_entries);
+tests!([fake, nvidia, hip]: each_element_may_have_an_index_of_its_own);
 tests!([fake, nvidia]: a_selected_source_crosses_in_chunks);
 
 pub fn view<T>(buffer: Buffer, shape: &[usize]) -> View<'static> {
@@ -127,8 +128,14 @@ fn a_sample_of_hostile_indices_stays_inside_the_view(rig: &Rig) {
                 false => Layout::packed(&[2, 3, entry[0], entry[1]]).unwrap(),
             };
             let mut sample = Sample { shape, ..Sample::between(element_size, layouts) };
-            sample.sides[side].selection =
-                Some(Selection::By { indices, bytes, is_signed, axes: 2, padding: None });
+            sample.sides[side].selection = Some(Selection::By {
+                indices,
+                bytes,
+                is_signed,
+                axes: 2,
+                padding: None,
+                along: None,
+            });
             Request::of(sample, [Device; 2]).check(rig, &copier).unwrap();
         }
     }
@@ -251,6 +258,25 @@ fn any_number_of_indices_takes_one_launch() {
     }
 }
 
+/// 12,000 rows of 512 halves each give 500 elements by their own indices, which then go back to where they came from.
+fn each_element_may_have_an_index_of_its_own(rig: &Rig) {
+    let (rows, packed) =
+        (by_speed(rig, 300, 12_000), |rows, len| Layout::packed(&[rows, len]).unwrap());
+    let indices =
+        (0..rows as i64).flat_map(|row| (0..500).map(move |column| (row + 37 * column) % 512));
+    let mut scatter =
+        Sample { selected_axis: 1, ..Sample::between(2, [packed(rows, 500), packed(rows, 512)]) };
+    scatter.sides[1].selection = Some(Selection::along(indices.collect(), 8, packed(rows, 500)));
+    let copier = rig.copier();
+    for sample in [scatter.clone().reversed(), scatter] {
+        for (memory, index_memory) in [(Device, Device), (Pageable, Pageable), (Pinned, Device)] {
+            Request { index_memory, ..Request::of(sample.clone(), [memory; 2]) }
+                .check(rig, &copier)
+                .unwrap();
+        }
+    }
+}
+
 /// The copies of a batch are tiled from 64 KiB on.
 fn tiles_span_entries(rig: &Rig) {
     let (copier, mut rng) = (rig.copier(), crate::random::rng(7));
@@ -275,10 +301,17 @@ fn tiles_span_entries(rig: &Rig) {
 #[test]
 fn entries_that_are_innermost_on_one_side_take_one_launch_of_tiles() {
     let rig = &fake_rig(Quirks::default());
-    for sample in innermost_entries(4 << 20) {
+    // The second sample picks most of each short row, which the row kernels do as well.
+    let [channels, _, gather, scatter] = innermost_entries(4 << 20);
+    for sample in [channels, gather, scatter] {
         fake::machine(|machine| machine.kernels.clear());
-        Request::of(sample, [Device; 2]).check(rig, &rig.copier()).unwrap();
-        assert_eq!(fake::machine(|machine| machine.kernels.clone()), [("tiles".into(), 1)].into());
+        let request = Request::of(sample, [Device; 2]);
+        request.check(rig, &rig.copier()).unwrap();
+        assert_eq!(
+            fake::machine(|machine| machine.kernels.clone()),
+            [("tiles".into(), 1)].into(),
+            "{request:?}"
+        );
     }
 }
 

@@ -8,10 +8,12 @@ mod fake;
 #[macro_use]
 mod platforms;
 
+mod arrays;
 mod backlog;
 mod bad_indices;
 mod batches;
 mod conversions;
+mod early_start;
 mod failures;
 mod gathers;
 mod graphs;

@@ -10,7 +10,6 @@ use crate::support::{Buffer, Error, PAGE, Request, Rig, Sample, pages, random_by
 tests!([fake, nvidia, hip]: an_overrun_is_an_error, a_wrong_kind_of_memory_is_corrected, a_page_cannot_span_two_registered_ranges);
 tests!([fake, nvidia, hip]: holes_and_protections_are_errors, an_address_is_judged_anew_in_each_call, only_selected_pages_need_be_mapped);
 tests!([nvidia]: another_stream_may_own_the_gaps);
-tests!([nvidia, hip]: an_array_is_copied_by_the_vendor);
 
 const ROWS: usize = 1 << 14;
 
@@ -43,7 +42,10 @@ fn an_overrun_is_an_error(rig: &Rig) {
             Side::Destination,
             "after 61440 bytes",
         );
-        assert_eq!(copier.route(rig, &column(device, short)), "Refused(Memory)");
+        assert_eq!(
+            copier.route(rig, &column(device, short)).unwrap_err().kind,
+            CopyErrorKind::Memory
+        );
         assert_refused(
             copier.copy(rig, &Transfer::of::<u32>(short, device.pitch(8), [1, ROWS, 1]).unwrap()),
             Side::Source,
@@ -205,30 +207,4 @@ fn another_stream_may_own_the_gaps(rig: &Rig) {
             assert!(rig.read(dst) == source);
         }
     }
-}
-
-fn an_array_is_copied_by_the_vendor(rig: &Rig) {
-    // Both vendors' descriptors have this form: 8 × 8 × 8 elements of one `u32`.
-    let array =
-        ask!(rig, cuArray3DCreate_v2 | hipArray3DCreate([8_usize, 8, 8, 1 << 32 | 3, 0].as_ptr()));
-    let (copier, source, mut back) =
-        (rig.copier(), random_bytes(2, 32 * 4 * 3), [0_u8; 16 * 3 * 3]);
-    let (mut changing, corner) =
-        (source.clone(), Operand::array_of(array as _, 4, [8; 3]).at([1, 2, 3]));
-    let upload =
-        Transfer::of::<u32>(Operand::host(&changing).pitch(32).slice_height(4), corner, [4, 3, 3])
-            .unwrap();
-    assert_eq!(copier.route(rig, &upload), "Driver(Array)");
-    let _gate = crate::platforms::Gate::close_briefly(rig);
-    copier.copy(rig, &upload).unwrap();
-    changing.fill(0);
-    copier
-        .copy(rig, &Transfer::of::<u32>(corner, Operand::host_mut(&mut back), [4, 3, 3]).unwrap())
-        .unwrap();
-    assert!(
-        back.chunks(16).eq(source
-            .chunks(128)
-            .flat_map(|slice| slice.chunks(32).take(3))
-            .map(|row| &row[..16]))
-    );
 }

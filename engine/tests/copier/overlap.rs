@@ -1,13 +1,14 @@
 //! Sides that overlap give the same result as if the whole source had been read first, or an error.
 
-use gpu_memcpy::{CopyErrorKind, Layout, Operand, Transfer};
+use gpu_memcpy::{CopyErrorKind, Layout, Scalar};
 
-use crate::fake::Quirks;
+use crate::fake::{self, Kind, Quirks};
 use crate::platforms::fake_rig;
 use crate::support::Memory::{self, *};
 use crate::support::{Request, Rig, Sample};
 
-tests!([fake, nvidia, hip]: a_shift_is_right_in_any_memory, a_shift_within_one_array_is_refused);
+tests!([fake, nvidia, hip]: a_shift_is_right_in_any_memory);
+tests!([fake, nvidia]: a_long_shift_and_a_cast_in_place_need_little_memory);
 
 /// Moves an image down by one row.
 fn shift(memory: Memory) -> Request {
@@ -31,14 +32,23 @@ fn a_shift_is_right_in_any_memory(rig: &Rig) {
     }
 }
 
-fn a_shift_within_one_array_is_refused(rig: &Rig) {
-    // The handle is never used.
-    let array = Operand::array(64 as _);
-    let error = rig
-        .copier()
-        .copy(rig, &Transfer::of::<u32>(array, array.at([0, 1, 0]), [8, 8, 1]).unwrap())
-        .unwrap_err();
-    assert_eq!(error.kind, CopyErrorKind::Overlap, "{error:?}");
+fn a_long_shift_and_a_cast_in_place_need_little_memory(rig: &Rig) {
+    let at = |offset| Layout::packed_at(&[9_000_000], offset).unwrap();
+    let cast =
+        Sample::between(4, [at(0), at(0)]).converting([Scalar::I32, Scalar::F32], None, vec![]);
+    for (sample, max_bytes) in [
+        (cast, 0),
+        (Sample::between(4, [at(0), at(1000)]), 20 << 20),
+        (Sample::between(4, [at(3), at(0)]), 16 << 20),
+    ] {
+        let (copier, request) =
+            (rig.copier(), Request { is_in_place: true, ..Request::of(sample, [Device; 2]) });
+        request.check(rig, &copier).unwrap();
+        if rig.watcher.is_some() {
+            let held = fake::machine(|machine| machine.memory.bytes_of(|kind| kind == Kind::Pool));
+            assert!(held <= max_bytes, "{held}: {request:?}");
+        }
+    }
 }
 
 #[test]

@@ -263,9 +263,12 @@ impl<'a> Program<'a> {
             "stream {stream}, {:?}: the vendor copies {src} to {dst}",
             self.streams[stream].kind
         ));
-        // The vendors may read the host's memory at once, ahead of the null stream's work.
-        if from.memory.is_host() && self.streams[0].is_usable {
-            self.streams[0].rig.synchronize();
+        // The vendors may read the host's memory at once, ahead of work that only the null stream's rules put first.
+        let writer = self.buffers[src].uses.iter().find(|used| used.2 && used.0 != stream).copied();
+        if let Some((writer, ..)) =
+            writer.filter(|used| from.memory.is_host() && self.host.of(used.0) < used.1)
+        {
+            self.wait_for_stream(writer);
         }
         self.streams[stream].rig.relaxed(|rig| rig.flat_copy(from.address, to.address, from.len));
         self.buffers[dst].model = self.buffers[src].model.clone();
@@ -287,19 +290,21 @@ impl<'a> Program<'a> {
         ));
         let (buffers, copier) =
             (sides.map(|side| self.buffers[side].buffer), self.rng.choice(&self.copiers).unwrap());
+        let mut store = |bytes: Vec<u8>| {
+            let list = self.spare_indices.part(0, bytes.len());
+            self.spare_indices = self.spare_indices.from(bytes.len().next_multiple_of(8));
+            self.rig.relaxed(|rig| rig.write(list, &bytes));
+            list.operand()
+        };
+        let scales = sample.scale_bytes().map(&mut store);
         let views = [0, 1].map(|side| {
-            let indices = sample.sides[side].index_bytes().map(|bytes| {
-                let list = self.spare_indices.part(0, bytes.len());
-                self.spare_indices = self.spare_indices.from(bytes.len().next_multiple_of(8));
-                self.rig.relaxed(|rig| rig.write(list, &bytes));
-                list.operand()
-            });
+            let indices = sample.sides[side].index_bytes().map(&mut store);
             sample.view(side, buffers[side].from(sample.sides[side].skipped).operand(), indices)
         });
         let result = match &sample.effect {
             Effect::Fill(element) => copier.fill(&rig, &views[1], element),
             _ if is_pitched => copier.copy(&rig, &sample.transfer_in(buffers)),
-            _ => copier.copy_view(&rig, &sample.copy(views)),
+            _ => copier.copy_view(&rig, &sample.copy(views, scales)),
         };
         assert_eq!(result, Ok(()), "{:#?}", self.log);
         let source = self.buffers[src].model.clone();
@@ -324,12 +329,24 @@ impl<'a> Program<'a> {
             };
             let reads_floats = matches!(
                 sample.effect,
-                Effect::Convert { scalars: [Scalar::F16 | Scalar::BF16 | Scalar::F32, _], .. }
+                Effect::Convert {
+                    scalars: [
+                        Scalar::F16
+                            | Scalar::BF16
+                            | Scalar::F32
+                            | Scalar::F64
+                            | Scalar::F8E4M3
+                            | Scalar::F8E5M2,
+                        _
+                    ],
+                    ..
+                }
             );
             let index_bytes: usize = sample
                 .sides
                 .iter()
                 .flat_map(|side| side.index_bytes())
+                .chain(sample.scale_bytes())
                 .map(|it| it.len() + 8)
                 .sum();
             if sample.len(0).max(sample.len(1)) <= len

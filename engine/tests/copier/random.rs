@@ -5,8 +5,8 @@ use gpu_memcpy::{Layout, Options, Scalar};
 
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
-use crate::support::Memory::{Device, OtherDevice, Pageable, WriteCombined};
-use crate::support::{Effect, Request, Rig, Sample, Selection};
+use crate::support::Memory::{Array, Device, OtherDevice, Pageable, WriteCombined};
+use crate::support::{Effect, Request, Rig, Rules, SCALARS, Sample, Selection};
 
 tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right, small_transposes_are_right, large_copies_of_small_words_are_right);
 tests!([nvidia, hip]: a_sample_of_requests_is_right, a_sample_of_each_kernel_is_right);
@@ -37,6 +37,10 @@ fn check_requests(rig: &Rig, mut rng: Rng, count: usize, most_bits: u32) {
         // With no kernels, the driver may take a call for each element.
         let mut request =
             Request::random(&mut rng, 1 << if copier == 2 { bits.min(14) } else { bits });
+        if !rig.has_arrays() {
+            request.memories =
+                request.memories.map(|memory| if memory == Array { Device } else { memory });
+        }
         if rng.bool() {
             request.samples.iter_mut().for_each(Sample::forget_padding);
         }
@@ -123,6 +127,7 @@ fn a_sample_of_each_kernel_is_right(rig: &Rig) {
         Some(0),
         (0..30).map(|row| [row as f32, 0.5]).collect(),
     );
+    let cast = |sample: Sample, scalars| sample.converting(scalars, None, Vec::new());
     let others = [
         vec![Sample::rows(1 << 20 | 1, 2, 1 << 21)],
         vec![Sample::transpose(363, 1)],
@@ -130,17 +135,34 @@ fn a_sample_of_each_kernel_is_right(rig: &Rig) {
         vec![Sample::transpose(363, 4)],
         vec![Sample::transpose(600, 3)],
         vec![converted.clone()],
+        vec![Sample { effect: Effect::Fill(vec![7]), ..Sample::rows(100, 9, 101) }],
         vec![
             Sample::transpose(190, 2),
             Sample::transpose(256, 1),
             Sample::transpose(192, 2),
             Sample::transpose(131, 4),
-            Sample::rows(1000, 9, 1001),
-            converted,
+        ],
+        (1..12).map(|rows| Sample::rows(100, rows, 101)).collect(),
+        vec![cast(Sample::rows(1001, 1, 1001), [Scalar::U8, Scalar::F8E4M3])],
+        vec![cast(Sample::transpose(370, 8), [Scalar::F64, Scalar::I64])],
+        vec![
+            cast(Sample::transpose(190, 1), [Scalar::U8, Scalar::BF16]),
+            cast(Sample::transpose(191, 1), [Scalar::U8, Scalar::BF16]),
+            converted.clone(),
+            cast(Sample::transpose(31, 1), [Scalar::U8, Scalar::F16]),
         ],
     ];
+    let dividing = Rules { has_scales_in_memory: true, divides: true, ..Rules::default() };
+    let of_each_scalar = (0..SCALARS.len()).flat_map(|index| {
+        let (row, scalars) =
+            (Sample::rows(70, 1, 70), [SCALARS[index], SCALARS[(index + 4) % SCALARS.len()]]);
+        [
+            vec![cast(row.clone(), scalars)],
+            vec![row.converting(scalars, None, vec![[0.37, 0.0]]).with_rules(dividing)],
+        ]
+    });
     let copier = rig.copier();
-    for samples in words.into_iter().chain(others) {
+    for samples in words.into_iter().chain(others).chain(of_each_scalar) {
         Request { samples, ..Request::of(Sample::rows(1, 1, 1), [Device; 2]) }
             .check(rig, &copier)
             .unwrap();

@@ -54,14 +54,17 @@ fn a_graph_leaves_the_pinned_memory_of_another_context_to_a_kernel() {
         let calls = fake::calls_of(|| request.check(rig, &rig.copier()).unwrap());
         assert_eq!(fake::count(&calls, "cuLaunchKernelEx"), launches);
 
-        // The indices of so large a gather are first brought to the device.
+        // The indices of so large a gather are first copied to the device, unless they are another context's.
         let mut gather = Sample::between(4096, [(); 2].map(|()| Layout::packed(&[64]).unwrap()));
         let indices = (0..64).rev().collect();
         gather.sides[0].selection = Some(Selection::by(indices, 4));
         let request =
             Request { is_captured: true, index_memory: memory, ..Request::of(gather, [Device; 2]) };
-        let calls = fake::calls_of(|| request.check(rig, &rig.copier()).unwrap());
-        assert_eq!(fake::count(&calls, "cuLaunchKernelEx"), launches + 1);
+        let (copier, placed) = (rig.copier(), request.place(rig));
+        let calls = fake::calls_of(|| rig.capture(|| placed.enqueue(&copier).unwrap()).replay());
+        placed.assert_done();
+        assert_eq!(fake::count(&calls, "cuLaunchKernelEx"), 1);
+        assert_eq!(calls.iter().filter(|call| call.starts_with("cuMemcpy")).count(), 1 - launches);
     }
 }
 

@@ -12,7 +12,12 @@ tests!(
     selections_touch_only_their_elements,
     sources_are_joined_and_batched
 );
-tests!(a_whole_buffer_needs_no_layout);
+tests!(
+    one_slice_may_be_two_types_of_indices,
+    many_like_sources_are_joined,
+    a_whole_buffer_needs_no_layout,
+    sources_are_stacked_cast_and_gathered
+);
 tests!(a_copy_stays_within_one_buffer, elements_are_converted_by_their_types, mistakes_are_errors);
 
 fn random_ndarray_views_make_the_round_trip(machine: &Machine) {
@@ -81,6 +86,91 @@ fn selections_touch_only_their_elements(machine: &Machine) {
         copier.to_vec(&stream, Source::new(&flags, packed(&[3]).flip(0).unwrap())).unwrap(),
         [false, true, true]
     );
+}
+
+fn one_slice_may_be_two_types_of_indices(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let indices = Vec::from_iter((0..4000_usize).map(|at| at * 7 % 4000));
+    let halves: &[u32] = bytemuck::cast_slice(&indices);
+    let table = stream.clone_htod(&Vec::from_iter(0..4000_u32)).unwrap();
+    let [mut by_halves, mut by_wholes] =
+        [8000, 4000].map(|len| stream.alloc_zeros::<u32>(len).unwrap());
+    let copies = [
+        (Source::from(&table).select_by(0..1, halves), &mut by_halves),
+        (Source::from(&table).select(0, &indices), &mut by_wholes),
+    ];
+    copier.copy_batch(&stream, copies).unwrap();
+    assert!(stream.clone_dtoh(&by_halves).unwrap() == halves);
+    assert!(stream.clone_dtoh(&by_wholes).unwrap().into_iter().map(|at| at as usize).eq(indices));
+}
+
+fn many_like_sources_are_joined(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let parts: Vec<_> =
+        (0..20).map(|part| Vec::from_iter((0..12).map(|at| 12 * part + at as u8))).collect();
+    let buffers: Vec<_> = parts.iter().map(|part| stream.clone_htod(part).unwrap()).collect();
+    let layout = packed(&[4, 3]).flip(1).unwrap().transpose(0, 1).unwrap();
+    for (axis, flipped) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let joined = packed(&[[60, 4], [3, 80]][axis]).flip(flipped).unwrap();
+        // Sources on the host are described one by one, and those on the device are merged at once.
+        let [mut merged, mut expected] = [(); 2].map(|()| stream.alloc_zeros::<f32>(240).unwrap());
+        let on_device = buffers.iter().map(|part| Source::new(part, layout.clone()));
+        let on_host = parts.iter().map(|part| Source::new(part, layout.clone()));
+        for (sources, dst) in
+            [(on_device.collect::<Vec<_>>(), &mut merged), (on_host.collect(), &mut expected)]
+        {
+            let scale =
+                |src| Source::<u8>::cast::<f32>(src).scaled_along(0, &[1.0, 2.0, 3.0], &[0.5; 3]);
+            copier
+                .concat_into(
+                    &stream,
+                    axis,
+                    sources.into_iter().map(scale),
+                    Target::new(dst, joined.clone()),
+                )
+                .unwrap();
+        }
+        assert_eq!(stream.clone_dtoh(&merged).unwrap(), stream.clone_dtoh(&expected).unwrap());
+    }
+}
+
+fn sources_are_stacked_cast_and_gathered(machine: &Machine) {
+    let copier = machine.copier();
+    let stream = copier.context().default_stream();
+    let [real, imaginary] =
+        [[1.5_f32, -2.5, 300.0], [4.0, 5.0, 6.0]].map(|part| stream.clone_htod(&part).unwrap());
+    let stacked = copier.stack(&stream, 1, [&real, &imaginary]).unwrap();
+    assert_eq!(stream.clone_dtoh(&stacked).unwrap(), [1.5, 4.0, -2.5, 5.0, 300.0, 6.0]);
+    assert_eq!(
+        copier.to_vec(&stream, Source::from(&real).untyped().cast::<i8>()).unwrap(),
+        [1, -2, 127]
+    );
+
+    let (pairs, indices) =
+        (|| Source::new(&stacked, packed(&[3, 2])), stream.clone_htod(&[1_u8, 0, 9]).unwrap());
+    let picked = || pairs().select_along(1, Source::new(&indices, packed(&[3, 1])));
+    assert_eq!(copier.to_vec(&stream, picked().with_padding(9)).unwrap(), [4.0, -2.5, 0.0]);
+    assert!(
+        matches!(copier.to_vec(&stream, picked()), Err(Error::Copy(error)) if error.bad_index().unwrap().value == 9)
+    );
+
+    let scales = stream.clone_htod(&[2.0_f32, 0.5]).unwrap();
+    assert_eq!(
+        copier.to_vec(&stream, pairs().multiplied_by(&scales, Some(1)).cast::<i64>()).unwrap(),
+        [3, 2, -5, 2, 600, 3]
+    );
+    assert_eq!(
+        copier.to_vec(&stream, Source::from(&imaginary).divided_by(&[4.0], None)).unwrap(),
+        [1.0, 1.25, 1.5]
+    );
+    let too_few = copier.to_vec(&stream, pairs().divided_by(&scales, Some(0)));
+    assert!(matches!(too_few, Err(Error::View(error)) if error.kind() == ViewErrorKind::Scales));
+
+    let mut target = stream.alloc_zeros::<f32>(3).unwrap();
+    assert_eq!(copier.route(&stream, &real, &mut target).unwrap(), gpu_memcpy::Route::Kernel);
+    assert_eq!(stream.clone_dtoh(&target).unwrap(), [0.0; 3]);
 }
 
 fn sources_are_joined_and_batched(machine: &Machine) {
@@ -252,9 +342,9 @@ fn mistakes_are_errors(machine: &Machine) {
     ));
 }
 
-/// Each further question would add to the time of every small copy.
+/// The adapter and the engine each ask about capture. Each further question would add to the time of every small copy.
 #[test]
-fn a_small_copy_on_the_default_stream_asks_about_capture_only_once() {
+fn a_small_copy_on_the_default_stream_asks_only_about_capture() {
     let copier = Machine::fake().copier();
     let stream = copier.context().default_stream();
     let [src, mut dst] = [(); 2].map(|()| stream.clone_htod(&matrix()).unwrap());
@@ -262,5 +352,5 @@ fn a_small_copy_on_the_default_stream_asks_about_capture_only_once() {
         copier.copy(&stream, Source::new(&src, columns()), Target::new(&mut dst, rows())).unwrap()
     });
     calls.retain(|call| *call != "cuCtxGetCurrent");
-    assert_eq!(calls, ["cuStreamIsCapturing", "cuLaunchKernelEx"]);
+    assert_eq!(calls, ["cuStreamIsCapturing", "cuStreamIsCapturing", "cuLaunchKernelEx"]);
 }

@@ -95,7 +95,7 @@ fn packed(shape: &[usize]) -> Layout {
 }
 
 fn pinned(context: &Arc<CudaContext>, values: &[u32]) -> PinnedHostSlice<u32> {
-    let mut buffer = unsafe { context.alloc_pinned_with_flags(values.len(), 0) }.unwrap();
+    let mut buffer = unsafe { context.alloc_pinned(values.len()) }.unwrap();
     buffer.as_mut_slice().unwrap().copy_from_slice(values);
     buffer
 }

@@ -102,16 +102,26 @@ impl Copier {
         either!(self, rig, |copier| Ok(copier.fill(view, element, rig.stream as _)?))
     }
 
-    pub fn route(&self, rig: &Rig, transfer: &Transfer<'_>) -> String {
-        either!(self, rig, |copier| format!("{:?}", copier.route(transfer, rig.stream as _)))
+    pub fn concat(
+        &self,
+        rig: &Rig,
+        axis: usize,
+        sources: &[View<'_>],
+        dst: &View<'_>,
+    ) -> Result<(), Error> {
+        either!(self, rig, |copier| Ok(copier.concat(axis, sources, dst, rig.stream as _)?))
     }
 
-    pub fn route_batch(&self, rig: &Rig, transfers: &[Transfer<'_>]) -> Vec<String> {
-        either!(self, rig, |copier| copier
-            .route_batch(transfers, rig.stream as _)
+    pub fn route(&self, rig: &Rig, transfer: &Transfer<'_>) -> Result<String, Error> {
+        either!(self, rig, |copier| Ok(format!("{:?}", copier.route(transfer, rig.stream as _)?)))
+    }
+
+    pub fn route_batch(&self, rig: &Rig, transfers: &[Transfer<'_>]) -> Result<Vec<String>, Error> {
+        either!(self, rig, |copier| Ok(copier
+            .route_batch(transfers, rig.stream as _)?
             .iter()
             .map(|route| format!("{route:?}"))
-            .collect())
+            .collect()))
     }
 
     pub fn route_view(&self, rig: &Rig, copy: &ViewCopy<'_>) -> Result<String, Error> {

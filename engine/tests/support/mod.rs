@@ -6,14 +6,18 @@
 mod rig;
 mod copier;
 mod layouts;
+mod memory;
 mod numbers;
 pub mod pages;
 mod request;
 mod sample;
+mod selection;
 
 pub use copier::{Copier, Error};
 pub use layouts::{random_layout, random_shape};
-pub use numbers::{convert, random_numbers};
+pub use memory::{Buffer, Memory, PAGE};
+pub use numbers::{Rules, SCALARS, convert, is_nan, random_numbers};
 pub use request::{Placed, Request};
-pub use rig::{Buffer, Graph, Library, Memory, PAGE, Rig, StreamKind, random_bytes};
-pub use sample::{Effect, SCALARS, Sample, Selection, Side};
+pub use rig::{Graph, Library, Rig, StreamKind, random_bytes};
+pub use sample::{Effect, Sample, Side};
+pub use selection::Selection;

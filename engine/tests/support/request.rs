@@ -28,6 +28,8 @@ pub struct Placed<'a> {
     pub buffers: [Buffer; 2],
     /// Each sample's part of the buffers, and its indices.
     parts: Vec<[(Buffer, Option<Buffer>); 2]>,
+    scales: Vec<Option<Buffer>>,
+    /// This holds all indices and scales.
     pub index_buffer: Buffer,
     pub before: [Vec<u8>; 2],
 }
@@ -113,8 +115,12 @@ impl Request {
                 return sample;
             }
         };
-        let samples =
+        let mut samples: Vec<_> =
             if are_like { vec![sample(); count] } else { (0..count).map(|_| sample()).collect() };
+        if count == 1 && !is_pitched && rng.u8(..8) == 0 {
+            let sides = if is_in_place { 0..2 } else { rng.choice([0..1, 1..2, 0..2]).unwrap() };
+            sides.for_each(|side| (memories[side], samples[0].sides[side].skipped) = (Array, 0));
+        }
         Self { samples, memories, index_memory, is_in_place, is_captured, is_pitched }
     }
 
@@ -158,6 +164,8 @@ impl Request {
                 sample.sides.each_ref().map(|side| side.index_bytes().map(&mut add_indices))
             })
             .collect();
+        let scales: Vec<_> =
+            self.samples.iter().map(|sample| sample.scale_bytes().map(&mut add_indices)).collect();
         let index_buffer = rig.holding(
             if all_indices.len() > 8 { self.index_memory } else { Pageable },
             &all_indices,
@@ -168,7 +176,11 @@ impl Request {
         };
         let parts =
             (0..self.samples.len()).map(|index| [0, 1].map(|side| part(index, side))).collect();
-        Placed { rig, request: self, buffers, parts, index_buffer, before }
+        let scales = scales
+            .iter()
+            .map(|scales| scales.map(|(start, len)| index_buffer.part(start, len)))
+            .collect();
+        Placed { rig, request: self, buffers, parts, scales, index_buffer, before }
     }
 
     /// Does the request, and compares every byte and any bad index. Only a capture may be refused.
@@ -217,7 +229,7 @@ impl Placed<'_> {
     }
 
     pub fn copy(&self, index: usize) -> ViewCopy<'_> {
-        self.request.samples[index].copy(self.views(index))
+        self.request.samples[index].copy(self.views(index), self.scales[index].map(Buffer::operand))
     }
 
     pub fn transfer(&self, index: usize) -> Transfer<'static> {
@@ -278,9 +290,16 @@ impl Placed<'_> {
             self.rig.read(dst)
         };
         let expected = self.expected(usize::MAX);
-        let first_wrong =
-            || actual.iter().zip(&expected).position(|(actual, expected)| actual != expected);
-        assert!(actual == expected, "byte {:?} is wrong: {:?}", first_wrong(), self.request);
+        if let Some(wrong) = (actual != expected)
+            .then(|| actual.iter().zip(&expected).position(|(actual, expected)| actual != expected))
+            .flatten()
+        {
+            let start = |index: usize| self.parts[index][1].0.address - dst.address;
+            let index = (0..self.parts.len()).rfind(|index| start(*index) <= wrong).unwrap();
+            let request =
+                Request { samples: self.request.samples[index..].into(), ..self.request.clone() };
+            panic!("byte {} of copy {index} is wrong: {request:?}", wrong - start(index));
+        }
     }
 }
 

@@ -24,37 +24,6 @@ macro_rules! ask {
     }};
 }
 
-/// The granularity of virtual memory.
-pub const PAGE: usize = 2 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Memory {
-    Device,
-    Pool,
-    Vmm,
-    Pinned,
-    WriteCombined,
-    Registered,
-    Pageable,
-    Managed,
-    /// These belong to the rig's neighbour.
-    OtherDevice,
-    OtherPinned,
-}
-
-impl Memory {
-    pub fn is_host(self) -> bool {
-        matches!(
-            self,
-            Self::Pinned
-                | Self::WriteCombined
-                | Self::Registered
-                | Self::Pageable
-                | Self::OtherPinned
-        )
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StreamKind {
     Null,
@@ -71,36 +40,6 @@ impl StreamKind {
 
 /// Runs a call of the engine, which gets this stream or none, and fails if the call misuses a stream.
 pub type Watcher = fn(Option<usize>, &mut dyn FnMut());
-
-#[derive(Clone, Copy, Debug)]
-pub struct Buffer {
-    pub memory: Memory,
-    pub address: usize,
-    pub len: usize,
-}
-
-impl Buffer {
-    pub fn part(self, offset: usize, len: usize) -> Self {
-        Self { address: self.address + offset, len, ..self }
-    }
-
-    pub fn from(self, offset: usize) -> Self {
-        self.part(offset, self.len - offset)
-    }
-
-    pub fn operand(self) -> Operand<'static> {
-        match self.memory {
-            Memory::Managed => Operand::unified(self.address as u64, self.len),
-            memory if memory.is_host() => Operand::host_mut_ptr(self.address as *mut u8, self.len),
-            _ => Operand::device(self.address as u64, self.len),
-        }
-    }
-
-    /// The contents of host memory that no stream is using.
-    pub fn bytes(self) -> &'static mut [u8] {
-        unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, self.len) }
-    }
-}
 
 #[derive(Clone)]
 pub enum Library {
@@ -291,102 +230,6 @@ impl Rig {
         assert_eq!(status, 0, "a 3D copy");
     }
 
-    pub fn allocate(&self, memory: Memory, len: usize) -> Buffer {
-        let in_neighbour = |memory| {
-            self.neighbour().make_current();
-            let address = self.neighbour().allocate(memory, len).address;
-            self.make_current();
-            address
-        };
-        let address = match memory {
-            Memory::Device => ask!(self, cuMemAlloc_v2 | hipMalloc(len)),
-            Memory::Pool => ask!(self, cuMemAllocAsync | hipMallocAsync(len, self.stream)),
-            Memory::Pinned => ask!(self, cuMemHostAlloc | hipHostMalloc(len, 0)),
-            Memory::WriteCombined => ask!(self, cuMemHostAlloc | hipHostMalloc(len, 4)),
-            Memory::Managed => ask!(self, cuMemAllocManaged | hipMallocManaged(len, 1)),
-            Memory::Vmm => {
-                self.map(self.reserve(len.next_multiple_of(PAGE)), len.next_multiple_of(PAGE), 3)
-            }
-            Memory::Pageable | Memory::Registered => unsafe {
-                std::alloc::alloc_zeroed(whole_pages(len)) as usize
-            },
-            Memory::OtherDevice => in_neighbour(Memory::Device),
-            Memory::OtherPinned => in_neighbour(Memory::Pinned),
-        };
-        if memory == Memory::Registered {
-            call!(self, cuMemHostRegister_v2 | hipHostRegister(address, len, 0));
-        }
-        Buffer { memory, address, len }
-    }
-
-    /// Most tests never free, since the process is short.
-    pub fn free(&self, Buffer { memory, address, len }: Buffer) {
-        self.synchronize();
-        match memory {
-            Memory::Device | Memory::Pool | Memory::Managed | Memory::OtherDevice => {
-                call!(self, cuMemFree_v2 | hipFree(address))
-            }
-            Memory::Pinned | Memory::WriteCombined | Memory::OtherPinned => {
-                call!(self, cuMemFreeHost | hipHostFree(address))
-            }
-            Memory::Registered => call!(self, cuMemHostUnregister | hipHostUnregister(address)),
-            Memory::Vmm => {
-                call!(self, cuMemUnmap | hipMemUnmap(address, len.next_multiple_of(PAGE)))
-            }
-            Memory::Pageable => {}
-        }
-        if matches!(memory, Memory::Pageable | Memory::Registered) {
-            unsafe { std::alloc::dealloc(address as *mut u8, whole_pages(len)) };
-        }
-    }
-
-    pub fn reserve(&self, len: usize) -> usize {
-        ask!(self, cuMemAddressReserve | hipMemAddressReserve(len, 0, 0, 0))
-    }
-
-    /// Maps new memory at `address`, and returns that. `access` is 0 for none, 1 for reading or 3 for writing too.
-    pub fn map(&self, address: usize, len: usize, access: u32) -> usize {
-        // Both vendors' structs for an allocation and for an access have this form. The location is a device.
-        let (properties, permission) =
-            ([1, 0, 1, self.gpu as u32, 0, 0, 0, 0], [1, self.gpu as u32, access]);
-        let handle = ask!(self, cuMemCreate | hipMemCreate(len, properties.as_ptr(), 0));
-        call!(self, cuMemMap | hipMemMap(address, len, 0, handle, 0));
-        call!(self, cuMemRelease | hipMemRelease(handle));
-        if access != 0 {
-            call!(self, cuMemSetAccess | hipMemSetAccess(address, len, permission.as_ptr(), 1));
-        }
-        address
-    }
-
-    pub fn write(&self, buffer: Buffer, bytes: &[u8]) {
-        self.synchronize();
-        match buffer.memory.is_host() {
-            true => buffer.bytes().copy_from_slice(&bytes[..buffer.len]),
-            false => {
-                self.flat_copy(bytes[..buffer.len].as_ptr() as usize, buffer.address, buffer.len)
-            }
-        }
-        self.synchronize();
-    }
-
-    pub fn read(&self, buffer: Buffer) -> Vec<u8> {
-        self.synchronize();
-        if buffer.memory.is_host() {
-            return buffer.bytes().to_vec();
-        }
-        let mut bytes = vec![0_u8; buffer.len];
-        self.flat_copy(buffer.address, bytes.as_mut_ptr() as usize, buffer.len);
-        self.synchronize();
-        bytes
-    }
-
-    /// A buffer that holds `bytes`.
-    pub fn holding(&self, memory: Memory, bytes: &[u8]) -> Buffer {
-        let buffer = self.allocate(memory, bytes.len());
-        self.write(buffer, bytes);
-        buffer
-    }
-
     /// Has the stream call `work` when it gets there.
     pub fn in_stream(&self, work: impl FnOnce() + Send + 'static) {
         extern "C" fn run(work: *mut c_void) {
@@ -408,11 +251,6 @@ impl Rig {
             ask!(self, cuGraphInstantiateWithFlags | hipGraphInstantiateWithFlags(graph, 1));
         Graph { rig: self, graph, executable, nodes }
     }
-}
-
-/// This keeps registrations off each other's pages.
-fn whole_pages(len: usize) -> std::alloc::Layout {
-    std::alloc::Layout::from_size_align(len.max(1), 4096).unwrap().pad_to_align()
 }
 
 pub struct Graph<'a> {

@@ -1,15 +1,12 @@
 //! One copy or fill of views, apart from its memory, and what a plain loop makes of it.
 
-use std::fmt;
 use std::ops::Range;
 
 use fastrand::Rng;
-use gpu_memcpy::{Conversion, Indices, Layout, Operand, Scalar, Transfer, View, ViewCopy};
+use gpu_memcpy::{Conversion, Layout, Operand, Scalar, Scales, Transfer, View, ViewCopy};
 
-use super::{Buffer, convert, random_layout, random_shape};
-
-pub const SCALARS: [Scalar; 7] =
-    [Scalar::U8, Scalar::I8, Scalar::U16, Scalar::I16, Scalar::F16, Scalar::BF16, Scalar::F32];
+use super::selection::value_of;
+use super::{Buffer, Rules, SCALARS, Selection, convert, random_layout, random_shape};
 
 #[derive(Clone, Debug)]
 pub struct Sample {
@@ -28,31 +25,6 @@ pub struct Side {
     pub selection: Option<Selection>,
 }
 
-#[derive(Clone)]
-pub enum Selection {
-    Checked(Vec<usize>),
-    /// For `select_by`. Each index has `bytes` bytes, and counts this many axes.
-    By {
-        indices: Vec<i64>,
-        bytes: usize,
-        is_signed: bool,
-        axes: usize,
-        padding: Option<i64>,
-    },
-}
-
-impl Selection {
-    /// Signed indices of this size that count one axis, with no padding.
-    pub fn by(indices: Vec<i64>, bytes: usize) -> Self {
-        Self::By { indices, bytes, is_signed: true, axes: 1, padding: None }
-    }
-}
-
-/// An index as its own type reads it.
-fn value_of(index: i64, bytes: usize, is_signed: bool) -> i128 {
-    if is_signed { index.into() } else { i128::from(index) & ((1 << (8 * bytes)) - 1) }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Copy,
@@ -62,20 +34,15 @@ pub enum Effect {
         scalars: [Scalar; 2],
         axis: Option<usize>,
         scales: Vec<[f32; 2]>,
+        rules: Rules,
     },
 }
 
-impl fmt::Debug for Selection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Checked(indices) => write!(f, "select({:?}…)", &indices[..indices.len().min(4)]),
-            Self::By { indices, bytes, axes, .. } => write!(
-                f,
-                "select_by({:?}… of {bytes} bytes, {axes} axes)",
-                &indices[..indices.len().min(4)]
-            ),
-        }
-    }
+/// How far a walk has come on one side: the position of an element before any index moves it, and of its index.
+#[derive(Clone, Copy)]
+struct Cursor {
+    element: isize,
+    item: isize,
 }
 
 impl Side {
@@ -87,31 +54,59 @@ impl Side {
         )
     }
 
-    /// The distance in elements to this index of the view's `axis`, or `None` if there is no such entry.
+    fn start(&self) -> Cursor {
+        let item = match &self.selection {
+            Some(Selection::By { along: Some(layout), .. }) => layout.offset() as isize,
+            _ => 0,
+        };
+        Cursor { element: self.layout.offset() as isize, item }
+    }
+
+    /// Goes to this index of the view's `axis`.
     #[inline]
-    fn offset(&self, axis: usize, selected_axis: usize, index: usize) -> Option<isize> {
-        let (shape, strides) = (self.layout.shape(), self.layout.strides());
-        match &self.selection {
-            Some(Selection::Checked(indices)) if axis == selected_axis => {
-                Some(indices[index] as isize * strides[axis])
+    fn advance(
+        &self,
+        mut cursor: Cursor,
+        axis: usize,
+        selected_axis: usize,
+        index: usize,
+    ) -> Cursor {
+        let (strides, index) = (self.layout.strides(), index as isize);
+        let (elements, items) = match &self.selection {
+            Some(Selection::By { along: Some(layout), .. }) => {
+                (if axis == selected_axis { 0 } else { strides[axis] }, layout.strides()[axis])
             }
-            Some(Selection::By { indices, axes, padding, .. }) if axis == selected_axis => {
-                let mut left = usize::try_from(indices[index])
-                    .ok()
-                    .filter(|_| Some(indices[index]) != *padding)?;
+            Some(_) if axis == selected_axis => (0, 1),
+            Some(Selection::By { axes, .. }) if axis > selected_axis => {
+                (strides[axis + axes - 1], 0)
+            }
+            _ => (strides[axis], 0),
+        };
+        cursor.element += index * elements;
+        cursor.item += index * items;
+        cursor
+    }
+
+    /// The first byte of a cursor's element, once its index has moved it.
+    #[inline]
+    fn byte(&self, Cursor { element, item }: Cursor, axis: usize) -> Option<usize> {
+        let (shape, strides) = (self.layout.shape(), self.layout.strides());
+        let moved = match &self.selection {
+            None => 0,
+            Some(Selection::Checked(indices)) => indices[item as usize] as isize * strides[axis],
+            Some(Selection::By { indices, axes, padding, .. }) => {
+                let index = indices[item as usize];
+                let mut left = usize::try_from(index).ok().filter(|_| Some(index) != *padding)?;
                 let step = |counted: usize| {
                     let step = left % shape[counted];
                     left /= shape[counted];
                     step as isize * strides[counted]
                 };
-                let offset = (axis..axis + axes).rev().map(step).sum();
-                (left == 0).then_some(offset)
+                let moved = (axis..axis + axes).rev().map(step).sum();
+                (left == 0).then_some(moved)?
             }
-            Some(Selection::By { axes, .. }) if axis > selected_axis => {
-                Some(index as isize * strides[axis + axes - 1])
-            }
-            _ => Some(index as isize * strides[axis]),
-        }
+        };
+        Some(self.skipped + (element + moved) as usize * self.element_size)
     }
 }
 
@@ -158,7 +153,28 @@ impl Sample {
         scales: Vec<[f32; 2]>,
     ) -> Self {
         (0..2).for_each(|side| self.sides[side].element_size = scalars[side].size());
-        Self { effect: Effect::Convert { scalars, axis, scales }, ..self }
+        Self { effect: Effect::Convert { scalars, axis, scales, rules: Rules::default() }, ..self }
+    }
+
+    /// The same conversion, by other rules.
+    pub fn with_rules(mut self, new: Rules) -> Self {
+        if let Effect::Convert { rules, scales, .. } = &mut self.effect {
+            let has_scales_in_memory = new.has_scales_in_memory && !scales.is_empty();
+            *rules =
+                Rules { has_scales_in_memory, divides: new.divides && has_scales_in_memory, ..new };
+            scales.iter_mut().filter(|_| has_scales_in_memory).for_each(|scale| scale[1] = -0.0);
+        }
+        self
+    }
+
+    /// The bytes of the scales, if they lie in memory.
+    pub fn scale_bytes(&self) -> Option<Vec<u8>> {
+        let Effect::Convert { scales, rules: Rules { has_scales_in_memory: true, .. }, .. } =
+            &self.effect
+        else {
+            return None;
+        };
+        Some(scales.iter().flat_map(|[scale, _]| scale.to_le_bytes()).collect())
     }
 
     /// Any kind of copy or fill, of about this many bytes.
@@ -180,7 +196,7 @@ impl Sample {
         let sides = [0, 1].map(|side| {
             let mut whole = shape.clone();
             let selection = (has_selection && rng.u8(..3) > 0)
-                .then(|| random_selection(rng, &mut whole, selected_axis, side == 0));
+                .then(|| Selection::random(rng, &mut whole, selected_axis, side == 0));
             let stored: Vec<_> = whole
                 .iter()
                 .map(|&len| if side == 0 && rng.u8(..12) == 0 { 1 } else { len })
@@ -191,16 +207,23 @@ impl Sample {
                 *rng.choice(&[0, 0, 0, 0, sizes[side], if kind < 2 { 0 } else { 1 }]).unwrap();
             Side { element_size: sizes[side], layout, skipped, selection }
         });
-        let axis = rng.choice(0..shape.len()).filter(|axis| shape[*axis] <= 32 && rng.bool());
+        let rules = Rules {
+            is_cast: rng.bool(),
+            has_scales_in_memory: rng.u8(..3) == 0,
+            divides: rng.bool(),
+        };
+        let max_channels = if rules.has_scales_in_memory { usize::MAX } else { 32 };
+        let axis =
+            rng.choice(0..shape.len()).filter(|axis| shape[*axis] <= max_channels && rng.bool());
         let scales = (0..axis.map_or(rng.usize(..2), |axis| shape[axis]))
             .map(|_| [0.1 + 3.0 * rng.f32(), 50.0 - 100.0 * rng.f32()])
             .collect();
         let effect = match kind {
-            0 | 1 => Effect::Convert { scalars, axis, scales },
+            0 | 1 => Effect::Convert { scalars, axis, scales, rules },
             2 => Effect::Fill((0..size).map(|_| rng.u8(..)).collect()),
             _ => Effect::Copy,
         };
-        Self { shape, selected_axis, sides, effect }
+        Self { shape, selected_axis, sides, effect }.with_rules(rules)
     }
 
     /// A copy that a `Transfer` can describe.
@@ -240,15 +263,21 @@ impl Sample {
 
     /// Each index that is out of range and is not the padding, with the length of its axis.
     pub fn bad_indices(&self) -> Vec<(i128, usize)> {
-        let of_side = |Side { layout, selection, .. }: &Side| {
-            let Some(Selection::By { indices, bytes, is_signed, axes, padding }) = selection else {
+        let of_side = |side: &Side| {
+            let Some(Selection::By { indices, bytes, is_signed, axes, padding, along }) =
+                &side.selection
+            else {
                 return Vec::new();
             };
-            let len: usize = layout.shape()[self.selected_axis..][..*axes].iter().product();
-            let bad = indices
-                .iter()
-                .filter(|index| Some(**index) != *padding && !(0..len as i64).contains(index));
-            bad.map(|index| (value_of(*index, *bytes, *is_signed), len)).collect()
+            let len: usize = side.layout.shape()[self.selected_axis..][..*axes].iter().product();
+            let mut used = Vec::new();
+            match along {
+                Some(layout) => Self::between(1, [layout.clone(), layout.clone()])
+                    .for_each_element(|_, item, _| used.push(indices[item])),
+                None => used.extend(indices),
+            }
+            used.retain(|index| Some(*index) != *padding && !(0..len as i64).contains(index));
+            used.into_iter().map(|index| (value_of(index, *bytes, *is_signed), len)).collect()
         };
         self.sides[usize::from(matches!(self.effect, Effect::Fill(_)))..]
             .iter()
@@ -284,28 +313,29 @@ impl Sample {
         let view = View::new(memory, layout.clone(), *element_size).unwrap();
         match selection {
             None => view,
-            Some(Selection::Checked(indices)) => view.select(axis, indices).unwrap(),
-            Some(Selection::By { bytes, is_signed, axes, padding, .. }) => {
-                let of = [
-                    [Indices::of::<u32>, Indices::of::<i32>],
-                    [Indices::of::<u64>, Indices::of::<i64>],
-                ][bytes / 8][usize::from(*is_signed)];
-                let indices = of(indices.unwrap(), self.shape[axis]).unwrap();
-                let indices = match padding.map(|padding| value_of(padding, *bytes, *is_signed)) {
-                    Some(value @ 0..) => indices.with_padding(value as u64),
-                    Some(value) => indices.with_padding(value as i64),
-                    None => indices,
-                };
-                view.select_by(axis..axis + axes, indices).unwrap()
-            }
+            Some(selection) => selection.apply(view, axis, self.shape[axis], indices),
         }
     }
 
-    pub fn copy<'a>(&self, [src, dst]: [View<'a>; 2]) -> ViewCopy<'a> {
-        let Effect::Convert { scalars, axis, scales } = &self.effect else {
+    /// `memory` is used if the scales lie in memory.
+    pub fn copy<'a>(&self, [src, dst]: [View<'a>; 2], memory: Option<Operand<'a>>) -> ViewCopy<'a> {
+        let Effect::Convert { scalars, axis, scales, rules } = &self.effect else {
             return ViewCopy::new(src, dst).unwrap();
         };
-        let plain = Conversion::new(scalars[0], scalars[1]);
+        let plain =
+            if rules.is_cast { Conversion::cast } else { Conversion::new }(scalars[0], scalars[1]);
+        if rules.has_scales_in_memory {
+            let scales =
+                if rules.divides { Scales::dividing } else { Scales::multiplying }(memory.unwrap())
+                    .unwrap();
+            return ViewCopy::scaling(
+                src,
+                dst,
+                plain,
+                axis.map_or(scales, |axis| scales.along(axis)),
+            )
+            .unwrap();
+        }
         let [factors, biases] =
             [0, 1].map(|part| scales.iter().map(|pair| pair[part]).collect::<Vec<_>>());
         let conversion = match (axis, &scales[..]) {
@@ -328,40 +358,29 @@ impl Sample {
         ranges: &[Range<usize>],
         mut visit: impl FnMut(Option<usize>, usize, usize),
     ) {
-        let [from, to] = [0, 1].map(|side| self.sides[side].layout.offset() as isize);
-        self.walk(ranges, (Some(from), to, 0), &mut visit);
+        self.walk(ranges, self.sides.each_ref().map(Side::start), 0, &mut visit);
     }
 
     fn walk(
         &self,
         ranges: &[Range<usize>],
-        (from, to, channel): (Option<isize>, isize, usize),
+        cursors: [Cursor; 2],
+        channel: usize,
         visit: &mut impl FnMut(Option<usize>, usize, usize),
     ) {
-        let byte = |side: usize, at: isize| {
-            self.sides[side].skipped + at as usize * self.sides[side].element_size
-        };
         let Some((range, inner)) = ranges.split_first() else {
-            return visit(from.map(|from| byte(0, from)), byte(1, to), channel);
+            let [from, to] =
+                [0, 1].map(|side| self.sides[side].byte(cursors[side], self.selected_axis));
+            return to.into_iter().for_each(|to| visit(from, to, channel));
         };
-        let (axis, channel_axis) = (
-            self.shape.len() - ranges.len(),
-            if let Effect::Convert { axis, .. } = self.effect { axis } else { None },
-        );
+        let axis = self.shape.len() - ranges.len();
+        let has_channels =
+            matches!(self.effect, Effect::Convert { axis: Some(scaled), .. } if scaled == axis);
         for index in range.clone() {
-            let [src, Some(dst)] =
-                [0, 1].map(|side| self.sides[side].offset(axis, self.selected_axis, index))
-            else {
-                continue;
-            };
-            let (from, channel) = (
-                from.zip(src).map(|(from, src)| from + src),
-                if channel_axis == Some(axis) { index } else { channel },
-            );
-            match inner.is_empty() {
-                true => visit(from.map(|from| byte(0, from)), byte(1, to + dst), channel),
-                false => self.walk(inner, (from, to + dst, channel), visit),
-            }
+            let cursors = [0, 1].map(|side| {
+                self.sides[side].advance(cursors[side], axis, self.selected_axis, index)
+            });
+            self.walk(inner, cursors, if has_channels { index } else { channel }, visit);
         }
     }
 
@@ -384,54 +403,9 @@ impl Sample {
             (_, None) => to.fill(0),
             (Effect::Copy, Some(from)) if to.len() == 1 => to[0] = source[from.start],
             (Effect::Copy, Some(from)) => to.copy_from_slice(&source[from]),
-            (Effect::Convert { scalars, scales, .. }, Some(from)) => to.copy_from_slice(
-                &convert(*scalars, scales.get(channel), &source[from])[..to.len()],
+            (Effect::Convert { scalars, scales, rules, .. }, Some(from)) => to.copy_from_slice(
+                &convert(*scalars, *rules, scales.get(channel), &source[from])[..to.len()],
             ),
         }
-    }
-}
-
-/// Chooses the indices for one axis, and changes `whole` to the shape that they select from.
-fn random_selection(
-    rng: &mut Rng,
-    whole: &mut Vec<usize>,
-    axis: usize,
-    may_repeat: bool,
-) -> Selection {
-    let count = whole[axis];
-    let inner = if rng.u8(..3) == 0 { rng.usize(1..20) } else { 1 };
-    whole[axis] = match rng.u8(..4) {
-        0 if may_repeat => rng.usize(1..=count),
-        1 => 3 * count,
-        _ => count + rng.usize(..4),
-    }
-    .next_multiple_of(inner);
-    let mut indices: Vec<_> =
-        (0..whole[axis].max(count)).map(|index| index % whole[axis]).collect();
-    rng.shuffle(&mut indices);
-    indices.truncate(count);
-    if inner == 1 && rng.bool() {
-        return Selection::Checked(indices);
-    }
-    let (bytes, limit) = (4 << rng.u32(..2), whole[axis] as i64);
-    if inner > 1 {
-        whole.splice(axis..=axis, [whole[axis] / inner, inner]);
-    }
-    let paddings: &[i64] = if bytes == 4 {
-        &[-1, 0, limit, i32::MAX.into(), i32::MIN.into()]
-    } else {
-        &[-1, limit - 1, limit, 1 << 32, i64::MAX, i64::MIN]
-    };
-    let padding = *rng.choice(paddings).unwrap();
-    let indices = indices
-        .into_iter()
-        .map(|index| if rng.u8(..8) == 0 { padding } else { index as i64 })
-        .collect();
-    Selection::By {
-        indices,
-        bytes,
-        is_signed: rng.bool(),
-        axes: 1 + usize::from(inner > 1),
-        padding: Some(padding),
     }
 }

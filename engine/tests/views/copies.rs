@@ -6,7 +6,7 @@ use gpu_memcpy::{Indices, Layout, Operand, View, ViewCopy, ViewErrorKind as Kind
 use crate::support::{Effect, Sample, random_numbers};
 
 /// A random copy, with its indices.
-fn random_copy(rng: &mut Rng, most_bits: u32) -> (Sample, [Vec<u64>; 2]) {
+fn random_copy(rng: &mut Rng, most_bits: u32) -> (Sample, [Vec<u64>; 3]) {
     let bytes = 1 << rng.u32(..most_bits);
     let sample = std::iter::repeat_with(|| Sample::random(rng, bytes))
         .find(|sample| !matches!(sample.effect, Effect::Fill(_)))
@@ -17,21 +17,28 @@ fn random_copy(rng: &mut Rng, most_bits: u32) -> (Sample, [Vec<u64>; 2]) {
             .map(|word| word.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)))
             .collect()
     };
-    let indices = sample.sides.each_ref().map(|side| words(side.index_bytes().unwrap_or_default()));
+    let lookups =
+        [sample.sides[0].index_bytes(), sample.sides[1].index_bytes(), sample.scale_bytes()];
+    let indices = lookups.map(|bytes| words(bytes.unwrap_or_default()));
     (sample, indices)
 }
 
 fn on_host<'a>(
     sample: &'a Sample,
     buffers: [*mut u8; 2],
-    indices: &'a [Vec<u64>; 2],
+    indices: &'a [Vec<u64>; 3],
 ) -> ViewCopy<'a> {
-    sample.copy([0, 1].map(|side| {
-        let skipped = sample.sides[side].skipped;
-        let memory =
-            Operand::host_mut_ptr(buffers[side].wrapping_add(skipped), sample.len(side) - skipped);
-        sample.view(side, memory, Some(Operand::host(&indices[side])))
-    }))
+    sample.copy(
+        [0, 1].map(|side| {
+            let skipped = sample.sides[side].skipped;
+            let memory = Operand::host_mut_ptr(
+                buffers[side].wrapping_add(skipped),
+                sample.len(side) - skipped,
+            );
+            sample.view(side, memory, Some(Operand::host(&indices[side])))
+        }),
+        Some(Operand::host(&indices[2])),
+    )
 }
 
 #[test]
@@ -51,7 +58,10 @@ fn run_on_host_and_transfers_equal_a_plain_loop() {
         assert!(direct == expected, "{sample:?}");
         let transfers =
             on_host(&sample, [source.as_mut_ptr(), in_parts.as_mut_ptr()], &indices).transfers();
-        if sample.effect != Effect::Copy || indices.iter().any(|indices| !indices.is_empty()) {
+        // A conversion that changes no bit is a plain copy.
+        if sample.effect != Effect::Copy && transfers.is_err()
+            || indices.iter().any(|indices| !indices.is_empty())
+        {
             assert_eq!(transfers.unwrap_err().kind(), Kind::Unsupported);
             continue;
         }

@@ -19,6 +19,14 @@ fn layouts_mean_what_they_mean_in_numpy() {
     let grid = Layout::packed(&[3, 4]).unwrap();
     for (layout, expected) in [
         (grid.permute(&[1, 0]), &[0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11][..]),
+        (grid.transpose(1, 0), &[0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11]),
+        (grid.slice(1, 3.., 1), &[3, 7, 11]),
+        (grid.slice(0, ..1, 1), &[0, 1, 2, 3]),
+        (
+            grid.slice(0, ..=1, 1).and_then(|rows| rows.unfold(1, 3, 1)),
+            &[0, 1, 2, 1, 2, 3, 4, 5, 6, 5, 6, 7],
+        ),
+        (grid.index(1, 0).and_then(|column| column.unfold(0, 2, 2)), &[0, 4]),
         (grid.flip(0), &[8, 9, 10, 11, 4, 5, 6, 7, 0, 1, 2, 3]),
         (grid.slice(1, 1..4, 2), &[1, 3, 5, 7, 9, 11]),
         (grid.slice(0, 2..3, usize::MAX), &[8, 9, 10, 11]),
@@ -36,6 +44,45 @@ fn layouts_mean_what_they_mean_in_numpy() {
             layout.span(),
             expected.iter().min().map_or(0..0, |low| *low..expected.iter().max().unwrap() + 1)
         );
+    }
+}
+
+#[test]
+fn a_layout_is_contiguous_exactly_if_its_positions_follow_each_other() {
+    let (mut rng, mut contiguous) = (Rng::with_seed(4), 0);
+    for _ in 0..2000 {
+        let shape = [(); 3].map(|()| rng.usize(..4));
+        let strides = [(); 3].map(|()| rng.isize(-1..5));
+        let layout =
+            Layout::strided(&shape, &strides, 9).unwrap().insert_axis(rng.usize(..4)).unwrap();
+        let positions = positions(&layout);
+        assert_eq!((layout.ndim(), layout.len()), (4, positions.len()));
+        assert_eq!(
+            layout.is_contiguous(),
+            positions.windows(2).all(|pair| pair[1] == pair[0] + 1),
+            "{layout:?}"
+        );
+        contiguous += usize::from(layout.is_contiguous() && layout.len() > 1);
+    }
+    assert!(contiguous > 10);
+}
+
+#[test]
+fn a_change_that_does_not_fit_the_axes_is_refused() {
+    let grid = Layout::packed(&[3, 4]).unwrap();
+    let widest = Layout::packed(&[1; 32]).unwrap();
+    for changed in [
+        grid.transpose(0, 2),
+        grid.insert_axis(3),
+        grid.unfold(2, 1, 1),
+        grid.unfold(1, 5, 1),
+        grid.unfold(1, 2, 0),
+        grid.slice(1, ..=usize::MAX, 1),
+        grid.slice(1, 5.., 1),
+        widest.insert_axis(0),
+        widest.unfold(0, 1, 1),
+    ] {
+        assert!(changed.is_err(), "{changed:?}");
     }
 }
 

@@ -5,4 +5,5 @@ mod support;
 
 mod copies;
 mod errors;
+mod host;
 mod layouts;

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::{Result, sets, shell};
 
-/// Each of the generic ones serves a whole family of GPUs.
+/// Each generic target serves a whole family of GPUs.
 pub const TARGETS: [&str; 8] = [
     "gfx908",
     "gfx90a",
@@ -18,7 +18,7 @@ pub const TARGETS: [&str; 8] = [
 ];
 
 /// The path and the due contents of the bundle.
-pub fn regenerate() -> Result<(String, Vec<u8>)> {
+pub fn machine_code() -> Result<(String, Vec<u8>)> {
     let (tools, folder) = (sets::llvm_22()?.join("bin"), tempfile::tempdir()?);
     let run = |tool: &str, arguments: &str| {
         shell::capture(
@@ -29,13 +29,16 @@ pub fn regenerate() -> Result<(String, Vec<u8>)> {
     for target in TARGETS {
         // Generic targets need a version of code object that HIP 6.3 cannot load.
         let version = if target.ends_with("generic") { 6 } else { 5 };
-        let flags = "--no-default-config -x hip --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib -O3 -std=c++17 -fuse-cuid=none";
+        // The source unrolls its own loops, so optimising for size mostly just keeps the package small.
+        let flags = "--no-default-config -x hip --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib -Os -std=c++17 -fuse-cuid=none";
         run(
             "clang",
             &format!(
                 "{flags} --offload-arch={target} -mcode-object-version={version} all.cu -o {target}"
             ),
         )?;
+        // The local symbols only count each kernel's registers, which its notes do too.
+        run("llvm-objcopy", &format!("--discard-all {target}"))?;
         check_resources(target, &run("llvm-readelf", &format!("--notes {target}"))?)?;
     }
     // A bundle must have an entry for the host, but that may be empty.
@@ -48,7 +51,7 @@ pub fn regenerate() -> Result<(String, Vec<u8>)> {
             "--type=o --bundle-align=4096 --targets=host-x86_64-unknown-linux-gnu{entries} --input=host{inputs} --output=bundle"
         ),
     )?;
-    Ok((format!("{}/amd.bundle", super::FOLDER), fs::read(folder.path().join("bundle"))?))
+    Ok((format!("{}/generated/amd.bundle", super::FOLDER), fs::read(folder.path().join("bundle"))?))
 }
 
 /// Scratch memory is slow, and no driver has to take more than 4,096 bytes of arguments.

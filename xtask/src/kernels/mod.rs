@@ -1,42 +1,35 @@
 //! Compiles the engine's kernels for each vendor.
 
 pub mod amd;
-pub mod ptx;
+pub mod nvidia;
+mod records;
 
 use std::fs;
 
 use crate::{Result, shell};
+pub use records::KERNELS;
 
 const FOLDER: &str = "engine/src/kernels";
-const SHARED_FILES: [&str; 10] = [
-    "common.cu",
-    "table.cu",
-    "convert.cu",
-    "rows.cu",
-    "plain_rows.cu",
-    "tile_job.cu",
-    "tile_finding.cu",
-    "tile_loading.cu",
-    "tile_writing.cu",
-    "tiles.cu",
-];
 
-/// The whole source, behind the file that defines what is particular to a vendor.
-fn source(vendor_file: &str) -> Result<String> {
-    let text_of = |file: &str| {
-        Ok(format!(
-            "#line 1 \"{file}\"\n{}",
-            fs::read_to_string(shell::root().join(FOLDER).join(file))?
-        ))
-    };
-    [vendor_file].into_iter().chain(SHARED_FILES).map(text_of).collect()
+/// The path and the due contents of the C++ declarations of the records.
+pub fn records() -> (String, String) {
+    (format!("{FOLDER}/generated/records.cu"), records::text())
 }
 
-/// The names of all kernels in the source.
-pub fn names() -> Result<Vec<String>> {
-    let name = |line: &str| {
-        Some(line.strip_prefix("KERNEL(")?.split_once(") ")?.1.split_once('(')?.0.to_owned())
+/// The whole source, behind the file that defines what is particular to a vendor. It has no paths, so the compiled
+/// code does not depend on where the checkout lies.
+fn source(vendor_file: &str) -> Result<String> {
+    Ok(with_includes(vendor_file)? + &with_includes("all.cu")?)
+}
+
+fn with_includes(file: &str) -> Result<String> {
+    let text = match file {
+        records::FILE => records::text(),
+        _ => fs::read_to_string(shell::root().join(FOLDER).join("device").join(file))?,
     };
-    let names: Vec<_> = source("amd.cu")?.lines().filter_map(name).collect();
-    if names.is_empty() { Err("the source has no kernels".into()) } else { Ok(names) }
+    let lines = text.lines().map(|line| match line.strip_prefix("#include ") {
+        Some(included) => with_includes(included.trim_matches('"')),
+        None => Ok(format!("{line}\n")),
+    });
+    Ok(format!("#line 1 \"{file}\"\n{}", lines.collect::<Result<String>>()?))
 }

@@ -66,11 +66,4 @@ pub fn check(matrix: &mut Matrix) {
             Ok("refused".into())
         });
     }
-    matrix.row("the engine's PTX assembles", "CUDA 11.8", [sets::cuda_11_8], |[root]| {
-        let mut ptxas = Command::new(root.join("bin/ptxas"));
-        ptxas
-            .args(["-arch=sm_50", "-o", "/dev/null"])
-            .arg(shell::root().join("engine/src/kernels/all.ptx"));
-        shell::capture(&mut ptxas).map(|_| String::new())
-    });
 }

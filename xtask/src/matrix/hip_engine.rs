@@ -4,10 +4,12 @@ use std::fs;
 
 use super::Matrix;
 use super::hip_copies::cargo_on_hip;
+use crate::kernels::KERNELS;
 use crate::shell::{self, capture, expect};
 use crate::{Result, kernels, sets};
 
 const TESTS: &str = "test -p gpu-memcpy --test copier";
+const ADAPTER: &str = "run -p gpu-memcpy --example hip_buffers";
 const PLANAR: &str = "run -p gpu-memcpy --example planar";
 
 /// A GPU for each target of the bundle. Those of the generic targets need HIP 6.4 or later.
@@ -18,13 +20,6 @@ const GPUS: [&str; kernels::amd::TARGETS.len()] =
 const MAIN_GPUS: [&str; 2] = ["gfx942", "gfx1100"];
 
 pub fn check(matrix: &mut Matrix) {
-    matrix.row("the AMD kernels are current", "clang 22", [sets::llvm_22], |_| {
-        let (path, bundle) = kernels::amd::regenerate()?;
-        if fs::read(shell::root().join(&path))? != bundle {
-            return Err(format!("{path} is stale: run `cargo xtask generate`").into());
-        }
-        Ok(format!("{} targets, with no scratch memory", kernels::amd::TARGETS.len()))
-    });
     matrix.row("AMD's code in a binary", "only if it uses HIP", [], |[]| {
         let folder = shell::target("examples");
         capture(
@@ -61,6 +56,7 @@ pub fn check(matrix: &mut Matrix) {
             [library, sets::hip_6_3],
             |_| {
                 expect(&cargo_on_hip(version, PLANAR, "")?, &["on an AMD GPU"])?;
+                expect(&cargo_on_hip(version, ADAPTER, "")?, &["own HIP buffers"])?;
                 shell::tests_passed(&cargo_on_hip(
                     version,
                     TESTS,
@@ -90,9 +86,8 @@ fn interpret(gpu: &str) -> Result<String> {
     let hip = format!("7.2 --gpu {gpu} --machine-code");
     let tests = if MAIN_GPUS.contains(&gpu) { "a_sample_of" } else { "a_sample_of_each_kernel" };
     let output = cargo_on_hip(&hip, TESTS, &format!("--ignored {tests} --skip on_gpu"))?;
-    let names = kernels::names()?;
-    names
+    KERNELS
         .iter()
         .try_for_each(|name| expect(&output, &[&format!("interpreting the kernel `{name}`")]))?;
-    Ok(format!("all {} kernels, in {}", names.len(), shell::tests_passed(&output)?))
+    Ok(format!("all {} kernels, in {}", KERNELS.len(), shell::tests_passed(&output)?))
 }

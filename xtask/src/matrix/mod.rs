@@ -1,9 +1,11 @@
 //! `cargo xtask matrix`: backs each claim of `docs/abi.md` and `docs/hip.md`, and prints one table.
 
+pub mod adapters;
 mod emulated;
 mod headers;
 mod hip_copies;
 mod hip_engine;
+mod kernels;
 mod libraries;
 mod rust;
 
@@ -76,8 +78,10 @@ pub fn run(flags: &[&str]) -> Result {
     }
     headers::check(&mut matrix);
     rust::check(&mut matrix);
+    adapters::check(&mut matrix);
     libraries::check(&mut matrix);
     hip_copies::check(&mut matrix);
+    kernels::check(&mut matrix);
     hip_engine::check(&mut matrix);
     emulated::check(&mut matrix);
     matrix.finish()

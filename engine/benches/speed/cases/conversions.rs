@@ -5,13 +5,29 @@ use gpu_memcpy::Scalar::*;
 use gpu_memcpy::{Layout, Scalar};
 
 use super::{Case, packed, permuted, to_packed};
-use crate::support::{SCALARS, random_layout, random_shape};
+use crate::support::{Rules, SCALARS, random_layout, random_shape};
 
 fn converting(name: &str, src: Layout, scalars: [Scalar; 2], axis: Option<usize>) -> Case {
     let scales = (0..axis.map_or(0, |axis| src.shape()[axis]))
         .map(|channel| [0.017 + channel as f32 / 1000.0, -2.0])
         .collect();
-    Case::of(name, to_packed(1, src).converting(scalars, axis, scales))
+    let rules = Rules { is_cast: axis.is_none(), ..Rules::default() };
+    Case::of(name, to_packed(1, src).converting(scalars, axis, scales).with_rules(rules))
+}
+
+fn flat_cast(elements: usize, scalars @ [from, to]: [Scalar; 2]) -> Case {
+    converting(&format!("[{elements}], {from:?} to {to:?}"), packed(&[elements]), scalars, None)
+        .with_target(0.9)
+}
+
+/// A flat cast between two different types, which reads and writes 64 to 256 MB in all.
+pub fn random_cast(rng: &mut Rng) -> Case {
+    let mut scalars = SCALARS;
+    rng.shuffle(&mut scalars);
+    flat_cast(
+        rng.usize(64_000_000..256_000_000) / (scalars[0].size() + scalars[1].size()),
+        [scalars[0], scalars[1]],
+    )
 }
 
 pub fn conversions() -> Vec<Case> {
@@ -48,13 +64,19 @@ pub fn conversions() -> Vec<Case> {
             None,
         )
         .with_target(0.92),
+        flat_cast(4096 * 4096, [F8E4M3, BF16]),
+        flat_cast(1 << 26, [BF16, F8E4M3]),
+        flat_cast(1 << 26, [U8, Bool]),
+        flat_cast(1 << 24, [I64, F32]),
+        flat_cast(1 << 24, [F64, F16]),
+        flat_cast(1 << 24, [U32, I64]),
     ]
 }
 
 /// A dense view of 16 to 48 million elements, with 1 to 4 axes in any order, between two different types.
-pub fn random_conversion(rng: &mut Rng) -> Case {
+pub fn random_conversion(rng: &mut Rng, scalars: &[Scalar]) -> Case {
     let (axes, elements, mut scalars) =
-        (rng.usize(1..=4), rng.usize(16_000_000..48_000_000), SCALARS);
+        (rng.usize(1..=4), rng.usize(16_000_000..48_000_000), scalars.to_vec());
     rng.shuffle(&mut scalars);
     let shape = random_shape(rng, axes, elements);
     let (src, axis) =

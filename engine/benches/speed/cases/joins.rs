@@ -25,6 +25,12 @@ fn join(name: &str, element_size: usize, axis: usize, sources: Vec<Layout>) -> C
     Case { joined_axis: axis, samples: samples.clone(), ..Case::of(name, samples[0].clone()) }
 }
 
+/// Narrow rows side by side, as for complex numbers or colour planes.
+fn stack(count: usize, element_size: usize, width: usize, rows: usize) -> Case {
+    let name = format!("{count} of [{rows}, {width}] of {element_size}, on the last axis");
+    join(&name, element_size, 1, vec![packed(&[rows, width]); count]).with_target(0.75)
+}
+
 pub fn joins() -> Vec<Case> {
     let all = |count: usize, layout: fn(usize) -> Layout| (0..count).map(layout).collect();
     vec![
@@ -56,11 +62,25 @@ pub fn joins() -> Vec<Case> {
             all(64, |index| permuted(&[512, 300 + index], &[1, 0])),
         )
         .with_target(0.7),
+        stack(2, 2, 1, 1 << 22),
+        stack(3, 1, 1, 3840 * 2160),
+        stack(4, 1, 3, 1 << 22),
+        stack(3, 2, 3, 1 << 22),
     ]
 }
 
-/// 2 to 500 sources of 4 to 100 MB in all, on the first, the middle or the last of three axes.
+/// 2 to 500 sources of 4 to 100 MB in all, on the first, the middle or the last of three axes. One join in five stacks 2 to 4 sources whose rows have 1, 2, 3 or 6 bytes.
 pub fn random_join(rng: &mut Rng) -> Case {
+    if rng.u8(..5) == 0 {
+        let (count, (size, width)) =
+            (rng.usize(2..=4), rng.choice([(1, 1), (2, 1), (1, 3), (2, 3)]).unwrap());
+        return stack(
+            count,
+            size,
+            width,
+            log_uniform(rng, 16_000_000, 100_000_000) / (count * size * width),
+        );
+    }
     loop {
         let (size, count, axis, are_like) =
             (1 << rng.u32(..3), log_uniform(rng, 2, 500), rng.usize(..3), rng.u8(..3) == 0);

@@ -1,5 +1,6 @@
 //! The copies of views that the suites measure.
 
+mod cliffs;
 mod conversions;
 mod gathers;
 mod joins;
@@ -8,11 +9,12 @@ mod views;
 use fastrand::Rng;
 use gpu_memcpy::Layout;
 
-use crate::support::{Effect, Memory, Sample};
-pub use conversions::{conversions, random_conversion};
+use crate::support::{Effect, Memory, Sample, Selection, Side};
+pub use cliffs::cliffs;
+pub use conversions::{conversions, random_cast, random_conversion};
 pub use gathers::{gathers, random_gather};
 pub use joins::{joins, random_join};
-pub use views::{parse_view, random_view, small_view};
+pub use views::{narrow_view, parse_view, random_view, small_view};
 
 /// One call. The samples' skipped bytes place them in the two buffers.
 pub struct Case {
@@ -44,11 +46,15 @@ impl Case {
         self.samples.iter().map(|sample| sample.len(side)).max().unwrap_or(0)
     }
 
-    /// The size of a flat copy that moves as many bytes in all.
+    /// The size of a flat copy that moves as many bytes in all. Indices count only if each element has its own.
     pub fn flat_bytes(&self) -> usize {
         let bytes = |sample: &Sample| {
+            let of_element = |side: &Side| match side.selection {
+                Some(Selection::By { bytes, along: Some(_), .. }) => side.element_size + bytes,
+                _ => side.element_size,
+            };
             sample.shape.iter().product::<usize>()
-                * (sample.sides[0].element_size + sample.sides[1].element_size)
+                * sample.sides.iter().map(of_element).sum::<usize>()
                 / 2
         };
         self.samples.iter().map(bytes).sum()

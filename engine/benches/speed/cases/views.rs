@@ -24,14 +24,27 @@ pub fn parse_view(line: &str) -> Result<Case, Box<dyn Error>> {
 
 /// A dense view of 32 to 128 MB, with 2 to 6 axes in any order, flips and odd lengths.
 pub fn random_view(rng: &mut Rng) -> Case {
+    dense_view(rng, 4, |_| ())
+}
+
+/// The same, with elements of 1 or 2 bytes. Four axes in five have odd lengths.
+pub fn narrow_view(rng: &mut Rng) -> Case {
+    let mut odd = rng.fork();
+    dense_view(rng, 2, |shape| {
+        shape.iter_mut().for_each(|len| *len |= usize::from(odd.u8(..5) > 0))
+    })
+}
+
+fn dense_view(rng: &mut Rng, element_sizes: u32, mut change: impl FnMut(&mut [usize])) -> Case {
     loop {
         let (element_size, axes, bytes) =
-            (1 << rng.u32(..4), rng.usize(2..=6), rng.usize(32_000_000..128_000_000));
-        let shape = random_shape(rng, axes, bytes / element_size);
+            (1 << rng.u32(..element_sizes), rng.usize(2..=6), rng.usize(32_000_000..128_000_000));
+        let mut shape = random_shape(rng, axes, bytes / element_size);
+        change(&mut shape);
         let src = random_layout(rng, &shape, false);
-        let is_flat = (0..axes)
-            .all(|axis| shape[axis] == 1 || src.strides()[axis] == packed(&shape).strides()[axis]);
-        if !is_flat && (32_000_000..128_000_000).contains(&(src.span().end * element_size)) {
+        if !src.is_contiguous()
+            && (32_000_000..128_000_000).contains(&(src.span().end * element_size))
+        {
             return Case::of(
                 &format!("{shape:?} by {:?} of {element_size}", src.strides()),
                 to_packed(element_size, src),

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::ptr::{self, null, null_mut};
 
 use gpu_memcpy_sys::cuda::{CUpointer_attribute as Attribute, *};
-use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
+use gpu_memcpy_sys::{Operand, Transfer};
 
 use super::Cuda;
 use crate::backend::{Address, Mapping, Status, answer, check};
-use crate::facts::Memory;
+use crate::memory::Memory;
 
 /// The memory type of an address that is not the driver's.
 const UNKNOWN: CUmemorytype = CUmemorytype(0);
@@ -41,7 +41,7 @@ impl Cuda {
         }
         let is_of_other_context = context != 0 && context != self.context.0;
         if !is_reachable || is_managed && !self.shares_managed_memory {
-            let memory = if is_managed { Memory::FarManaged } else { Memory::Far };
+            let memory = if is_managed { Memory::DriverOnlyManaged } else { Memory::DriverOnly };
             let far = Mapping::plain(memory, start..start.saturating_add(len));
             return Ok(Address::Mapped(Mapping { is_of_other_context, ..far }));
         }
@@ -51,10 +51,13 @@ impl Cuda {
             CUmemorytype::Host => Memory::PinnedForGpu,
             _ => Memory::Device,
         };
-        let (mut mapped, mut mapped_len) = (0, 0);
-        check(unsafe {
-            self.driver.cuMemGetAddressRange_v2(&mut mapped, &mut mapped_len, on_device as u64)
-        })?;
+        // Virtual memory has no context, and its range is a reservation, of which only a part may be mapped.
+        let (mut mapped, mut mapped_len) = (start as u64, len);
+        if context == 0 || memory != Memory::Device {
+            check(unsafe {
+                self.driver.cuMemGetAddressRange_v2(&mut mapped, &mut mapped_len, on_device as u64)
+            })?;
+        }
         let to_device = on_device.wrapping_sub(address) as isize;
         let mapped = (mapped as usize).wrapping_sub(to_device as usize);
         let end = mapped.saturating_add(mapped_len);
@@ -71,7 +74,7 @@ impl Cuda {
         }))
     }
 
-    pub(super) fn memory_kind(&self, address: usize) -> Status<Option<MemoryKind>> {
+    pub(super) fn has_no_memory_type(&self, address: usize) -> Status<bool> {
         let mut memory_type = UNKNOWN;
         unsafe {
             self.ask(
@@ -79,11 +82,7 @@ impl Cuda {
                 [(Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut memory_type).cast())],
             )
         }?;
-        Ok((memory_type != UNKNOWN).then_some(if memory_type == CUmemorytype::Host {
-            MemoryKind::Host
-        } else {
-            MemoryKind::Device
-        }))
+        Ok(memory_type == UNKNOWN)
     }
 
     pub(super) fn buffer_id(&self, address: usize) -> Status<Option<u64>> {

@@ -4,6 +4,7 @@
 #![expect(clippy::undocumented_unsafe_blocks, reason = "the comment above holds for every call")]
 
 mod addresses;
+mod kernels;
 mod open;
 
 use std::ffi::{CStr, c_void};
@@ -11,14 +12,14 @@ use std::ops::Range;
 use std::ptr::{self, null_mut};
 use std::sync::Arc;
 
+use gpu_memcpy_sys::Transfer;
 use gpu_memcpy_sys::cuda::*;
-use gpu_memcpy_sys::{MemoryKind, Transfer};
 
-use super::{Address, Backend, Handle, HostFunction, Owner, Status, answer, check, is_ready};
-use crate::facts::Machine;
-use crate::kernels::{self, Launch};
-
-const PTX: &str = concat!(include_str!("../../kernels/all.ptx"), "\0");
+use super::{
+    Address, Backend, Handle, HostFunction, LoadedKernels, Owner, Status, answer, check, is_ready,
+};
+use crate::kernels::Launch;
+use crate::machine::Machine;
 
 struct Cuda {
     driver: Driver,
@@ -132,8 +133,8 @@ impl Backend for Cuda {
         self.describe_address(address)
     }
 
-    fn kind_of(&self, address: usize) -> Status<Option<MemoryKind>> {
-        self.memory_kind(address)
+    fn is_unknown(&self, address: usize) -> Status<bool> {
+        self.has_no_memory_type(address)
     }
 
     fn is_graph_memory(&self, addresses: Range<usize>) -> bool {
@@ -177,49 +178,18 @@ impl Backend for Cuda {
         })
     }
 
-    fn load_kernels(&self, names: &[&CStr]) -> Status<Vec<Handle>> {
-        let module = answer(null_mut(), |module| unsafe {
-            self.driver.cuModuleLoadData(module, PTX.as_ptr().cast())
-        })?;
-        let find = |name: &&CStr| {
-            answer(null_mut(), |kernel| unsafe {
-                self.driver.cuModuleGetFunction(kernel, module, name.as_ptr())
-            })
-        };
-        let found: Vec<_> = names
-            .iter()
-            .map(find)
-            .collect::<Status<_>>()
-            .inspect_err(|_| _ = unsafe { self.driver.cuModuleUnload(module) })?;
-        // A load in flight takes room in the L1 cache. Without this hint, a kernel that follows a matrix
-        // product inherits its small cache, and moves half as much. It is still right, so a failure is ignored.
-        for kernel in kernels::PACED {
-            let shared_percent =
-                CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
-            let _ = unsafe { self.driver.cuFuncSetAttribute(found[kernel], shared_percent, 0) };
-        }
-        Ok(found.into_iter().map(Handle::of).collect())
+    fn load_kernels(&self, names: &[&CStr]) -> Status<LoadedKernels> {
+        self.load(names)
     }
 
-    unsafe fn launch(&self, kernel: Handle, launch: &Launch<'_>, stream: Handle) -> Status {
-        let Launch { blocks, block_threads, shared_bytes, parameter, .. } = *launch;
-        let config = CUlaunchConfig {
-            gridDimX: blocks,
-            gridDimY: 1,
-            gridDimZ: 1,
-            blockDimX: block_threads,
-            blockDimY: 1,
-            blockDimZ: 1,
-            sharedMemBytes: shared_bytes,
-            hStream: stream.pointer(),
-            attrs: null_mut(),
-            numAttrs: 0,
-        };
-        let parameter = &mut parameter.as_ptr().cast_mut().cast();
-        // This takes a little less of the CPU's time than `cuLaunchKernel`.
-        check(unsafe {
-            self.driver.cuLaunchKernelEx(&config, kernel.pointer(), parameter, null_mut())
-        })
+    unsafe fn launch(
+        &self,
+        kernel: Handle,
+        launch: &Launch,
+        starts_early: bool,
+        stream: Handle,
+    ) -> Status {
+        unsafe { self.launch_kernel(kernel, launch, starts_early, stream) }
     }
 
     unsafe fn call_in_stream(
@@ -258,10 +228,10 @@ impl Backend for Cuda {
         let host = answer(null_mut(), |host| unsafe {
             self.driver.cuMemHostAlloc(host, bytes, CU_MEMHOSTALLOC_PORTABLE)
         })?;
+        // Only a broken context fails here, and the end of that context frees the memory.
         let device = answer(0, |device| unsafe {
             self.driver.cuMemHostGetDevicePointer_v2(device, host, 0)
-        })
-        .inspect_err(|_| unsafe { self.free_pinned(host.expose_provenance()) })?;
+        })?;
         Ok([host.expose_provenance(), device as usize])
     }
 
@@ -304,6 +274,10 @@ impl Backend for Cuda {
         check(unsafe { self.driver.cuEventRecord(event.pointer(), stream.pointer()) })
     }
 
+    unsafe fn hold_until(&self, event: Handle, stream: Handle) -> Status {
+        check(unsafe { self.driver.cuStreamWaitEvent(stream.pointer(), event.pointer(), 0) })
+    }
+
     unsafe fn has_passed(&self, event: Handle) -> bool {
         check(unsafe { self.driver.cuEventQuery(event.pointer()) }).is_ok()
     }
@@ -311,10 +285,4 @@ impl Backend for Cuda {
     unsafe fn wait_for_event(&self, event: Handle) -> Status {
         check(unsafe { self.driver.cuEventSynchronize(event.pointer()) })
     }
-}
-
-#[test]
-fn the_ptx_is_old_enough_for_cuda_11_8() {
-    assert!(PTX.contains(".version 7.8\n.target sm_50\n"));
-    assert!(!PTX.contains(".local"), "the parameters must be read in place");
 }

@@ -7,10 +7,10 @@ use gpu_memcpy_sys::cuda::{CUdevice_attribute as Property, CUresult, CUstream, D
 use super::Cuda;
 use crate::backend::{Api, Backend, Handle, Open, PCIE_BYTES_PER_NS, Status, answer};
 use crate::error::{Code, InitError};
-use crate::facts::Machine;
+use crate::machine::Machine;
 
 /// What a copier cannot do without. All of these are in CUDA 11.8.
-const REQUIRED: [&str; 21] = [
+const REQUIRED: [&str; 23] = [
     "cuCtxGetDevice",
     "cuCtxPushCurrent_v2",
     "cuCtxPopCurrent_v2",
@@ -25,6 +25,8 @@ const REQUIRED: [&str; 21] = [
     "cuMemHostGetDevicePointer_v2",
     "cuModuleLoadData",
     "cuModuleGetFunction",
+    "cuFuncSetAttribute",
+    "cuStreamWaitEvent",
     "cuLaunchKernelEx",
     "cuLaunchHostFunc",
     "cuEventCreate",
@@ -34,7 +36,7 @@ const REQUIRED: [&str; 21] = [
     "cuEventDestroy_v2",
 ];
 
-/// What NVLink moves between a Grace CPU and its GPU, which is the link that has the host's atomics.
+/// What NVLink moves between a Grace CPU and its GPU, which is the connection that has the host's atomics.
 const NVLINK_BYTES_PER_NS: f64 = 400.0;
 
 /// NVIDIA does not promise to be done with pageable memory when an asynchronous copy returns. But if no
@@ -88,10 +90,11 @@ impl Cuda {
         let is_immediate = count.is_ok_and(|count| !(0..count).any(reaches_pageable));
         let machine = Machine {
             multiprocessors: amount(Property::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            max_block_threads: 1024,
             shared_bytes: amount(
                 Property::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
             ),
-            link_bytes_per_ns: if has(Property::CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) {
+            bus_bytes_per_ns: if has(Property::CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) {
                 NVLINK_BYTES_PER_NS
             } else {
                 PCIE_BYTES_PER_NS

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::rc::Rc;
 
 use gpu_memcpy::cuda::{
-    CUDA_MEMCPY3D, CUdevice_attribute as Property, CUmemcpyAttributes,
+    CUDA_MEMCPY3D, CUdevice_attribute as Property, CUmemcpyAttributes, CUmemorytype,
     CUpointer_attribute as Attribute, CUresult,
 };
 use gpu_memcpy::sys::CudaResult;
@@ -125,6 +125,36 @@ impl Call<'_> {
             self.hold_up_others_if_stalled(stream, "a copy of pageable memory");
         }
         self.machine.enqueue_copy(stream, copy)
+    }
+
+    /// The same copy, with each array as the linear memory that stands for it.
+    pub fn without_arrays(&self, mut copy: CUDA_MEMCPY3D) -> CudaResult<CUDA_MEMCPY3D> {
+        let extent = [copy.WidthInBytes, copy.Height, copy.Depth];
+        for (kind, array, origin, linear) in [
+            (
+                &mut copy.srcMemoryType,
+                copy.srcArray,
+                [copy.srcXInBytes, copy.srcY, copy.srcZ],
+                (&mut copy.srcDevice, &mut copy.srcPitch, &mut copy.srcHeight),
+            ),
+            (
+                &mut copy.dstMemoryType,
+                copy.dstArray,
+                [copy.dstXInBytes, copy.dstY, copy.dstZ],
+                (&mut copy.dstDevice, &mut copy.dstPitch, &mut copy.dstHeight),
+            ),
+        ] {
+            if *kind == CUmemorytype::Array {
+                let whole = self.machine.arrays[&array.addr()];
+                (0..3)
+                    .all(|axis| origin[axis] + extent[axis] <= whole[axis])
+                    .then_some(())
+                    .ok_or(CUresult::InvalidValue)?;
+                (*kind, *linear.0, *linear.1, *linear.2) =
+                    (CUmemorytype::Device, array.addr() as u64, whole[0], whole[1]);
+            }
+        }
+        Ok(copy)
     }
 
     pub fn flat_copy(&mut self, handle: usize, [from, to]: [u64; 2], len: usize) -> CudaResult<()> {

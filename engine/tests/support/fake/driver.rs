@@ -4,8 +4,8 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::rc::Rc;
 
 use gpu_memcpy::cuda::{
-    CUDA_MEMCPY3D, CUdevice_attribute as Property, CUlaunchConfig, CUmemcpyAttributes,
-    CUpointer_attribute as Attribute, CUresult,
+    CUDA_ARRAY3D_DESCRIPTOR, CUDA_MEMCPY3D, CUdevice_attribute as Property, CUlaunchConfig,
+    CUmemcpyAttributes, CUpointer_attribute as Attribute, CUresult,
 };
 use gpu_memcpy::sys::CudaResult;
 use gpu_memcpy::{Operand, Transfer};
@@ -220,6 +220,14 @@ functions! {
             call.enqueue(stream, Work::Free(start))?
         }
     }
+    fn cuArray3DCreate_v2(out: &mut usize, array: &CUDA_ARRAY3D_DESCRIPTOR) {
+        let operand = Operand::from_cuda_array(std::ptr::dangling_mut(), array).unwrap();
+        let mut extent = operand.array_extent().unwrap();
+        extent[0] *= operand.array_element_size().unwrap();
+        *out = call.allocate(extent.iter().product(), Kind::Device)?;
+        call.machine.arrays.insert(*out, extent)
+    }
+    fn cuArrayDestroy(array: usize) { call.machine.arrays.remove(&array).map(|_| call.machine.memory.free(array)).unwrap() }
     fn cuMemHostRegister_v2(start: usize, len: usize, _: u32) {
         call.machine.memory.add(Allocation { start, end: start + len, kind: Kind::Registered, context: call.context()?, gpu: call.gpu()?, id: new_handle() })
     }
@@ -250,7 +258,7 @@ functions! {
     fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, len: usize, stream: usize) { call.flat_copy(stream, [from, to], len)? }
     fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, len: usize, stream: usize) { call.flat_copy(stream, [from, to], len)? }
     fn cuMemcpyDtoHAsync_v2(to: u64, from: u64, len: usize, stream: usize) { call.flat_copy(stream, [from, to], len)? }
-    fn cuMemcpy3DAsync_v2(copy: &CUDA_MEMCPY3D, stream: usize) { call.copy(stream, Transfer::try_from(copy).unwrap())? }
+    fn cuMemcpy3DAsync_v2(copy: &CUDA_MEMCPY3D, stream: usize) { call.copy(stream, Transfer::try_from(&call.without_arrays(*copy)?).unwrap())? }
     fn cuMemcpyBatchAsync_v2(to: *const u64, from: *const u64, lens: *const usize, count: usize, attributes: &CUmemcpyAttributes, _: usize, _: usize, stream: usize) {
         call.copy_batch(stream, [from, to], lens, count, attributes)?
     }
@@ -264,6 +272,7 @@ functions! {
         *out = (!call.machine.quirks.is_full).then(new_handle).ok_or(CUresult::CUDA_ERROR_OUT_OF_MEMORY)?;
         call.machine.modules.insert(*out, context)
     }
+    fn cuFuncSetAttribute(_: usize, _: u32, _: i32) {}
     fn cuModuleUnload(module: usize) { call.machine.modules.remove(&module).unwrap() }
     fn cuModuleGetFunction(out: &mut *const (usize, CString), module: usize, name: *const c_char) { *out = Box::leak(Box::new((module, CStr::from_ptr(name).into()))) }
     fn cuLaunchKernelEx(config: &CUlaunchConfig, kernel: &(usize, CString), parameter: &*const c_void, _: usize) {

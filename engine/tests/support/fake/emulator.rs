@@ -1,4 +1,4 @@
-//! Builds `emulator.cpp`, and runs kernels through it.
+//! Builds `emulation/kernels_on_cpu.cpp`, and runs kernels through it.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::io::Write;
@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use libloading::Library;
 
 static EMULATOR: LazyLock<Library> = LazyLock::new(|| {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/emulator.cpp");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../emulation/kernels_on_cpu.cpp");
     // The fortified `longjmp` refuses to switch stacks.
     compile(
         "emulator",

@@ -12,7 +12,7 @@ const DEVICE_TAG: usize = 1 << 57;
 pub const PINNED_TAG: usize = 1 << 58;
 
 /// Freed memory of up to this size is never used again, so that a late access to it shows.
-const MOST_RETIRED_BYTES: usize = 1 << 16;
+const MAX_RETIRED_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -102,7 +102,7 @@ impl Memory {
     pub fn free(&mut self, start: usize) {
         let len =
             self.allocations.remove(&start).expect("a free of what was not allocated").end - start;
-        if len > MOST_RETIRED_BYTES {
+        if len > MAX_RETIRED_BYTES {
             unsafe { dealloc(for_cpu(start), layout(len)) };
         }
     }

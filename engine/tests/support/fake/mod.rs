@@ -49,6 +49,8 @@ pub struct Machine {
     /// The GPU of each context, and each GPU's primary context.
     contexts: BTreeMap<usize, i32>,
     primary: [usize; 2],
+    /// The bytes, rows and slices of each array. An array's handle is the address of its packed elements.
+    arrays: BTreeMap<usize, [usize; 3]>,
     /// The context of each loaded module.
     pub modules: BTreeMap<usize, usize>,
     /// What has been asked of the driver.

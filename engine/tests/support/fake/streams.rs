@@ -244,10 +244,18 @@ impl Machine {
                 "the driver was told a wrong memory type"
             );
         }
-        if !self.quirks.cannot_reach_pageable
-            || is_pageable == [false; 2]
-            || self.streams.get(stream).capture.is_some()
-        {
+        // NVIDIA's driver reads a small pinned source at once if the stream itself is idle, whatever the null stream does.
+        let is_pinned = |side: Operand<'_>| {
+            self.memory.find(side.address().addr()).is_some_and(|found| found.is_host())
+        };
+        let Stream { queue, is_blocking, context, capture, .. } = &self.streams.streams[&stream];
+        let is_read_early = queue.is_empty()
+            && (*is_blocking || *context == stream)
+            && matches!(copy.extent_in_bytes(), [..65536, 1, 1])
+            && is_pinned(copy.src())
+            && !is_pinned(copy.dst());
+        let is_immediate = self.quirks.cannot_reach_pageable && is_pageable != [false; 2];
+        if capture.is_some() || !(is_immediate || is_read_early && !is_pageable[1]) {
             return self.streams.enqueue(stream, Work::Copy(copy, Vec::new()));
         }
         if is_pageable[1] {

@@ -1,0 +1,116 @@
+//! The safe calls for slices on one thread, beside ndarray and the `transpose` crate. It needs no GPU.
+//!
+//! An argument picks the cases whose names contain it.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use gpu_memcpy::{Layout, Number, Source, host};
+use half::bf16;
+use ndarray::{Array, ArrayView, Dimension, IntoDimension};
+
+const RUNS: usize = 7;
+
+/// The median milliseconds of `work`, which must write `expected`.
+fn time<T: Number + PartialEq>(expected: &[T], mut work: impl FnMut(&mut [T])) -> f64 {
+    let mut result = vec![T::zeroed(); expected.len()];
+    let mut times = [(); RUNS].map(|()| {
+        let start = Instant::now();
+        work(black_box(&mut result));
+        start.elapsed().as_secs_f64() * 1e3
+    });
+    assert!(result == expected);
+    times.sort_by(f64::total_cmp);
+    times[RUNS / 2]
+}
+
+struct Bench {
+    filter: String,
+    /// How many times as fast as the better peer the engine was in each case.
+    gains: Vec<f64>,
+}
+
+impl Bench {
+    /// Packs a permutation of a packed array, and casts each element.
+    fn run<T: Number, U: Number + PartialEq, D: Dimension>(
+        &mut self,
+        (shape, axes): (impl IntoDimension<Dim = D>, impl IntoDimension<Dim = D>),
+        element: impl Fn(u16) -> T,
+        cast: impl Fn(T) -> U,
+    ) {
+        let (shape, axes) = (shape.into_dimension(), axes.into_dimension());
+        let [from, to] = [std::any::type_name::<T>(), std::any::type_name::<U>()]
+            .map(|path| path.rsplit(':').next().unwrap());
+        let name = format!("{shape:?} as axes {axes:?}, {from} to {to}");
+        if !name.contains(&self.filter) {
+            return;
+        }
+        let source: Vec<T> = (0..shape.size()).map(|_| element(fastrand::u16(..))).collect();
+        let layout = Layout::packed(shape.slice()).unwrap().permute(axes.slice()).unwrap();
+        let view =
+            ArrayView::from_shape(shape.clone(), &source).unwrap().permuted_axes(axes.clone());
+        let expected: Vec<U> = view.iter().map(|value| cast(*value)).collect();
+
+        let engine = time(&expected, |result| {
+            let packed = gpu_memcpy::Target::new(result, Layout::packed(layout.shape()).unwrap());
+            host::copy(Source::new(&source, layout.clone()).cast::<U>(), packed).unwrap()
+        });
+        let ndarray = time(&expected, |result| {
+            let mut packed = ndarray::ArrayViewMut::from_shape(view.raw_dim(), result).unwrap();
+            packed.zip_mut_with(&view, |to, from| *to = cast(*from))
+        });
+        // The `transpose` crate swaps two groups of axes, and converts nothing.
+        let swaps = (0..shape.ndim()).all(|axis| axes[axis] == (axes[0] + axis) % shape.ndim());
+        let transpose = (swaps && axes[0] > 0 && from == to).then(|| {
+            let (height, source) = (
+                shape.slice()[..axes[0]].iter().product(),
+                Array::from_iter(source.iter().map(|value| cast(*value))),
+            );
+            time(&expected, |result| {
+                transpose::transpose(
+                    source.as_slice().unwrap(),
+                    result,
+                    shape.size() / height,
+                    height,
+                )
+            })
+        });
+        let gain = transpose.map_or(ndarray, |transpose| transpose.min(ndarray)) / engine;
+        let transpose = transpose.map(|time| format!("{time:.3}")).unwrap_or_default();
+        println!("| {name} | {ndarray:.3} | {transpose} | {engine:.3} | {gain:.2} |");
+        self.gains.push(gain);
+    }
+
+    fn transposes<T: Number + PartialEq>(&mut self, element: impl Fn(u16) -> T + Copy) {
+        for shape in [[4096, 5120], [1001, 1003], [200, 300]] {
+            self.run((shape, [1, 0]), element, |value| value);
+        }
+        self.run(([2160, 3840, 3], [2, 0, 1]), element, |value| value);
+        self.run(([3, 1080, 1920], [1, 2, 0]), element, |value| value);
+        self.run(([8, 64, 56, 56], [0, 2, 3, 1]), element, |value| value);
+    }
+}
+
+fn main() {
+    let filter = std::env::args().skip(1).find(|word| word != "--bench").unwrap_or_default();
+    let mut bench = Bench { filter, gains: Vec::new() };
+    println!("| Case | ndarray, ms | `transpose`, ms | Engine, ms | Gain |\n|---|--:|--:|--:|--:|");
+    bench.transposes(|bits| bits as u8);
+    bench.transposes(|bits| bits);
+    bench.transposes(f32::from);
+    bench.transposes(f64::from);
+    bench.run(([1 << 24], [0]), f32::from, bf16::from_f32);
+    bench.run(([1 << 24], [0]), f32::from, |value| value as i16);
+    bench.run(([1 << 24], [0]), |bits| bits as u8, f32::from);
+    bench.run(([1 << 22], [0]), i64::from, |value| value as f32);
+    bench.run(([1080, 1920, 3], [2, 0, 1]), |bits| bits as u8, f32::from);
+    bench.run(([2048, 2048], [1, 0]), f32::from, bf16::from_f32);
+    let (gains, count) = (bench.gains.iter().copied(), bench.gains.len() as f64);
+    let (mean, least) = (
+        (gains.clone().map(f64::ln).sum::<f64>() / count).exp(),
+        gains.fold(f64::INFINITY, f64::min),
+    );
+    println!(
+        "\nThe engine is {mean:.2} times as fast as the better peer in the geometric mean, and at least {least:.2} times."
+    );
+}
