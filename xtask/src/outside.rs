@@ -1,6 +1,7 @@
 //! A user's crate, in a temporary folder outside the repository.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::{Result, shell};
@@ -29,9 +30,13 @@ impl Outside {
         Ok(outside)
     }
 
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
     pub fn cargo(&self, arguments: &str) -> Command {
         let mut command = shell::cargo(arguments);
-        command.current_dir(self.0.path()).env("CARGO_TARGET_DIR", shell::target("outside"));
+        command.current_dir(self.folder()).env("CARGO_TARGET_DIR", shell::target("outside"));
         command
     }
 }

@@ -7,3 +7,4 @@ mod copies;
 mod errors;
 mod host;
 mod layouts;
+mod vectors;

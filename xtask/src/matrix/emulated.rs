@@ -1,4 +1,4 @@
-//! The -sys crate's tests and its example, built for Windows and aarch64 and run in emulators.
+//! The tests that need no GPU, and an example, built for Windows and aarch64 and run in emulators.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::process::Command;
 
 use super::Matrix;
 use super::rust::{AARCH64, WINDOWS};
+use crate::outside::Outside;
 use crate::sets::Fetch;
 use crate::shell::{self, capture, expect, other_cargo};
 use crate::{Result, sets};
@@ -33,6 +34,20 @@ pub fn check(matrix: &mut Matrix) {
                     "--test arrays_and_batches --test load --test mistakes --test properties --test raw --test tables --test verdicts";
                 let mut command = cargo(rust, tools, &format!("test {tests}"))?;
                 shell::tests_passed(&capture(command.args(["--", "--include-ignored"]))?)
+            },
+        );
+        matrix.row(
+            "the engine's vector instructions",
+            on,
+            [sets::rust_1_85, tools],
+            |[rust, tools]| {
+                // The engine's other tests have dependencies that need a newer Rust.
+                let outside = Outside::new(include_str!("../../../engine/tests/views/vectors.rs"))?;
+                capture(outside.cargo("add gpu-memcpy --path").arg(shell::root().join("engine")))?;
+                fs::remove_file(outside.folder().join("Cargo.lock"))?;
+                capture(other_cargo(rust, "generate-lockfile")?.current_dir(outside.folder()))?;
+                let mut command = cargo(rust, tools, "test")?;
+                shell::tests_passed(&capture(command.current_dir(outside.folder()))?)
             },
         );
         for &(version, runtime) in runtimes {
