@@ -1,8 +1,6 @@
 //! Converts an operation's elements on the CPU. Short rows are first packed into tiles.
 
-use std::cell::RefCell;
-
-use super::scalars::{Scale, Scratch, convert_packed};
+use super::scalars::{Scale, convert_packed};
 use super::walk::for_each_row;
 use super::{TILE_BYTES, TileBuffer, rows};
 use crate::conversion::{Conversion, Factors};
@@ -20,18 +18,13 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     let [mut from, mut to] = [TileBuffer::new(), TileBuffer::new()];
     let (buffers, [from_size, to_size]) =
         ([from.address(), to.address()], operation.element_sizes());
-    let scratch = &RefCell::new(Scratch::default());
-    let convert = |scale, addresses, len| {
-        // SAFETY: each use below says why its addresses have room for the elements.
-        unsafe { convert_packed(conversion, scale, addresses, len, &mut scratch.borrow_mut()) }
-    };
     if operation.row_len >= MIN_UNPACKED_ROW_LEN {
         for channel in channels_of(operation.clone()) {
             // SAFETY: the caller vouches for the scales and for each row.
             unsafe {
                 let scale = scale_of(&channel, conversion);
                 for_each_row(&channel, |src, dst| {
-                    convert(scale, [src.addr(), dst.addr()], operation.row_len)
+                    convert_packed(conversion, scale, [src.addr(), dst.addr()], operation.row_len)
                 });
             }
         }
@@ -46,16 +39,24 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
             let Halves { outer: unpack, rest: mut pack, buffer_bytes, .. } =
                 tile.split(UNPACKING).at(DST, buffers[DST]);
             let resize = |bytes: isize| bytes / to_size as isize * from_size as isize;
-            let offset = resize((pack.start.addresses[DST] - buffers[DST]) as isize);
+            let packed =
+                |address: usize| buffers[SRC] + resize((address - buffers[DST]) as isize) as usize;
             (pack.effect, pack.row_len) = (Effect::Copy, pack.row_len * from_size);
-            pack.start.addresses[DST] = buffers[SRC] + offset as usize;
+            pack.start.addresses[DST] = packed(pack.start.addresses[DST]);
             pack.axes.iter_mut().for_each(|axis| axis.strides[DST] = resize(axis.strides[DST]));
             // SAFETY: the caller vouches for the sides. Both buffers are aligned and hold a tile, and
             // packing writes each element that is then read.
             unsafe {
                 rows::copy(&pack, false);
-                convert(scale, buffers, buffer_bytes / to_size);
-                rows::copy(&unpack, false);
+                match unpack.row_len / to_size {
+                    len @ MIN_UNPACKED_ROW_LEN.. => for_each_row(&unpack, |src, dst| {
+                        convert_packed(conversion, scale, [packed(src.addr()), dst.addr()], len)
+                    }),
+                    _ => {
+                        convert_packed(conversion, scale, buffers, buffer_bytes / to_size);
+                        rows::copy(&unpack, false);
+                    }
+                }
             }
         }
     }

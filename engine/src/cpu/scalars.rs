@@ -1,7 +1,8 @@
 //! Converts packed elements, with the same bits as `kernels/device/convert.cu`. Every loop is free of branches, so
 //! that the compiler vectorises it.
 
-use std::ptr;
+use std::mem::MaybeUninit;
+use std::{ptr, slice};
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
@@ -23,19 +24,6 @@ pub enum Scale {
 /// block is loaded.
 const BLOCK_LEN: usize = 512;
 
-/// Room for a block's elements between their two types.
-pub struct Scratch {
-    floats: [f32; BLOCK_LEN],
-    doubles: [f64; BLOCK_LEN],
-    integers: [u64; BLOCK_LEN],
-}
-
-impl Default for Scratch {
-    fn default() -> Self {
-        Self { floats: [0.0; BLOCK_LEN], doubles: [0.0; BLOCK_LEN], integers: [0; BLOCK_LEN] }
-    }
-}
-
 /// Reads each element before it writes its result, so the two addresses may be the same if the types have one size.
 ///
 /// # Safety
@@ -45,214 +33,213 @@ pub unsafe fn convert_packed(
     scale: Option<Scale>,
     addresses: [usize; 2],
     len: usize,
-    scratch: &mut Scratch,
 ) {
+    let mut scratch = [[MaybeUninit::<u64>::uninit(); BLOCK_LEN]; 3];
+    let scratch = scratch.each_mut().map(|block| block.as_mut_ptr().expose_provenance());
     for first in (0..len).step_by(BLOCK_LEN) {
-        let block = [SRC, DST]
-            .map(|side| Elements(addresses[side] + first * conversion.scalars[side].size()));
-        // SAFETY: the caller's promise is the same.
-        unsafe { convert_block(conversion, scale, block, BLOCK_LEN.min(len - first), scratch) };
+        let block = |address| Block { address, len: BLOCK_LEN.min(len - first) };
+        let sides =
+            [SRC, DST].map(|side| block(addresses[side] + first * conversion.scalars[side].size()));
+        vectorised(
+            #[inline(always)]
+            // SAFETY: the caller vouches for the sides, and each block of scratch has room for the widest type.
+            || unsafe { convert_block(conversion, scale, sides, scratch.map(block)) },
+        );
     }
 }
 
 /// # Safety
-/// As for `convert_packed`.
+/// The sides are as for `convert_packed`, and the other blocks must have room for elements of 8 bytes.
+#[inline(always)]
 unsafe fn convert_block(
     conversion: &Conversion,
     scale: Option<Scale>,
-    [src, dst]: [Elements; 2],
-    len: usize,
-    scratch: &mut Scratch,
+    [src, dst]: [Block; 2],
+    [floats, doubles, integers]: [Block; 3],
 ) {
-    let ([from, to], floats) = (conversion.scalars, &mut scratch.floats[..len]);
-    vectorised(
-        #[inline(always)]
-        // SAFETY: the caller's promise is the same.
-        || unsafe {
-            if !conversion.is_wide() || to == Scalar::F32 && scale.is_none() {
+    let [from, to] = conversion.scalars;
+    // SAFETY: the caller vouches for the blocks, and each step reads what the step before it wrote.
+    unsafe {
+        if !conversion.is_wide() || to == Scalar::F32 && scale.is_none() {
+            // A side that holds the floats as they are saves a pass.
+            let floats = match [from, to] {
+                _ if scale.is_some() || src == dst => floats,
+                [_, Scalar::F32] => dst,
+                [Scalar::F32, _] => src,
+                _ => floats,
+            };
+            if floats != src {
                 read_floats(from, src, floats);
-                match scale {
-                    Some(Scale::MultiplyAdd([scale, bias])) => {
-                        update(floats, |x| x.mul_add(scale, bias))
-                    }
-                    Some(Scale::Divide(scale)) => update(floats, |x| x / scale),
-                    None => {}
-                }
-                return write_floats(conversion, floats, dst);
-            }
-            let (doubles, integers) = (&mut scratch.doubles[..len], &mut scratch.integers[..len]);
-            if from.integer_range().is_some() {
-                read_integers(from, src, integers);
-            }
-            if conversion.is_integral() {
-                let [min, max] = conversion.clamping_range();
-                match from.is_signed_integer() {
-                    true => update(integers, |x| (x as i64).clamp(min as i64, max as i64) as u64),
-                    false => update(integers, |x| x.min(max as u64)),
-                }
-                return write_integers(to, integers, dst);
-            }
-            match from {
-                Scalar::F64 => src.read(doubles, |x: f64| x),
-                Scalar::U64 | Scalar::I64 => {
-                    let is_rounded_again = to != Scalar::F64 && scale.is_none();
-                    map(integers, doubles, |x| {
-                        integer_to_double(x, from == Scalar::I64, is_rounded_again)
-                    })
-                }
-                Scalar::U32 => map(integers, doubles, |x| f64::from(x as u32)),
-                _ if from.integer_range().is_some() => {
-                    map(integers, doubles, |x| f64::from(x as i32))
-                }
-                _ => {
-                    read_floats(from, src, floats);
-                    map(floats, doubles, f64::from)
-                }
             }
             match scale {
                 Some(Scale::MultiplyAdd([scale, bias])) => {
-                    update(doubles, |x| x.mul_add(scale.into(), bias.into()))
+                    floats.update(|x: f32| x.mul_add(scale, bias))
                 }
-                Some(Scale::Divide(scale)) => update(doubles, |x| x / f64::from(scale)),
+                Some(Scale::Divide(scale)) => floats.update(|x: f32| x / scale),
                 None => {}
             }
-            match to {
-                Scalar::F64 => dst.write(doubles, |x| x),
-                Scalar::F32 => dst.write(doubles, |x| x as f32),
-                _ if to.is_wide() => {
-                    if !conversion.is_cast {
-                        update(doubles, f64::round_ties_even);
-                    }
-                    match to {
-                        Scalar::U32 => dst.write(doubles, |x| x as u32),
-                        Scalar::I32 => dst.write(doubles, |x| x as i32),
-                        Scalar::U64 => dst.write(doubles, |x| x as u64),
-                        _ => dst.write(doubles, |x| x as i64),
-                    }
-                }
-                _ => {
-                    map(doubles, floats, round_to_odd);
-                    write_floats(conversion, floats, dst)
-                }
+            if floats != dst {
+                write_floats(conversion, floats, dst);
             }
-        },
-    );
-}
-
-/// The address of some packed elements.
-#[derive(Clone, Copy)]
-struct Elements(usize);
-
-impl Elements {
-    /// # Safety
-    /// There must be an aligned `T` for each of `values`.
-    #[inline(always)]
-    unsafe fn read<T: Copy, V>(self, values: &mut [V], convert: impl Fn(T) -> V) {
-        // SAFETY: the caller's promise is the same.
-        map(
-            unsafe {
-                std::slice::from_raw_parts(ptr::with_exposed_provenance(self.0), values.len())
-            },
-            values,
-            convert,
-        );
-    }
-
-    /// # Safety
-    /// There must be room for an aligned `T` for each of `values`.
-    #[inline(always)]
-    unsafe fn write<T, V: Copy>(self, values: &[V], convert: impl Fn(V) -> T) {
-        // SAFETY: the caller's promise is the same.
-        let elements = unsafe {
-            std::slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(self.0), values.len())
-        };
-        map(values, elements, |value| std::mem::MaybeUninit::new(convert(value)));
-    }
-}
-
-#[inline(always)]
-fn map<T: Copy, U>(from: &[T], to: &mut [U], convert: impl Fn(T) -> U) {
-    for (result, value) in to.iter_mut().zip(from) {
-        *result = convert(*value);
-    }
-}
-
-#[inline(always)]
-fn update<T: Copy>(values: &mut [T], change: impl Fn(T) -> T) {
-    for value in values {
-        *value = change(*value);
-    }
-}
-
-/// # Safety
-/// As for `Elements::read`.
-#[inline(always)]
-unsafe fn read_floats(from: Scalar, src: Elements, floats: &mut [f32]) {
-    // SAFETY: the caller's promise is the same.
-    unsafe {
+            return;
+        }
+        if from.integer_range().is_some() {
+            read_integers(from, src, integers);
+        }
+        if conversion.is_integral() {
+            let [min, max] = conversion.clamping_range();
+            match from.is_signed_integer() {
+                true => integers.update(|x: i64| x.clamp(min as i64, max as i64)),
+                false => integers.update(|x: u64| x.min(max as u64)),
+            }
+            return write_integers(to, integers, dst);
+        }
         match from {
-            Scalar::Bool => src.read(floats, |x: u8| f32::from(x.min(1))),
-            Scalar::U8 => src.read::<u8, _>(floats, f32::from),
-            Scalar::I8 => src.read::<i8, _>(floats, f32::from),
-            Scalar::U16 => src.read::<u16, _>(floats, f32::from),
-            Scalar::I16 => src.read::<i16, _>(floats, f32::from),
-            Scalar::F8E4M3 => src.read(floats, decode_float8::<3>),
-            Scalar::F8E5M2 => src.read(floats, decode_float8::<2>),
-            Scalar::F16 => {
-                std::slice::from_raw_parts(ptr::with_exposed_provenance::<f16>(src.0), floats.len())
-                    .convert_to_f32_slice(floats)
+            Scalar::F64 => src.map(doubles, |x: f64| x),
+            Scalar::U64 | Scalar::I64 => {
+                let is_rounded_again = to != Scalar::F64 && scale.is_none();
+                integers
+                    .map(doubles, |x| integer_to_double(x, from == Scalar::I64, is_rounded_again))
             }
-            Scalar::BF16 => src.read(floats, |x: u16| f32::from_bits(u32::from(x) << 16)),
-            Scalar::F32 => src.read(floats, |x: f32| x),
-            Scalar::U32 => src.read(floats, |x: u32| x as f32),
-            Scalar::I32 => src.read(floats, |x: i32| x as f32),
-            Scalar::U64 => src.read(floats, |x: u64| x as f32),
-            Scalar::I64 => src.read(floats, |x: i64| x as f32),
-            Scalar::F64 => src.read(floats, |x: f64| x as f32),
+            Scalar::U32 => integers.map(doubles, |x: u64| f64::from(x as u32)),
+            _ if from.integer_range().is_some() => {
+                integers.map(doubles, |x: u64| f64::from(x as i32))
+            }
+            _ => {
+                read_floats(from, src, floats);
+                floats.map::<f32, _>(doubles, f64::from)
+            }
+        }
+        match scale {
+            Some(Scale::MultiplyAdd([scale, bias])) => {
+                doubles.update(|x: f64| x.mul_add(scale.into(), bias.into()))
+            }
+            Some(Scale::Divide(scale)) => doubles.update(|x: f64| x / f64::from(scale)),
+            None => {}
+        }
+        match to {
+            Scalar::F64 => doubles.map(dst, |x: f64| x),
+            Scalar::F32 => doubles.map(dst, |x: f64| x as f32),
+            _ if to.is_wide() => {
+                if !conversion.is_cast {
+                    doubles.update(f64::round_ties_even);
+                }
+                match to {
+                    Scalar::U32 => doubles.map(dst, |x: f64| x as u32),
+                    Scalar::I32 => doubles.map(dst, |x: f64| x as i32),
+                    Scalar::U64 => doubles.map(dst, |x: f64| x as u64),
+                    _ => doubles.map(dst, |x: f64| x as i64),
+                }
+            }
+            _ => {
+                doubles.map(floats, round_to_odd);
+                write_floats(conversion, floats, dst)
+            }
+        }
+    }
+}
+
+/// Some packed elements. Each method is unsafe, since the block must have an aligned place for each element of the type
+/// that the method takes it for, and since a block that is read must have been written.
+#[derive(Clone, Copy, PartialEq)]
+struct Block {
+    address: usize,
+    len: usize,
+}
+
+impl Block {
+    #[inline(always)]
+    unsafe fn as_slice<'a, T>(self) -> &'a [T] {
+        // SAFETY: the caller's promise is the same.
+        unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(self.address), self.len) }
+    }
+
+    #[inline(always)]
+    unsafe fn as_mut_slice<'a, T>(self) -> &'a mut [T] {
+        let first = ptr::with_exposed_provenance_mut(self.address);
+        // SAFETY: the caller's promise is the same.
+        unsafe { slice::from_raw_parts_mut(first, self.len) }
+    }
+
+    /// The two blocks must not overlap.
+    #[inline(always)]
+    unsafe fn map<T: Copy, U>(self, to: Self, convert: impl Fn(T) -> U) {
+        // SAFETY: the caller's promise is the same.
+        let (values, results) = unsafe { (self.as_slice(), to.as_mut_slice::<MaybeUninit<U>>()) };
+        for (result, value) in results.iter_mut().zip(values) {
+            result.write(convert(*value));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn update<T: Copy>(self, change: impl Fn(T) -> T) {
+        // SAFETY: the caller's promise is the same.
+        for value in unsafe { self.as_mut_slice() } {
+            *value = change(*value);
         }
     }
 }
 
 /// # Safety
-/// As for `Elements::write`. The destination's type must not be wide.
+/// As for `Block::map`.
 #[inline(always)]
-unsafe fn write_floats(conversion: &Conversion, floats: &mut [f32], dst: Elements) {
+unsafe fn read_floats(from: Scalar, src: Block, floats: Block) {
+    // SAFETY: the caller's promise is the same. The `half` crate gets only initialised slices.
+    unsafe {
+        match from {
+            Scalar::Bool => src.map(floats, |x: u8| f32::from(x.min(1))),
+            Scalar::U8 => src.map::<u8, _>(floats, f32::from),
+            Scalar::I8 => src.map::<i8, _>(floats, f32::from),
+            Scalar::U16 => src.map::<u16, _>(floats, f32::from),
+            Scalar::I16 => src.map::<i16, _>(floats, f32::from),
+            Scalar::F8E4M3 => src.map(floats, decode_float8::<3>),
+            Scalar::F8E5M2 => src.map(floats, decode_float8::<2>),
+            Scalar::F16 => {
+                src.map(floats, |_: f16| 0_f32);
+                src.as_slice::<f16>().convert_to_f32_slice(floats.as_mut_slice())
+            }
+            Scalar::BF16 => src.map(floats, |x: u16| f32::from_bits(u32::from(x) << 16)),
+            Scalar::F32 => src.map(floats, |x: f32| x),
+            Scalar::U32 => src.map(floats, |x: u32| x as f32),
+            Scalar::I32 => src.map(floats, |x: i32| x as f32),
+            Scalar::U64 => src.map(floats, |x: u64| x as f32),
+            Scalar::I64 => src.map(floats, |x: i64| x as f32),
+            Scalar::F64 => src.map(floats, |x: f64| x as f32),
+        }
+    }
+}
+
+/// # Safety
+/// As for `Block::map`. The destination's type must not be wide.
+#[inline(always)]
+unsafe fn write_floats(conversion: &Conversion, floats: Block, dst: Block) {
     let ([min, max], to) =
         (conversion.clamping_range().map(|bound| bound as i32 as f32), conversion.scalars[DST]);
-    if conversion.is_cast
-        && to != Scalar::Bool
-        && to.integer_range().is_some()
-        && !conversion.is_integral()
-    {
-        update(floats, f32::trunc);
-    }
+    let truncates = conversion.is_cast && !conversion.is_integral();
     // With `clamp`, the compiler would convert one element at a time.
     let round = |x: f32| {
+        let x = if truncates { x.trunc() } else { x };
         let x = if x.is_nan() { 0.0 } else { x };
         let x = if x > min { x } else { min };
         (if x < max { x } else { max } + ROUNDING_ADDEND).to_bits()
     };
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: the caller's promise is the same. The `half` crate gets only initialised slices.
     unsafe {
         match to {
-            Scalar::Bool => dst.write(floats, |x| u8::from(x != 0.0)),
-            Scalar::U8 | Scalar::I8 => dst.write(floats, |x| round(x) as u8),
-            Scalar::U16 | Scalar::I16 => dst.write(floats, |x| round(x) as u16),
-            Scalar::F8E4M3 => dst.write(floats, encode_float8::<3>),
-            Scalar::F8E5M2 => dst.write(floats, encode_float8::<2>),
+            Scalar::Bool => floats.map(dst, |x: f32| u8::from(x != 0.0)),
+            Scalar::U8 | Scalar::I8 => floats.map(dst, |x| round(x) as u8),
+            Scalar::U16 | Scalar::I16 => floats.map(dst, |x| round(x) as u16),
+            Scalar::F8E4M3 => floats.map(dst, encode_float8::<3>),
+            Scalar::F8E5M2 => floats.map(dst, encode_float8::<2>),
             Scalar::F16 => {
-                dst.write(floats, |_| f16::ZERO);
-                std::slice::from_raw_parts_mut(
-                    ptr::with_exposed_provenance_mut::<f16>(dst.0),
-                    floats.len(),
-                )
-                .convert_from_f32_slice(floats)
+                floats.map(dst, |_: f32| f16::ZERO);
+                dst.as_mut_slice::<f16>().convert_from_f32_slice(floats.as_slice())
             }
-            Scalar::BF16 => dst.write(floats, |x| {
+            Scalar::BF16 => floats.map(dst, |x: f32| {
                 let rounded = x.to_bits().wrapping_add(0x7FFF + (x.to_bits() >> 16 & 1)) >> 16;
                 (if x.is_nan() { 0x7FFF } else { rounded }) as u16
             }),
-            Scalar::F32 => dst.write(floats, |x| x),
+            Scalar::F32 => floats.map(dst, |x: f32| x),
             Scalar::U32 | Scalar::I32 | Scalar::U64 | Scalar::I64 | Scalar::F64 => {
                 unreachable!("a wide type is written from doubles")
             }
@@ -263,35 +250,35 @@ unsafe fn write_floats(conversion: &Conversion, floats: &mut [f32], dst: Element
 /// Extends each integer to 64 bits, with its sign.
 ///
 /// # Safety
-/// As for `Elements::read`.
+/// As for `Block::map`.
 #[inline(always)]
-unsafe fn read_integers(from: Scalar, src: Elements, integers: &mut [u64]) {
+unsafe fn read_integers(from: Scalar, src: Block, integers: Block) {
     // SAFETY: the caller's promise is the same.
     unsafe {
         match from {
-            Scalar::Bool => src.read(integers, |x: u8| x.min(1).into()),
-            Scalar::U8 => src.read::<u8, _>(integers, u64::from),
-            Scalar::I8 => src.read(integers, |x: i8| x as u64),
-            Scalar::U16 => src.read::<u16, _>(integers, u64::from),
-            Scalar::I16 => src.read(integers, |x: i16| x as u64),
-            Scalar::U32 => src.read::<u32, _>(integers, u64::from),
-            Scalar::I32 => src.read(integers, |x: i32| x as u64),
-            _ => src.read(integers, |x: u64| x),
+            Scalar::Bool => src.map(integers, |x: u8| u64::from(x.min(1))),
+            Scalar::U8 => src.map::<u8, _>(integers, u64::from),
+            Scalar::I8 => src.map::<i8, _>(integers, i64::from),
+            Scalar::U16 => src.map::<u16, _>(integers, u64::from),
+            Scalar::I16 => src.map::<i16, _>(integers, i64::from),
+            Scalar::U32 => src.map::<u32, _>(integers, u64::from),
+            Scalar::I32 => src.map::<i32, _>(integers, i64::from),
+            _ => src.map(integers, |x: u64| x),
         }
     }
 }
 
 /// # Safety
-/// As for `Elements::write`.
+/// As for `Block::map`.
 #[inline(always)]
-unsafe fn write_integers(to: Scalar, integers: &[u64], dst: Elements) {
+unsafe fn write_integers(to: Scalar, integers: Block, dst: Block) {
     // SAFETY: the caller's promise is the same.
     unsafe {
         match to.size() {
-            1 => dst.write(integers, |x| x as u8),
-            2 => dst.write(integers, |x| x as u16),
-            4 => dst.write(integers, |x| x as u32),
-            _ => dst.write(integers, |x| x),
+            1 => integers.map(dst, |x: u64| x as u8),
+            2 => integers.map(dst, |x: u64| x as u16),
+            4 => integers.map(dst, |x: u64| x as u32),
+            _ => integers.map(dst, |x: u64| x),
         }
     }
 }

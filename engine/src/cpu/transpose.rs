@@ -7,9 +7,9 @@ use crate::shape::{Axis, DST, Operation, PerAxis, SRC};
 
 const VECTOR_BYTES: usize = size_of::<Vector>();
 
-/// A strip has this many bytes of each row of the destination. The source's lines that one strip touches, and their
-/// pages, stay in the caches until all of their elements are used.
-const STRIP_BYTES: usize = 128;
+/// A strip has this many bytes of each row of the destination. The source's lines that one strip touches are few enough to
+/// stay in the caches until all of their elements are used, even if they share a set.
+const STRIP_BYTES: usize = super::CACHE_LINE;
 
 /// A panel has this many rows of the destination, so that the next strip still finds their pages.
 const PANEL_ROWS: usize = 256;
