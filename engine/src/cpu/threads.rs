@@ -19,6 +19,10 @@ const PIECE_NS: f64 = 16_000.0;
 /// A helper is woken only if this many pieces are queued, besides one piece for each thread that is at work.
 const SPARE_PIECES: usize = 2;
 
+/// Checking a scatter for repeated indices pays only if the scatter takes this long, in all and for each entry.
+const MIN_CHECKED_NS: f64 = 4.0 * PIECE_NS;
+const MIN_CHECKED_ENTRY_NS: f64 = 8.0;
+
 pub struct Threads {
     helpers: usize,
     /// `None` if the threads could not be started.
@@ -65,6 +69,27 @@ impl Threads {
                 }
             }
         }
+    }
+
+    /// Plans pieces of which no two write the same byte.
+    ///
+    /// # Safety
+    /// The CPU must be free to read the lists.
+    unsafe fn cut(&self, operation: &Operation) -> Cut {
+        let ns = super::time_ns(operation);
+        let piece_bytes = operation.bytes().div_ceil((ns / PIECE_NS) as usize + 1);
+        if operation.may_repeat {
+            let cut = operation.cut_with_all_entries(piece_bytes);
+            // Few scatters do repeat an index, and any other scatter can be cut between its entries too.
+            let is_worth_checking = self.helpers > 0
+                && cut.count < self.count() + SPARE_PIECES
+                && ns >= MIN_CHECKED_NS.max(MIN_CHECKED_ENTRY_NS * operation.entry_count() as f64);
+            // SAFETY: the caller's promise is the same.
+            if !(is_worth_checking && unsafe { operation.has_distinct_entries() }) {
+                return cut;
+            }
+        }
+        operation.cut(piece_bytes, DST)
     }
 
     fn pool(&self) -> Option<&ThreadPool> {
@@ -138,13 +163,8 @@ impl ThreadScope<'_> {
             // SAFETY: the caller's promise is the same. No other thread writes these bytes meanwhile.
             return unsafe { super::run(operation, self.work.is_for_gpu) };
         }
-        let pieces = (super::time_ns(operation) / PIECE_NS) as usize + 1;
-        let piece_bytes = operation.bytes().div_ceil(pieces);
-        let cut = if operation.may_repeat {
-            operation.cut_with_all_entries(piece_bytes)
-        } else {
-            operation.cut(piece_bytes, DST)
-        };
+        // SAFETY: the caller vouches for the lists.
+        let cut = unsafe { self.threads.cut(operation) };
         self.work.unfinished[buffer].fetch_add(cut.count, Ordering::Relaxed);
         lock(&self.work.queue)
             .push_back((Arc::new(Job { buffer, operation: operation.clone(), cut }), 0));
@@ -170,5 +190,33 @@ impl ThreadScope<'_> {
 impl Drop for ThreadScope<'_> {
     fn drop(&mut self) {
         (0..MAX_CHUNKS_IN_FLIGHT).for_each(|buffer| self.finish(buffer));
+    }
+}
+
+#[test]
+fn a_scatter_is_cut_between_its_entries_only_if_no_index_repeats() {
+    use crate::report::IndexType;
+    use crate::shape::{Axis, IndexList};
+
+    let threads = Threads { helpers: 7, pool: OnceLock::new() };
+    let pieces = |indices: &[usize], slots: usize, step: i32| {
+        let address = indices.as_ptr().expose_provenance();
+        let list = IndexList::new(address, IndexType::USIZE, slots, [(slots, 128)].into());
+        let mut scatter =
+            Operation { may_repeat: true, ..Operation::row([0; 2], 128, Effect::Copy) };
+        scatter.lists[DST] = Some(IndexList { padding: Some(7), ..list }.into());
+        scatter.axes.push(Axis { steps: [0, step, 0], ..Axis::new(indices.len(), [128, 0]) });
+        // SAFETY: the list is a slice with an index for each entry.
+        unsafe { (scatter.has_distinct_entries(), threads.cut(&scatter).count) }
+    };
+    // The second number of slots is too large for a bitmap.
+    for slots in [10_000, 1 << 40] {
+        let mut indices: Vec<usize> = (0..10_000).rev().collect();
+        // The padding and an index that is out of range write nothing, so they may repeat.
+        indices[..4].copy_from_slice(&[7, 7, slots, slots]);
+        assert!(matches!(pieces(&indices, slots, 1), (true, 8..)));
+        assert!(matches!(pieces(&indices, slots, 0), (false, _)), "one index is broadcast");
+        indices[9000] = indices[20];
+        assert_eq!(pieces(&indices, slots, 1), (false, 1));
     }
 }

@@ -7,7 +7,7 @@ use std::ptr;
 
 use smallvec::SmallVec;
 
-use crate::shape::{Axis, DST, Operation, PerAxis, Position, SRC, add_offset};
+use crate::shape::{Axis, DST, Lookup, Operation, PerAxis, Position, SRC, add_offset};
 
 /// A loop along a shorter axis would spend most of its time starting and ending.
 const MIN_LOOP_LEN: usize = 16;
@@ -15,6 +15,9 @@ const MIN_LOOP_LEN: usize = 16;
 /// A table holds at most this many rows of short axes, and this many rows in all if it has entries too.
 const MAX_SHORT_ROWS: usize = 128;
 const MAX_ROWS: usize = 512;
+
+/// No side is large enough to have this offset.
+const MISSING: isize = isize::MIN;
 
 type Offset = [isize; 2];
 type Table = SmallVec<[Offset; MAX_ROWS]>;
@@ -73,27 +76,76 @@ unsafe fn for_each_line(operation: &Operation, visit: &mut VisitLine<'_>) {
     let (indexed, plain): (PerAxis<Axis>, PerAxis<Axis>) =
         axes.iter().copied().partition(|axis| axis.is_indexed());
     let ((line, outer), in_table) = (split_line(&plain), MAX_ROWS / short.len());
-    let (mut cleared, mut copied) = (Table::new(), Table::new());
+    let (mut offsets, mut table) = ([[0; MAX_ROWS]; 2], [[0; 2]; MAX_ROWS]);
+    let may_miss_sources = operation.may_miss_sources();
     walk(&indexed, operation.start, &mut |start| {
         for first in (0..entries.len).step_by(in_table) {
-            for entry in first..entries.len.min(first + in_table) {
-                let Some((offset, has_source)) = offset_at(&start.advanced(entries, entry)) else {
-                    continue;
-                };
-                let offset = sum(offset, entries.strides.map(|stride| stride * entry as isize));
-                let table = if has_source { &mut copied } else { &mut cleared };
-                short.iter().for_each(|row| table.push(sum(offset, *row)));
+            let count = in_table.min(entries.len - first);
+            for side in [SRC, DST] {
+                let offsets = &mut offsets[side][..count];
+                // SAFETY: the caller's promise is the same.
+                unsafe { find_offsets(operation, side, &start, entries, first, offsets) };
             }
-            for (table, has_source) in [(&mut cleared, false), (&mut copied, true)] {
-                if !table.is_empty() {
+            for has_source in [true, false].into_iter().take(1 + usize::from(may_miss_sources)) {
+                let offsets = offsets.each_ref().map(|offsets| &offsets[..count]);
+                let rows = list_rows(&mut table, offsets, &short, has_source);
+                if !rows.is_empty() {
                     walk(outer, start, &mut |position| {
-                        visit(position.addresses, line, table, has_source)
+                        visit(position.addresses, line, rows, has_source)
                     });
                 }
-                table.clear();
             }
         }
     });
+}
+
+/// Fills the table with the rows of the entries that have a destination, and that have a source or lack a source.
+fn list_rows<'a>(
+    table: &'a mut [Offset],
+    [sources, destinations]: [&[isize]; 2],
+    short: &[Offset],
+    has_source: bool,
+) -> &'a [Offset] {
+    // Padding comes in no order, so no branch depends on it.
+    let mut len = 0;
+    for (&src, &dst) in sources.iter().zip(destinations) {
+        table[len] = [if has_source { src } else { 0 }, dst];
+        len += usize::from((dst != MISSING) & ((src != MISSING) == has_source));
+    }
+    for entry in (0..len).rev().filter(|_| short.len() > 1) {
+        let offset = table[entry];
+        for (row, own) in table[entry * short.len()..].iter_mut().zip(short) {
+            *row = sum(offset, *own);
+        }
+    }
+    &table[..len * short.len()]
+}
+
+/// Finds how far one side's entries lie from `start`, beginning with entry `first`.
+///
+/// # Safety
+/// The CPU must be free to read the side's list.
+#[inline(never)]
+unsafe fn find_offsets(
+    operation: &Operation,
+    side: usize,
+    start: &Position,
+    entries: &Axis,
+    first: usize,
+    offsets: &mut [isize],
+) {
+    let (stride, step) = (entries.strides[side], entries.steps[side] as isize);
+    let numbered = offsets.iter_mut().zip(first as isize..);
+    let Some(list) = &operation.lists[side] else {
+        return numbered.for_each(|(offset, entry)| *offset = entry * stride);
+    };
+    let (indices, offset_of) =
+        (Lookup::at(list.indices.address, list.indices.item_bytes), list.offset_of_index());
+    for (offset, entry) in numbered {
+        // SAFETY: the caller's promise is the same.
+        let index = unsafe { indices.read(start.items[side].wrapping_add_signed(entry * step)) };
+        *offset = offset_of(index).map_or(MISSING, |listed| listed + entry * stride);
+    }
 }
 
 #[inline]

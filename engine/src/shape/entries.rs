@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{DST, IndexList, Operation, Position, SRC, add_offset};
+use super::{Axis, DST, IndexList, IndexSet, Operation, Position, SRC, add_offset};
 use crate::report::{Report, Reporter};
 
 /// Up to this many entries, at most this far apart, may be channels that an axis can describe.
@@ -36,6 +36,24 @@ impl Operation {
             |side: usize, steps: [i32; 3]| self.lists[side].is_none() || steps[side] == 1;
         indexed.next().is_none_or(|axis| is_packed(SRC, axis.steps) && is_packed(DST, axis.steps))
             && indexed.next().is_none()
+    }
+
+    /// Whether the destination's entries follow one list, and that list names no entry twice.
+    ///
+    /// # Safety
+    /// The CPU must be free to read the list.
+    pub unsafe fn has_distinct_entries(&self) -> bool {
+        let is_listed = |axis: &&Axis| axis.steps[DST] != 0 || axis.strides[DST] == 0;
+        let mut steps = self.axes.iter().filter(is_listed).map(|axis| axis.steps[DST]);
+        let (Some(list), Some(1), None) = (&self.lists[DST], steps.next(), steps.next()) else {
+            return false;
+        };
+        let mut seen = IndexSet::new(0..=list.limit, self.items(DST).len());
+        // SAFETY: the caller's promise is the same.
+        let indices = self.items(DST).map(|item| unsafe { list.indices.read(item) });
+        indices
+            .filter(|index| *index < list.limit && Some(*index) != list.padding)
+            .all(|index| seen.insert(index))
     }
 
     /// The number of the axis that counts the entries. If several axes are indexed, a checked list's axis comes first.
@@ -174,8 +192,7 @@ impl Operation {
     /// Has `lists`, which come from `lists_in_rough_order`, place the entries.
     pub fn reorder_entries(&mut self, lists: [Arc<IndexList>; 2]) {
         let position = self.entry_axis().expect("the entries can be sorted");
-        self.axes[position] =
-            super::Axis { strides: [0; 2], steps: [1, 1, 0], ..self.axes[position] };
+        self.axes[position] = Axis { strides: [0; 2], steps: [1, 1, 0], ..self.axes[position] };
         self.start.items[..2].fill(0);
         self.lists = lists.map(Some);
     }

@@ -93,24 +93,31 @@ impl IndexList {
     ///
     /// # Safety
     /// The CPU must be free to read the index.
-    #[inline]
     pub unsafe fn offset(&self, item: usize) -> Option<isize> {
         // SAFETY: the caller's promise is the same.
-        let mut index = unsafe { self.indices.read(item) };
-        if Some(index) == self.padding {
-            return None;
+        self.offset_of_index()(unsafe { self.indices.read(item) })
+    }
+
+    /// The same as `offset`, for many indices that have been read. The function holds copies of the list's numbers, which
+    /// therefore stay in registers.
+    #[inline]
+    pub fn offset_of_index(&self) -> impl Fn(usize) -> Option<isize> {
+        let Self { limit, padding, .. } = *self;
+        let (&(_, outer_stride), inner) = self.axes.split_last().expect("a list has an axis");
+        move |index| {
+            if Some(index) == padding {
+                return None;
+            }
+            if index >= limit {
+                self.reporter.iter().for_each(|reporter| reporter.write(index as u64));
+                return None;
+            }
+            let (mut offset, mut rest) = (0, index);
+            for (len, stride) in inner {
+                (offset, rest) = (offset + (rest % len) as isize * stride, rest / len);
+            }
+            Some(offset + rest as isize * outer_stride)
         }
-        if index >= self.limit {
-            self.reporter.iter().for_each(|reporter| reporter.write(index as u64));
-            return None;
-        }
-        let ((_, outer_stride), inner) = self.axes.split_last()?;
-        let mut offset = 0;
-        for (len, stride) in inner {
-            offset += (index % len) as isize * stride;
-            index /= len;
-        }
-        Some(offset + index as isize * outer_stride)
     }
 
     /// The least and the most that an entry can be moved.

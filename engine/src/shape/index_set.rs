@@ -1,10 +1,11 @@
-use std::collections::HashSet;
 use std::ops::RangeInclusive;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 /// A set of indices, which takes time and memory in proportion to their number.
 pub enum IndexSet {
     Bits { lowest: usize, words: Vec<u64> },
-    Hashed(HashSet<usize>),
+    Hashed(FxHashSet<usize>),
 }
 
 impl IndexSet {
@@ -15,7 +16,7 @@ impl IndexSet {
             words if words <= count + 512 => {
                 Self::Bits { lowest: *range.start(), words: vec![0; words] }
             }
-            _ => Self::Hashed(HashSet::with_capacity(count)),
+            _ => Self::Hashed(FxHashSet::with_capacity_and_hasher(count, FxBuildHasher)),
         }
     }
 

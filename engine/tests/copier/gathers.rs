@@ -11,7 +11,7 @@ use crate::support::{Buffer, Effect, Request, Rig, Sample, Selection, random_byt
 tests!([fake, nvidia, hip]: a_graph_writes_tokens_to_the_slots_of_each_replay, ten_million_indices_gather_from_a_small_table);
 tests!([fake, nvidia, hip]: pages_move_within_one_pool, a_sample_of_hostile_indices_stays_inside_the_view, a_repeated_index_writes_one_of_its_sources);
 tests!([fake, nvidia, hip]: indices_are_read_in_stream_order, tiles_span_entries);
-tests!([fake, nvidia, hip]: each_element_may_have_an_index_of_its_own);
+tests!([fake, nvidia, hip]: each_element_may_have_an_index_of_its_own, threads_share_a_scatter_to_the_host);
 tests!([fake, nvidia]: a_selected_source_crosses_in_chunks);
 
 pub fn view<T>(buffer: Buffer, shape: &[usize]) -> View<'static> {
@@ -213,6 +213,16 @@ fn gather(count: usize, width: usize) -> Sample {
     let mut sample = Sample::between(width, [(); 2].map(|()| Layout::packed(&[count]).unwrap()));
     sample.sides[0].selection = Some(Selection::by((0..count as i64).rev().collect(), 8));
     sample
+}
+
+fn threads_share_a_scatter_to_the_host(rig: &Rig) {
+    let mut slots: Vec<i64> = (0..30_000).collect();
+    Rng::with_seed(1).shuffle(&mut slots);
+    let mut scatter = gather(slots.len(), 128).reversed();
+    scatter.sides[1].selection = Some(Selection::by(slots, 4));
+    for memories in [[Device, Pageable], [Pageable, Pageable]] {
+        Request::of(scatter.clone(), memories).check(rig, &rig.copier()).unwrap();
+    }
 }
 
 fn indices_are_read_in_stream_order(rig: &Rig) {
