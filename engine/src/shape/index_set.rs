@@ -4,7 +4,11 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 /// A set of indices, which takes time and memory in proportion to their number.
 pub enum IndexSet {
-    Bits { lowest: usize, words: Vec<u64> },
+    /// The number of words is a power of two.
+    Bits {
+        lowest: usize,
+        words: Vec<u64>,
+    },
     Hashed(FxHashSet<usize>),
 }
 
@@ -14,7 +18,7 @@ impl IndexSet {
         // Zeroing a few thousand words takes no longer than hashing a few dozen indices.
         match (range.end() - range.start()) / 64 + 1 {
             words if words <= count + 512 => {
-                Self::Bits { lowest: *range.start(), words: vec![0; words] }
+                Self::Bits { lowest: *range.start(), words: vec![0; words.next_power_of_two()] }
             }
             _ => Self::Hashed(FxHashSet::with_capacity_and_hasher(count, FxBuildHasher)),
         }
@@ -25,10 +29,9 @@ impl IndexSet {
     pub fn insert(&mut self, index: usize) -> bool {
         match self {
             Self::Bits { lowest, words } => {
-                let (word, bit) =
-                    (&mut words[(index - *lowest) / 64], 1 << ((index - *lowest) % 64));
-                let is_new = *word & bit == 0;
-                *word |= bit;
+                let (word, bit) = locate(index - *lowest, words.len());
+                let is_new = words[word] >> bit & 1 == 0;
+                words[word] |= 1 << bit;
                 is_new
             }
             Self::Hashed(set) => set.insert(index),
@@ -40,10 +43,17 @@ impl IndexSet {
     pub fn contains(&self, index: usize) -> bool {
         match self {
             Self::Bits { lowest, words } => {
-                let at = index.wrapping_sub(*lowest);
-                words.get(at / 64).is_some_and(|word| word >> (at % 64) & 1 == 1)
+                let (word, bit) = locate(index.wrapping_sub(*lowest), words.len());
+                bit < 64 && words[word] >> bit & 1 == 1
             }
             Self::Hashed(set) => set.contains(&index),
         }
     }
+}
+
+/// The numbers of a position's word and bit. Neighbours get different words, so that setting a bit need not wait for the
+/// store of the bit before it.
+#[inline]
+fn locate(position: usize, words: usize) -> (usize, usize) {
+    (position & (words - 1), position >> words.trailing_zeros())
 }
