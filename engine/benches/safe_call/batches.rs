@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 use gpu_memcpy::cudarc_0_19::{Copier, Source, Target};
-use gpu_memcpy::{Layout, Operand, View, ViewCopy};
+use gpu_memcpy::{Layout, Operand, Transfer, View, ViewCopy};
 use half::f16;
 
 use crate::{CALLS, Result, median};
@@ -110,6 +110,19 @@ pub fn run(copier: &Copier, stream: &Arc<CudaStream>) -> Result {
             Ok(copier.copy_batch(stream, layers.iter().zip(&mut swapped).map(pair))?)
         },
     )?;
+
+    let [vectors, matrix] = [(); 2].map(|()| stream.alloc_zeros::<f64>(4000 * 200));
+    let buffers = [vectors?, matrix?];
+    let addresses = buffers.each_ref().map(|buffer| buffer.device_ptr(stream).0);
+    report("4,000 vectors of up to 200 f64, padded into one matrix", 1, &mut || {
+        let row = |row: usize| {
+            let [src, dst] =
+                addresses.map(|start| Operand::device(start + 1600 * row as u64, 1600));
+            Transfer::of::<f64>(src, dst, [1 + row * 37 % 200, 1, 1])
+        };
+        let rows = (0..4000).map(row).collect::<std::result::Result<Vec<_>, _>>()?;
+        Ok(unsafe { copier.raw().copy_batch(&rows, stream.cu_stream().cast()) }?)
+    })?;
 
     // No safe call can borrow nine parts of one buffer that interleave.
     let [image, padded] = [256 * 256, 288 * 288].map(|len| stream.alloc_zeros::<u16>(len));

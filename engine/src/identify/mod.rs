@@ -89,6 +89,19 @@ impl Mappings<'_> {
         Ok(Group { sides, entries })
     }
 
+    /// Addresses around one side of an operation with no list, which have proved to be the stream's own device memory.
+    /// A batch's next copy often lies within them too.
+    pub fn device_range_around(
+        &mut self,
+        operation: &Operation,
+        side: usize,
+        kind: MemoryKind,
+    ) -> Option<Range<usize>> {
+        let mapping = self.prove(operation.span(side), kind, side == DST).ok()?;
+        (mapping.memory == Memory::Device)
+            .then(|| mapping.start..mapping.end.min(mapping.allocation_end))
+    }
+
     fn identify_lookup(
         &mut self,
         operation: &Operation,

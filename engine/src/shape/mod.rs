@@ -18,7 +18,7 @@ mod split;
 use std::ops::Range;
 use std::sync::Arc;
 
-use gpu_memcpy_sys::{MemoryKind, Operand, Transfer};
+use gpu_memcpy_sys::{MemoryKind, Transfer};
 
 use crate::conversion::Conversion;
 pub use array::ArrayRegion;
@@ -88,20 +88,23 @@ impl Operation {
     pub fn of_transfer(transfer: &Transfer<'_>) -> Self {
         let ([width, height, depth], sides) =
             (transfer.extent_in_bytes(), [transfer.src(), transfer.dst()]);
-        let is_array = |side: &Operand<'_>| side.kind() == MemoryKind::Array;
-        let addresses =
-            sides.map(|side| if is_array(&side) { 0 } else { side.address().expose_provenance() });
-        let mut operation = Self::row(addresses, width, Effect::Copy);
-        operation.axes.extend([
-            Axis::new(height, sides.map(|side| side.pitch_bytes().unwrap_or(width) as isize)),
-            Axis::new(
-                depth,
-                sides.map(|side| side.slice_pitch_bytes().unwrap_or(width * height) as isize),
-            ),
-        ]);
-        operation.arrays = sides
-            .map(|side| is_array(&side).then(|| ArrayRegion::of_transfer(side, transfer).into()));
-        operation.normalise();
+        let mut operation = Self::row([0; 2], width, Effect::Copy);
+        for (side, operand) in sides.iter().enumerate() {
+            match operand.kind() {
+                MemoryKind::Array => {
+                    operation.arrays[side] =
+                        Some(ArrayRegion::of_transfer(*operand, transfer).into())
+                }
+                _ => operation.start.addresses[side] = operand.address().expose_provenance(),
+            }
+        }
+        if [height, depth] != [1; 2] {
+            let pitches = sides.map(|side| side.pitch_bytes().unwrap_or(width) as isize);
+            let slice_pitches =
+                sides.map(|side| side.slice_pitch_bytes().unwrap_or(width * height) as isize);
+            operation.axes.extend([Axis::new(height, pitches), Axis::new(depth, slice_pitches)]);
+            operation.normalise();
+        }
         operation
     }
 

@@ -117,6 +117,24 @@ fn holes_and_protections_are_errors(rig: &Rig) {
     assert_refused(copy(plain, pages(2), 3), Side::Destination, "after 4194304 bytes");
     copy(pages(4), pages(0), 1).unwrap();
     copy(pages(2), plain, 3).unwrap();
+
+    // Ragged rows are merged. They run up to the end of each side's page, and on one side row 30 goes beyond it.
+    for (ends, side) in [([1, 3], Side::Source), ([4, 4], Side::Destination)] {
+        let row = |row: usize| {
+            let len = 8 + row % 7;
+            let [src, dst] = [Side::Source, Side::Destination].map(|own| {
+                let end = base + ends[usize::from(own == Side::Destination)] * PAGE;
+                let start = match own == side {
+                    true => end - 30 * 16 - 4 + row * 16,
+                    false => end - PAGE + row * 16,
+                };
+                Operand::device(start as u64, len)
+            });
+            Transfer::of::<u8>(src, dst, [len, 1, 1]).unwrap()
+        };
+        let error = copier.copy_batch(rig, &Vec::from_iter((0..40).map(row))).unwrap_err();
+        assert_eq!((error.side, error.index), (Some(side), Some(30)), "{error:?}");
+    }
     assert_gpu_works(rig);
 }
 
