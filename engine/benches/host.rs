@@ -3,25 +3,28 @@
 //! An argument picks the cases whose names contain it.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use gpu_memcpy::{Layout, Number, Source, host};
 use half::bf16;
 use ndarray::{Array, ArrayView, Dimension, IntoDimension};
 
-const RUNS: usize = 7;
+/// A short case is repeated for longer, since its first runs are slow and uneven.
+const MIN_RUNS: usize = 7;
+const MIN_DURATION: Duration = Duration::from_millis(100);
 
 /// The median milliseconds of `work`, which must write `expected`.
 fn time<T: Number + PartialEq>(expected: &[T], mut work: impl FnMut(&mut [T])) -> f64 {
     let mut result = vec![T::zeroed(); expected.len()];
-    let mut times = [(); RUNS].map(|()| {
+    let (mut times, first) = (Vec::new(), Instant::now());
+    while times.len() < MIN_RUNS || first.elapsed() < MIN_DURATION {
         let start = Instant::now();
         work(black_box(&mut result));
-        start.elapsed().as_secs_f64() * 1e3
-    });
+        times.push(start.elapsed().as_secs_f64() * 1e3);
+    }
     assert!(result == expected);
     times.sort_by(f64::total_cmp);
-    times[RUNS / 2]
+    times[times.len() / 2]
 }
 
 struct Bench {

@@ -7,9 +7,12 @@ use crate::shape::{Axis, DST, Operation, PerAxis, SRC};
 
 const VECTOR_BYTES: usize = size_of::<Vector>();
 
-/// A strip has this many bytes of each row of the destination. The source's lines that one strip touches are few enough to
-/// stay in the caches until all of their elements are used, even if they share a set.
-const STRIP_BYTES: usize = super::CACHE_LINE;
+/// A strip has this many bytes of each row of the destination. The source's lines that one strip touches, and their
+/// pages, stay in the caches until all of their elements are used.
+const STRIP_BYTES: usize = 128;
+
+/// Rows whose pitch is a multiple of this share a few sets of the cache, which hold only half a strip.
+const CONFLICTING_PITCH: isize = 1024;
 
 /// A panel has this many rows of the destination, so that the next strip still finds their pages.
 const PANEL_ROWS: usize = 256;
@@ -61,13 +64,14 @@ pub unsafe fn try_copy(copy: &Operation) -> bool {
 /// The source's elements must be readable, and the destination's writable. Each axis must have `N` elements or more.
 unsafe fn copy_matrix<const N: usize>([src, dst]: [usize; 2], [across, down]: [Axis; 2]) {
     let (size, src_pitch, dst_pitch) = (VECTOR_BYTES / N, down.strides[SRC], across.strides[DST]);
+    let strip_len = STRIP_BYTES / size / if src_pitch % CONFLICTING_PITCH == 0 { 2 } else { 1 };
     let squares = |first: usize, count: usize, len: usize| {
         (first..len.min(first + count)).step_by(N).map(move |at| at.min(len - N))
     };
     for panel in (0..across.len).step_by(PANEL_ROWS) {
-        for strip in (0..down.len).step_by(STRIP_BYTES / size) {
+        for strip in (0..down.len).step_by(strip_len) {
             for x in squares(panel, PANEL_ROWS, across.len) {
-                for y in squares(strip, STRIP_BYTES / size, down.len) {
+                for y in squares(strip, strip_len, down.len) {
                     let row = |first: usize, pitch: isize, number: usize| {
                         ptr::with_exposed_provenance_mut::<Vector>(
                             first.wrapping_add_signed(pitch * number as isize),
