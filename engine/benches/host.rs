@@ -106,6 +106,8 @@ fn main() {
     bench.run(([1 << 24], [0]), f32::from, |value| value as i16);
     bench.run(([1 << 24], [0]), |bits| bits as u8, f32::from);
     bench.run(([1 << 22], [0]), i64::from, |value| value as f32);
+    bench.run(([1 << 18], [0]), i64::from, |value| value as u32);
+    bench.run(([1 << 18], [0]), i64::from, |value| value as f64);
     bench.run(([1080, 1920, 3], [2, 0, 1]), |bits| bits as u8, f32::from);
     bench.run(([2048, 2048], [1, 0]), f32::from, bf16::from_f32);
     let (gains, count) = (bench.gains.iter().copied(), bench.gains.len() as f64);

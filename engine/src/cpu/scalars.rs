@@ -34,7 +34,7 @@ pub unsafe fn convert_packed(
     addresses: [usize; 2],
     len: usize,
 ) {
-    let mut scratch = [[MaybeUninit::<u64>::uninit(); BLOCK_LEN]; 3];
+    let mut scratch = [[MaybeUninit::<u64>::uninit(); BLOCK_LEN]; 2];
     let scratch = scratch.each_mut().map(|block| block.as_mut_ptr().expose_provenance());
     for first in (0..len).step_by(BLOCK_LEN) {
         let block = |address| Block { address, len: BLOCK_LEN.min(len - first) };
@@ -55,19 +55,23 @@ unsafe fn convert_block(
     conversion: &Conversion,
     scale: Option<Scale>,
     [src, dst]: [Block; 2],
-    [floats, doubles, integers]: [Block; 3],
+    [floats, wide]: [Block; 2],
 ) {
     let [from, to] = conversion.scalars;
+    // A side that has the type in between saves a pass, unless the values change in that type.
+    let block_for = |scalar: Scalar, scratch: Block| match () {
+        () if scale.is_some() || src == dst => scratch,
+        () if to == scalar => dst,
+        () if from == scalar => src,
+        () => scratch,
+    };
     // SAFETY: the caller vouches for the blocks, and each step reads what the step before it wrote.
     unsafe {
+        if conversion.is_integral() && conversion.is_cast && src != dst {
+            return wrap_integers([from, to], src, dst);
+        }
         if !conversion.is_wide() || to == Scalar::F32 && scale.is_none() {
-            // A side that holds the floats as they are saves a pass.
-            let floats = match [from, to] {
-                _ if scale.is_some() || src == dst => floats,
-                [_, Scalar::F32] => dst,
-                [Scalar::F32, _] => src,
-                _ => floats,
-            };
+            let floats = block_for(Scalar::F32, floats);
             if floats != src {
                 read_floats(from, src, floats);
             }
@@ -83,32 +87,18 @@ unsafe fn convert_block(
             }
             return;
         }
-        if from.integer_range().is_some() {
-            read_integers(from, src, integers);
-        }
         if conversion.is_integral() {
             let [min, max] = conversion.clamping_range();
+            wrap_integers([from, Scalar::U64], src, wide);
             match from.is_signed_integer() {
-                true => integers.update(|x: i64| x.clamp(min as i64, max as i64)),
-                false => integers.update(|x: u64| x.min(max as u64)),
+                true => wide.update(|x: i64| x.clamp(min as i64, max as i64)),
+                false => wide.update(|x: u64| x.min(max as u64)),
             }
-            return write_integers(to, integers, dst);
+            return wrap_integers([Scalar::U64, to], wide, dst);
         }
-        match from {
-            Scalar::F64 => src.map(doubles, |x: f64| x),
-            Scalar::U64 | Scalar::I64 => {
-                let is_rounded_again = to != Scalar::F64 && scale.is_none();
-                integers
-                    .map(doubles, |x| integer_to_double(x, from == Scalar::I64, is_rounded_again))
-            }
-            Scalar::U32 => integers.map(doubles, |x: u64| f64::from(x as u32)),
-            _ if from.integer_range().is_some() => {
-                integers.map(doubles, |x: u64| f64::from(x as i32))
-            }
-            _ => {
-                read_floats(from, src, floats);
-                floats.map::<f32, _>(doubles, f64::from)
-            }
+        let doubles = block_for(Scalar::F64, wide);
+        if doubles != src {
+            read_doubles(from, to != Scalar::F64 && scale.is_none(), src, floats, doubles);
         }
         match scale {
             Some(Scale::MultiplyAdd([scale, bias])) => {
@@ -117,24 +107,8 @@ unsafe fn convert_block(
             Some(Scale::Divide(scale)) => doubles.update(|x: f64| x / f64::from(scale)),
             None => {}
         }
-        match to {
-            Scalar::F64 => doubles.map(dst, |x: f64| x),
-            Scalar::F32 => doubles.map(dst, |x: f64| x as f32),
-            _ if to.is_wide() => {
-                if !conversion.is_cast {
-                    doubles.update(f64::round_ties_even);
-                }
-                match to {
-                    Scalar::U32 => doubles.map(dst, |x: f64| x as u32),
-                    Scalar::I32 => doubles.map(dst, |x: f64| x as i32),
-                    Scalar::U64 => doubles.map(dst, |x: f64| x as u64),
-                    _ => doubles.map(dst, |x: f64| x as i64),
-                }
-            }
-            _ => {
-                doubles.map(floats, round_to_odd);
-                write_floats(conversion, floats, dst)
-            }
+        if doubles != dst {
+            write_doubles(conversion, doubles, floats, dst);
         }
     }
 }
@@ -247,56 +221,99 @@ unsafe fn write_floats(conversion: &Conversion, floats: Block, dst: Block) {
     }
 }
 
-/// Extends each integer to 64 bits, with its sign.
+/// With `is_rounded_again`, the doubles are on their way to a narrower float.
+///
+/// # Safety
+/// As for `Block::map`. The block `floats` is scratch.
+#[inline(always)]
+unsafe fn read_doubles(
+    from: Scalar,
+    is_rounded_again: bool,
+    src: Block,
+    floats: Block,
+    doubles: Block,
+) {
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        match from {
+            Scalar::F64 => src.map(doubles, |x: f64| x),
+            Scalar::F32 => src.map::<f32, _>(doubles, f64::from),
+            Scalar::U32 => src.map::<u32, _>(doubles, f64::from),
+            Scalar::I32 => src.map::<i32, _>(doubles, f64::from),
+            Scalar::U64 if is_rounded_again => src.map(doubles, with_sticky_bit),
+            Scalar::I64 if is_rounded_again => {
+                src.map(doubles, |x: i64| with_sticky_bit(x.unsigned_abs()).copysign(x as f64))
+            }
+            Scalar::U64 => src.map(doubles, |x: u64| x as f64),
+            Scalar::I64 => src.map(doubles, |x: i64| x as f64),
+            _ => {
+                read_floats(from, src, floats);
+                floats.map::<f32, _>(doubles, f64::from)
+            }
+        }
+    }
+}
+
+/// # Safety
+/// As for `Block::map`. The block `floats` is scratch.
+#[inline(always)]
+unsafe fn write_doubles(conversion: &Conversion, doubles: Block, floats: Block, dst: Block) {
+    let truncates = conversion.is_cast;
+    let round = |x: f64| if truncates { x } else { x.round_ties_even() };
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        match conversion.scalars[DST] {
+            Scalar::F64 => doubles.map(dst, |x: f64| x),
+            Scalar::F32 => doubles.map(dst, |x: f64| x as f32),
+            Scalar::U32 => doubles.map(dst, |x| round(x) as u32),
+            Scalar::I32 => doubles.map(dst, |x| round(x) as i32),
+            Scalar::U64 => doubles.map(dst, |x| round(x) as u64),
+            Scalar::I64 => doubles.map(dst, |x| round(x) as i64),
+            _ => {
+                doubles.map(floats, round_to_odd);
+                write_floats(conversion, floats, dst)
+            }
+        }
+    }
+}
+
+/// Casts integers as `as` does.
 ///
 /// # Safety
 /// As for `Block::map`.
 #[inline(always)]
-unsafe fn read_integers(from: Scalar, src: Block, integers: Block) {
-    // SAFETY: the caller's promise is the same.
-    unsafe {
-        match from {
-            Scalar::Bool => src.map(integers, |x: u8| u64::from(x.min(1))),
-            Scalar::U8 => src.map::<u8, _>(integers, u64::from),
-            Scalar::I8 => src.map::<i8, _>(integers, i64::from),
-            Scalar::U16 => src.map::<u16, _>(integers, u64::from),
-            Scalar::I16 => src.map::<i16, _>(integers, i64::from),
-            Scalar::U32 => src.map::<u32, _>(integers, u64::from),
-            Scalar::I32 => src.map::<i32, _>(integers, i64::from),
-            _ => src.map(integers, |x: u64| x),
+unsafe fn wrap_integers([from, to]: [Scalar; 2], src: Block, dst: Block) {
+    #[inline(always)]
+    unsafe fn wrap<U>(from: Scalar, src: Block, dst: Block, low_bits: impl Fn(u64) -> U) {
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            match from {
+                Scalar::Bool => src.map(dst, |x: u8| low_bits(x.min(1).into())),
+                Scalar::U8 => src.map(dst, |x: u8| low_bits(x.into())),
+                Scalar::I8 => src.map(dst, |x: i8| low_bits(x as u64)),
+                Scalar::U16 => src.map(dst, |x: u16| low_bits(x.into())),
+                Scalar::I16 => src.map(dst, |x: i16| low_bits(x as u64)),
+                Scalar::U32 => src.map(dst, |x: u32| low_bits(x.into())),
+                Scalar::I32 => src.map(dst, |x: i32| low_bits(x as u64)),
+                _ => src.map(dst, low_bits),
+            }
         }
     }
-}
-
-/// # Safety
-/// As for `Block::map`.
-#[inline(always)]
-unsafe fn write_integers(to: Scalar, integers: Block, dst: Block) {
     // SAFETY: the caller's promise is the same.
     unsafe {
         match to.size() {
-            1 => integers.map(dst, |x: u64| x as u8),
-            2 => integers.map(dst, |x: u64| x as u16),
-            4 => integers.map(dst, |x: u64| x as u32),
-            _ => integers.map(dst, |x: u64| x),
+            1 => wrap(from, src, dst, |x| x as u8),
+            2 => wrap(from, src, dst, |x| x as u16),
+            4 => wrap(from, src, dst, |x| x as u32),
+            _ => wrap(from, src, dst, |x| x),
         }
     }
 }
 
-/// If the result is rounded again, the bits that an `f64` cannot hold become one sticky bit, so that only the later
-/// rounding counts.
+/// The bits that an `f64` cannot hold become one sticky bit, so that only a later rounding counts.
 #[inline(always)]
-fn integer_to_double(bits: u64, is_signed: bool, is_rounded_again: bool) -> f64 {
-    let is_negative = is_signed && (bits as i64) < 0;
-    let mut magnitude = if is_negative { bits.wrapping_neg() } else { bits };
-    if is_rounded_again && magnitude >> 53 != 0 {
-        magnitude = (magnitude | ((magnitude & 0x7FF) + 0x7FF)) & !0x7FF;
-    }
-    // Each half is put into a double's mantissa, which vector instructions can do. Only the last sum rounds.
-    let half = |bits: u64, unit: f64| f64::from_bits(unit.to_bits() | bits) - unit;
-    let sum = half(magnitude >> 32, (1_u128 << 84) as f64)
-        + half(magnitude & 0xFFFF_FFFF, (1_u64 << 52) as f64);
-    if is_negative { -sum } else { sum }
+fn with_sticky_bit(x: u64) -> f64 {
+    (if x >> 53 == 0 { x } else { (x | ((x & 0x7FF) + 0x7FF)) & !0x7FF }) as f64
 }
 
 /// Truncates, and sets the lowest bit if that loses anything. Rounding the result to a narrower type then gives what

@@ -1,6 +1,6 @@
 //! Conversions give the same bits on the CPU and on every GPU.
 
-use gpu_memcpy::{Layout, Scalar};
+use gpu_memcpy::{Conversion, Layout, Operand, Scalar, View, ViewCopy};
 use half::{bf16, f16};
 
 use crate::fake::{self, Kind, Quirks};
@@ -162,6 +162,32 @@ fn every_pair_of_types_converts_as_the_rules_say(rig: &Rig) {
                         );
                     }
                 }
+            }
+        }
+    }
+}
+
+/// The CPU lets a side stand in for a block of scratch, which it must not do if the two sides are the same memory.
+#[test]
+fn the_cpu_converts_every_pair_of_one_size_in_place() {
+    for (from, to) in SCALARS.into_iter().flat_map(|from| SCALARS.map(|to| (from, to))) {
+        for is_cast in [false, true].into_iter().filter(|_| from.size() == to.size()) {
+            let (source, size) = (sources(from), from.size());
+            let mut memory = vec![0_u64; source.len().div_ceil(8)];
+            bytemuck::cast_slice_mut(&mut memory)[..source.len()].copy_from_slice(&source);
+            let layout = Layout::packed(&[source.len() / size]).unwrap();
+            let view = View::new(Operand::host_mut(&mut memory), layout, size).unwrap();
+            let conversion = if is_cast { Conversion::cast } else { Conversion::new }(from, to);
+            let copy = ViewCopy::converting(view.clone(), view, conversion).unwrap();
+            unsafe { copy.run_on_host() }.unwrap();
+            let results = bytemuck::cast_slice::<_, u8>(&memory).chunks(size);
+            for (actual, element) in results.zip(source.chunks(size)) {
+                let rules = Rules { is_cast, ..Rules::default() };
+                let expected = &convert([from, to], rules, None, element)[..size];
+                assert!(
+                    actual == expected || is_nan(to, actual) && is_nan(to, expected),
+                    "{from:?} {element:?} gave {to:?} {actual:?}, not {expected:?}"
+                );
             }
         }
     }
