@@ -10,13 +10,16 @@ mod transpose;
 mod vector;
 mod walk;
 
-use crate::shape::{DST, Effect, Halves, Operation, SRC, Split};
+use crate::shape::{Axis, DST, Effect, Halves, Operation, SRC, Split};
 pub use threads::{MAX_CHUNKS_IN_FLIGHT, Threads};
 
 /// A tile of this size stays in the first cache while it is reordered or converted.
 const TILE_BYTES: usize = 16 << 10;
 
 const CACHE_LINE: usize = 64;
+
+/// The caches keep this much of a source that is read across its lines.
+const MAX_SWEPT_BYTES: usize = 256 << 10;
 
 #[repr(align(64))]
 struct TileBuffer(std::mem::MaybeUninit<[u8; TILE_BYTES]>);
@@ -50,16 +53,17 @@ pub unsafe fn run(operation: &Operation, is_for_gpu: bool) {
     }
 }
 
-/// Whether walking through the destination would use only a part of each cache line of the source.
+/// Whether walking through the destination would lose the source's cache lines before it had used all of their elements.
 fn needs_tiles(copy: &Operation) -> bool {
-    let is_far = |axis| copy.pitch(axis, SRC) >= CACHE_LINE;
+    let pitch = |axis: &Axis| copy.pitch(axis, SRC);
+    let last_near = copy.axes.iter().rposition(|axis| pitch(axis) < CACHE_LINE).unwrap_or(0);
+    // A line is used again after one sweep over these axes. Aligned pitches leave most sets of the cache unused.
+    let swept = copy.axes[..last_near].iter().filter(|axis| pitch(axis) >= CACHE_LINE);
+    let lines: usize = swept.clone().map(|axis| axis.len).product();
+    let pitch_bits = swept.fold(4096, |bits, axis| bits | pitch(axis));
+    let alignment = CACHE_LINE.max(1 << pitch_bits.trailing_zeros());
     copy.row_len < CACHE_LINE
-        && copy.bytes() > TILE_BYTES / 4
-        && copy
-            .axes
-            .iter()
-            .position(is_far)
-            .is_some_and(|first| !copy.axes[first..].iter().all(is_far))
+        && lines.saturating_mul(alignment) > MAX_SWEPT_BYTES
         && !interleave::can_copy(copy)
         && !transpose::can_copy(copy)
 }

@@ -25,6 +25,7 @@ pub unsafe fn copy(operation: &Operation, is_for_gpu: bool) {
             8 => copy_narrow::<8, false>(operation),
             9..16 => copy_narrow::<8, true>(operation),
             16..=32 => copy_narrow::<16, true>(operation),
+            33..=64 => copy_narrow::<32, true>(operation),
             #[cfg(target_arch = "x86_64")]
             512.. if is_for_gpu => copy_past_caches(operation),
             width => {

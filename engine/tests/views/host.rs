@@ -67,3 +67,12 @@ fn an_invalid_view_writes_nothing() {
     }
     assert_eq!(target, [7; 4]);
 }
+
+/// No two elements adjoin, and the rows are too many for the caches, so the CPU goes through tiles.
+#[test]
+fn every_other_column_is_transposed() {
+    let source: Vec<u32> = (0..5000 * 21).collect();
+    let columns = Layout::strided(&[11, 5000], &[2, 21], 0).unwrap();
+    let expected = (0..11 * 5000).map(|at| at / 5000 * 2 + at % 5000 * 21);
+    assert!(expected.eq(host::to_vec(Source::new(&source, columns)).unwrap()));
+}
