@@ -192,14 +192,15 @@ impl Request {
             true => rig.capture(enqueue).replay(),
             false => enqueue(),
         }
-        if result
-            .as_ref()
-            .is_err_and(|error| error.kind == CopyErrorKind::Capture && self.is_captured)
-        {
+        let bad_indices: Vec<_> = self.samples.iter().flat_map(Sample::bad_indices).collect();
+        if let Err(Error { kind: CopyErrorKind::Capture, index, .. }) = result {
+            // The graph has the batch's earlier copies, and has reported any of their bad indices.
+            let earlier = &self.samples[..index.unwrap_or(0)];
+            let has_bad_index = earlier.iter().any(|sample| !sample.bad_indices().is_empty());
+            assert!(self.is_captured && copier.check().is_err() == has_bad_index, "{self:?}");
             return result;
         }
         let has_waited = self.memories[1] == Pageable && !self.is_captured;
-        let bad_indices: Vec<_> = self.samples.iter().flat_map(Sample::bad_indices).collect();
         assert_eq!(result.is_err(), has_waited && !bad_indices.is_empty(), "{result:?}: {self:?}");
         placed.clear_pageable_sources();
         placed.assert_done();
