@@ -9,6 +9,8 @@ mod layouts;
 mod memory;
 mod numbers;
 pub mod pages;
+mod random_samples;
+mod reference;
 mod request;
 mod sample;
 mod selection;
