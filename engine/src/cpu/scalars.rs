@@ -58,7 +58,7 @@ unsafe fn convert_block(
     [floats, wide]: [Block; 2],
 ) {
     let [from, to] = conversion.scalars;
-    // A side that has the type in between saves a pass, unless the values change in that type.
+    // A side of the intermediate type serves in place of scratch and saves a pass, unless a scale would overwrite that side.
     let block_for = |scalar: Scalar, scratch: Block| match () {
         () if scale.is_some() || src == dst => scratch,
         () if to == scalar => dst,

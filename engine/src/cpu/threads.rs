@@ -80,7 +80,7 @@ impl Threads {
         let piece_bytes = operation.bytes().div_ceil((ns / PIECE_NS) as usize + 1);
         if operation.may_repeat {
             let cut = operation.cut_with_all_entries(piece_bytes);
-            // Few scatters do repeat an index, and any other scatter can be cut between its entries too.
+            // Most scatters repeat no index, and a scatter with distinct indices can be cut between its entries too.
             let is_worth_checking = self.helpers > 0
                 && cut.count < self.count() + SPARE_PIECES
                 && ns >= MIN_CHECKED_NS.max(MIN_CHECKED_ENTRY_NS * operation.entry_count() as f64);

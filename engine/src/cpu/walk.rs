@@ -16,7 +16,7 @@ const MIN_LOOP_LEN: usize = 16;
 const MAX_SHORT_ROWS: usize = 128;
 const MAX_ROWS: usize = 512;
 
-/// No side is large enough to have this offset.
+/// The offset of an entry whose index is the padding or out of range. No side is large enough to have a real offset so low.
 const MISSING: isize = isize::MIN;
 
 type Offset = [isize; 2];
@@ -106,7 +106,7 @@ fn list_rows<'a>(
     short: &[Offset],
     has_source: bool,
 ) -> &'a [Offset] {
-    // Padding comes in no order, so no branch depends on it.
+    // Missing entries come in no order, so a branch that skipped them would often be mispredicted.
     let mut len = 0;
     for (&src, &dst) in sources.iter().zip(destinations) {
         table[len] = [if has_source { src } else { 0 }, dst];
@@ -139,6 +139,7 @@ unsafe fn find_offsets(
     let Some(list) = &operation.lists[side] else {
         return numbered.for_each(|(offset, entry)| *offset = entry * stride);
     };
+    // A local copy of the lookup stays in registers, whereas the list's own would be loaded again for each index.
     let (indices, offset_of) =
         (Lookup::at(list.indices.address, list.indices.item_bytes), list.offset_of_index());
     for (offset, entry) in numbered {

@@ -98,6 +98,7 @@ impl Operation {
                 _ => operation.start.addresses[side] = operand.address().expose_provenance(),
             }
         }
+        // A single row is in normal form already, and a ragged batch has thousands of single rows.
         if [height, depth] != [1; 2] {
             let pitches = sides.map(|side| side.pitch_bytes().unwrap_or(width) as isize);
             let slice_pitches =
