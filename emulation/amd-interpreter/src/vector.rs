@@ -88,22 +88,24 @@ fn decode_lane_move(instruction: &Instruction<'_>) -> Result<Action> {
 /// A packed operand has two parts, which are words or halves. The modifiers say which part of each source goes into
 /// the low part of the result, and which into the high part.
 fn decode_packed(instruction: &mut Instruction<'_>) -> Result<[Operation; 2]> {
-    let ([result, a, b], name) = (instruction.operands()?, &instruction.name["v_pk_".len()..]);
+    let (operands, name) = (instruction.operands.clone(), &instruction.name["v_pk_".len()..]);
+    let &[result, ref sources @ ..] = &operands[..] else { return unknown() };
     let part = |operand: Operand, is_high: bool| match name.ends_with("16") {
         true => operand.half(is_high),
         false => operand.word(is_high.into()),
     };
     let mut flags = |modifier, default| {
         let flags = instruction.take(modifier).unwrap_or(default);
-        [flags.starts_with("[1"), flags.ends_with("1]")]
+        Vec::from_iter(flags.trim_matches(['[', ']']).split(',').map(|flag| flag == "1"))
     };
-    let [low, high] = [("op_sel", "[0,0]", "neg_lo"), ("op_sel_hi", "[1,1]", "neg_hi")].map(
+    let [low, high] = [("op_sel", "[0,0,0]", "neg_lo"), ("op_sel_hi", "[1,1,1]", "neg_hi")].map(
         |(select, default, negate)| {
-            let (are_high, are_negated) = (flags(select, default), flags(negate, "[0,0]"));
-            [0, 1].map(|source| Operand {
-                is_negated: are_negated[source],
-                ..part([a, b][source], are_high[source])
-            })
+            let flags = flags(select, default).into_iter().zip(flags(negate, "[0,0,0]"));
+            let parts = sources.iter().zip(flags).map(|(&source, (is_high, is_negated))| Operand {
+                is_negated,
+                ..part(source, is_high)
+            });
+            Vec::from_iter(parts)
         },
     );
     let sources = if name == "mov_b32" { [&low[..1], &low[1..]] } else { [&low[..], &high[..]] };
@@ -264,6 +266,7 @@ fn formula(name: &str) -> Result<Formula> {
         "lshrrev_b64" => of_pairs(|bits, a, _| a >> (bits % 64)),
         "lshl_or_b32" => of_words(|a, bits, c| a << (bits % 32) | c),
         "lshl_add_u32" => of_words(|a, bits, c| (a << (bits % 32)).wrapping_add(c)),
+        "add_lshl_u32" => of_words(|a, b, bits| a.wrapping_add(b) << (bits % 32)),
         "lshl_add_u64" => of_pairs(|a, bits, c| (a << (bits % 8)).wrapping_add(c)),
 
         "add_u16" | "add_nc_u16" | "add_u32" | "add_nc_u32" | "add3_u32" => {
