@@ -1,11 +1,15 @@
 //! Shares the CPU's work among threads. Waking a thread can take longer than the work does, so the calling
 //! thread works too, and waits only for pieces that another thread has begun.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
+use smallvec::SmallVec;
 
 use crate::lock::lock;
 use crate::shape::{Cut, DST, Effect, Operation};
@@ -18,6 +22,12 @@ const PIECE_NS: f64 = 16_000.0;
 
 /// A helper is woken only if this many pieces are queued, besides one piece for each thread that is at work.
 const SPARE_PIECES: usize = 2;
+
+/// Copies often follow each other closely, and a helper that has gone to sleep takes about this long to wake.
+const LINGERING: Duration = Duration::from_micros(100);
+
+/// A piece follows each index once, however many rows the index has there. This many rows make that cost small.
+const ROWS_FOR_AN_INDEX: usize = 16;
 
 /// Checking a scatter for repeated indices pays only if the scatter takes this long, in all and for each entry.
 const MIN_CHECKED_NS: f64 = 4.0 * PIECE_NS;
@@ -77,7 +87,12 @@ impl Threads {
     /// The CPU must be free to read the lists.
     unsafe fn cut(&self, operation: &Operation) -> Cut {
         let ns = super::time_ns(operation);
-        let piece_bytes = operation.bytes().div_ceil((ns / PIECE_NS) as usize + 1);
+        let mut piece_bytes = operation.bytes().div_ceil((ns / PIECE_NS) as usize + 1);
+        if let Some(entries) = operation.axes.first().filter(|axis| axis.is_indexed()) {
+            let rows = operation.rows() / entries.len;
+            let in_piece = (rows / (self.count() + SPARE_PIECES)).min(ROWS_FOR_AN_INDEX);
+            piece_bytes = piece_bytes.max(operation.bytes() / rows * in_piece);
+        }
         if operation.may_repeat {
             let cut = operation.cut_with_all_entries(piece_bytes);
             // Most scatters repeat no index, and a scatter with distinct indices can be cut between its entries too.
@@ -113,12 +128,30 @@ struct Job {
     cut: Cut,
 }
 
+/// A range of a job's pieces for each thread. A thread that gets the same part of a buffer in each copy finds that
+/// part in its own cache.
+struct Shares(SmallVec<[Range<usize>; 8]>);
+
+impl Shares {
+    fn new(pieces: usize, threads: usize) -> Self {
+        Self((0..threads).map(|own| own * pieces / threads..(own + 1) * pieces / threads).collect())
+    }
+
+    /// A thread whose own range is empty takes the last piece of the longest range.
+    fn take(&mut self) -> Option<usize> {
+        let own = rayon_core::current_thread_index().map_or(0, |helper| helper + 1) % self.0.len();
+        self.0[own]
+            .next()
+            .or_else(|| self.0.iter_mut().max_by_key(|range| range.len())?.next_back())
+    }
+}
+
 #[derive(Default)]
 struct Work {
     is_for_gpu: bool,
     max_helpers: usize,
-    /// Each job with the index of its next piece. The thread that takes a piece makes the piece's operation.
-    queue: Mutex<VecDeque<(Arc<Job>, usize)>>,
+    /// Each job with the pieces that are left. The thread that takes a piece makes the piece's operation.
+    queue: Mutex<VecDeque<(Arc<Job>, Shares)>>,
     /// For each staging buffer, the pieces that are queued or being done.
     unfinished: [AtomicUsize; MAX_CHUNKS_IN_FLIGHT],
 }
@@ -139,20 +172,42 @@ impl Work {
             rayon_core::spawn(|| work.help());
         }
         while self.step() {}
+        drop(self);
+        linger();
     }
     /// Does the next piece, or returns false if there is none.
     fn step(&self) -> bool {
         let mut queue = lock(&self.queue);
-        let Some((job, index)) = queue.pop_front() else { return false };
-        if index + 1 < job.cut.count {
-            queue.push_front((job.clone(), index + 1));
-        }
+        let (job, index) = loop {
+            let Some((job, shares)) = queue.front_mut() else { return false };
+            match shares.take() {
+                Some(index) => break (job.clone(), index),
+                None => _ = queue.pop_front(),
+            }
+        };
         drop(queue);
         // SAFETY: the caller of `start` vouches for the piece until its buffer is finished.
         unsafe { super::run(&job.operation.piece(&job.cut, index), self.is_for_gpu) };
         self.unfinished[job.buffer].fetch_sub(1, Ordering::Release);
         true
     }
+}
+
+/// Keeps a helper awake for a moment, and has it run whatever the pool is given meanwhile.
+fn linger() {
+    thread_local!(static IS_LINGERING: Cell<bool> = const { Cell::new(false) });
+    // A helper that starts within this loop returns to the loop, so that the stack does not grow.
+    if IS_LINGERING.replace(true) {
+        return;
+    }
+    let mut last_work = Instant::now();
+    while last_work.elapsed() < LINGERING {
+        match rayon_core::yield_now() {
+            Some(Yield::Executed) => last_work = Instant::now(),
+            _ => std::thread::yield_now(),
+        }
+    }
+    IS_LINGERING.set(false);
 }
 
 impl ThreadScope<'_> {
@@ -166,8 +221,9 @@ impl ThreadScope<'_> {
         // SAFETY: the caller vouches for the lists.
         let cut = unsafe { self.threads.cut(operation) };
         self.work.unfinished[buffer].fetch_add(cut.count, Ordering::Relaxed);
+        let shares = Shares::new(cut.count, self.threads.count());
         lock(&self.work.queue)
-            .push_back((Arc::new(Job { buffer, operation: operation.clone(), cut }), 0));
+            .push_back((Arc::new(Job { buffer, operation: operation.clone(), cut }), shares));
         if let Some(pool) = self.work.wants_helper().then(|| self.threads.pool()).flatten() {
             let work = self.work.clone();
             pool.spawn(|| work.help());
