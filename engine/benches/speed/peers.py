@@ -1,16 +1,21 @@
 """Times the peers' copies, as timer.rs does.
 
-The first argument is "torch", "xla" or "nvmath". The second is "events" for the GPU's time from a cold cache, or else
-the number of CPU threads for a measurement of wall time. Each input line is a request, as peers.rs writes it. Each
-output line is a request's microseconds, or "nan" if the peer has no such operation.
+The first argument names the peer. The second is "events" for the GPU's time from a cold cache, or else the number of
+CPU threads for a measurement of wall time. Each input line is a request, as peers.rs writes it. Each output line is a
+request's microseconds, or "nan" if the peer has no such operation.
 """
 
+import ctypes
+import functools
 import json
 import math
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +24,26 @@ import torch
 RUNS = 15
 # Any other failure only means that the peer cannot run here.
 WRONG_BYTES_STATUS = 3
+CUTENSOR_NOT_SUPPORTED = 15
 
 Work = Callable[[], object]
+
+# CCCL is a library of templates, so this is compiled for each size of element and each number of axes.
+CCCL_SOURCE = """
+#include <cuda/mdspan>
+
+using Element = cuda::std::conditional_t<SIZE == 1, char, cuda::std::conditional_t<SIZE == 2, short,
+    cuda::std::conditional_t<SIZE == 4, int, long>>>;
+using Numbers = cuda::std::array<int, RANK>;
+using Shape = cuda::std::dextents<int, RANK>;
+using Mapping = cuda::layout_stride_relaxed::mapping<Shape>;
+
+extern "C" void copy_view(Element *from, Element *to, const Numbers *shape, const Numbers *strides, int offset) {
+    Mapping mapping(Shape(*shape), Mapping::strides_type(*strides), offset);
+    cuda::device_mdspan<const Element, Shape, cuda::layout_stride_relaxed> src(from, mapping);
+    cuda::copy(src, cuda::device_mdspan<Element, Shape>(to, Shape(*shape)), cuda::stream_ref(cudaStreamLegacy));
+}
+"""
 
 
 def placed(tensor: torch.Tensor, memory: str) -> torch.Tensor:
@@ -215,25 +238,96 @@ def time_torch(request: Request, eviction: torch.Tensor | None) -> float:
         return math.nan
 
 
-def time_nvmath(request: Request, eviction: torch.Tensor | None) -> float:
+def time_plain(request: Request, eviction: torch.Tensor | None, prepare: Callable[..., Work | None]) -> float:
+    """Times a peer that only copies. `prepare` takes the copy and both memories, and may refuse with None."""
+    copy = request.copies[0]
+    if len(request.copies) > 1 or not copy.is_plain():
+        return math.nan
+    src, dst = copy.src.random_memory(), copy.dst.random_memory()
+    work = prepare(copy, src, dst)
+    if work is None:
+        return math.nan
+    elapsed = microseconds(request, work, eviction)
+    copy.check(copy.dst.unflipped(dst), copy.src.unflipped(src))
+    return elapsed
+
+
+def nvmath_work(copy: Copy, *memories: torch.Tensor) -> Work:
     from cuda.core import Device
     from nvmath.internal.ndbuffer import NDBuffer, StridedLayout
 
-    copy = request.copies[0]
-    sides = (copy.src, copy.dst)
-    if len(request.copies) > 1 or not copy.is_plain():
-        return math.nan
-    memories = [side.random_memory() for side in sides]
     size, stream = memories[0].element_size(), Device(0).default_stream
     src, dst = (
         NDBuffer.from_data(
             StridedLayout(side.shape, side.strides, size), memory, memory.data_ptr() + side.offset * size, side.dtype, 0
         )
-        for side, memory in zip(sides, memories, strict=True)
+        for side, memory in zip((copy.src, copy.dst), memories, strict=True)
     )
-    elapsed = microseconds(request, lambda: dst.copy_(src, stream=stream), eviction)
-    copy.check(sides[1].unflipped(memories[1]), sides[0].unflipped(memories[0]))
-    return elapsed
+    return lambda: dst.copy_(src, stream=stream)
+
+
+def c_array(item_type: Any, numbers: list[int]) -> Any:
+    return (item_type * len(numbers))(*numbers)
+
+
+def cutensor_work(copy: Copy, src: torch.Tensor, dst: torch.Tensor) -> Work | None:
+    """cuTENSOR has only floats, so elements go as floats of their size. It takes no negative stride."""
+    from cuda.pathfinder import load_nvidia_dynamic_lib
+
+    library, size = ctypes.CDLL(load_nvidia_dynamic_lib("cutensor").abs_path), src.element_size()
+    if size not in (2, 4, 8) or min(copy.src.strides) < 0:
+        return None
+    data_type, one = {2: (2, ctypes.c_float(1)), 4: (0, ctypes.c_float(1)), 8: (1, ctypes.c_double(1))}[size]
+    compute = ctypes.c_void_p.in_dll(library, f"CUTENSOR_COMPUTE_DESC_{8 * size}F")
+    handle, from_tensor, to_tensor, permutation, preference, plan = (ctypes.c_void_p() for _ in range(6))
+    addresses = [src.data_ptr() + copy.src.offset * size, dst.data_ptr() + copy.dst.offset * size]
+    modes, identity, default_algorithm = c_array(ctypes.c_int32, list(range(len(copy.src.shape)))), 1, -1
+
+    def describe(tensor: ctypes.c_void_p, side: Side, address: int) -> Any:
+        shape, strides = (c_array(ctypes.c_int64, numbers) for numbers in (side.shape, side.strides))
+        return library.cutensorCreateTensorDescriptor(
+            handle, ctypes.byref(tensor), len(shape), shape, strides, data_type, math.gcd(address, 256)
+        )
+
+    status = (
+        library.cutensorCreate(ctypes.byref(handle))
+        or describe(from_tensor, copy.src, addresses[0])
+        or describe(to_tensor, copy.dst, addresses[1])
+        or library.cutensorCreatePermutation(
+            handle, ctypes.byref(permutation), from_tensor, modes, identity, to_tensor, modes, compute
+        )
+        or library.cutensorCreatePlanPreference(handle, ctypes.byref(preference), default_algorithm, 0)
+        or library.cutensorCreatePlan(handle, ctypes.byref(plan), permutation, preference, ctypes.c_uint64(0))
+    )
+    if status == CUTENSOR_NOT_SUPPORTED:
+        return None
+    if status:
+        raise RuntimeError(f"cuTENSOR gave the status {status} for {copy.src}")
+    return lambda: library.cutensorPermute(handle, plan, ctypes.byref(one), *map(ctypes.c_void_p, addresses), None)
+
+
+def cccl_variant(copy: Copy) -> tuple[int, int]:
+    return getattr(torch, copy.src.dtype).itemsize, len(copy.src.shape)
+
+
+@functools.cache
+def cccl_library(variant: tuple[int, int]) -> ctypes.CDLL:
+    from cuda.cccl import get_include_paths
+
+    flags = ["-std=c++17", "-O3", "-DNDEBUG", "-arch=native", "--shared", "-Xcompiler=-fPIC", "-x", "cu"]
+    flags += [f"-I{get_include_paths().libcudacxx}", f"-DSIZE={variant[0]}", f"-DRANK={variant[1]}"]
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["nvcc", *flags, "-", "-o", f"{folder}/copy.so"], input=CCCL_SOURCE.encode(), check=True)
+        return ctypes.CDLL(f"{folder}/copy.so")
+
+
+def cccl_work(copy: Copy, src: torch.Tensor, dst: torch.Tensor) -> Work | None:
+    """CCCL is fastest with offsets of 32 bits."""
+    if max(src.numel(), dst.numel()) >= 1 << 31 or not copy.dst.unflipped(dst).is_contiguous():
+        return None
+    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in (src, copy.dst.unflipped(dst))]
+    numbers = [c_array(ctypes.c_int, numbers) for numbers in (copy.src.shape, copy.src.strides)]
+    return functools.partial(cccl_library(cccl_variant(copy)).copy_view, *pointers, *numbers, copy.src.offset)
 
 
 def xla_function(copy: Copy) -> tuple[Callable[[Any], Any], int]:
@@ -286,19 +380,33 @@ def time_xla(request: Request, eviction: torch.Tensor | None) -> float:
     return float(sum(event.device_time for event in own)) / RUNS
 
 
+def parse(fields: list[Any]) -> Request:
+    memories, is_in_place, joined_axis, parts = fields
+    copies = [Copy(effect, axis, Side(*src), Side(*dst)) for effect, axis, src, dst in parts]
+    return Request(memories, is_in_place, joined_axis, copies)
+
+
 def main() -> None:
     peer, clock = sys.argv[1:]
-    time_request = {"torch": time_torch, "xla": time_xla, "nvmath": time_nvmath}[peer]
-    lines, eviction = sys.stdin.readlines(), torch.ones(128 << 20, device="cuda") if clock == "events" else None
+    requests = [fields and parse(fields) for fields in map(json.loads, sys.stdin)]
+    eviction = torch.ones(128 << 20, device="cuda") if clock == "events" else None
     if eviction is None:
         torch.set_num_threads(int(clock))
-    for fields in map(json.loads, lines):
-        if fields is None:
+    if peer == "cccl":
+        copies = [request.copies[0] for request in requests if request and request.copies[0].is_plain()]
+        list(ThreadPoolExecutor().map(cccl_library, set(map(cccl_variant, copies))))
+    copiers: dict[str, Callable[..., Work | None]] = {
+        "nvmath": nvmath_work,
+        "cutensor": cutensor_work,
+        "cccl": cccl_work,
+    }
+    for request in requests:
+        if request is None:
             print(math.nan)
-            continue
-        memories, is_in_place, joined_axis, parts = fields
-        copies = [Copy(effect, axis, Side(*src), Side(*dst)) for effect, axis, src, dst in parts]
-        print(time_request(Request(memories, is_in_place, joined_axis, copies), eviction))
+        elif peer in copiers:
+            print(time_plain(request, eviction, copiers[peer]))
+        else:
+            print({"torch": time_torch, "xla": time_xla}[peer](request, eviction))
 
 
 main()

@@ -23,6 +23,8 @@ fn title_of(peer: &str) -> &str {
     match peer {
         "torch" => "PyTorch",
         "xla" => "XLA",
+        "cutensor" => "cuTENSOR",
+        "cccl" => "CCCL",
         _ => "nvmath",
     }
 }
@@ -117,7 +119,7 @@ pub fn chart(card: &str, peers: &[&str], rows: &[Row]) -> String {
     let series: Vec<_> = peers
         .iter()
         .map(|peer| title_of(peer))
-        .zip(["#dd6b20", "#a0aec0", "#68a357"])
+        .zip(["#dd6b20", "#a0aec0", "#68a357", "#9f7aea", "#d6b02b"])
         .chain([("gpu-memcpy", "#2b6cb0")])
         .collect();
     let height = 5 + 7 * series.len();
@@ -130,7 +132,7 @@ pub fn chart(card: &str, peers: &[&str], rows: &[Row]) -> String {
         bottom + 28
     );
     for (index, (name, colour)) in series.iter().enumerate() {
-        let left = 140 + 100 * index;
+        let left = 140 + 85 * index;
         svg += &format!(
             "<path d='M{left} 40h12' stroke='{colour}' stroke-width='10'/><text x='{}' y='44'>{name}</text>\n",
             left + 16
