@@ -55,8 +55,14 @@ impl<'a> Call<'a> {
     }
 
     fn submit(&mut self, request: Request<'a>) -> Result<(), Failure> {
-        pageable::keep_order(&mut self.resources.stream, &request)?;
-        let Request { mut operation, sides, may_overlap, .. } = request;
+        let Request { mut operation, sides, may_overlap, is_merged, share_of_call, .. } = request;
+        pageable::keep_order(
+            &mut self.resources.stream,
+            &operation,
+            &sides,
+            is_merged,
+            share_of_call,
+        )?;
         if operation.has_unchecked_indices() {
             let reporters = self.reports.reporters(&operation, &sides, &self.resources.stream)?;
             operation.to_mut().set_reporters(reporters);
@@ -69,7 +75,7 @@ impl<'a> Call<'a> {
                 performed.map_err(|failure| if number > 0 { failure.midway() } else { failure })
             });
         }
-        let inputs = self.resources.plan_inputs(sides, may_overlap, request.share_of_call);
+        let inputs = self.resources.plan_inputs(sides, may_overlap, share_of_call);
         self.perform(operation, &inputs, request.copies.start)
     }
 

@@ -82,6 +82,10 @@ impl Engine {
         }
     }
 
+    pub(super) fn max_host_blocks(&self) -> usize {
+        self.options.max_host_blocks.max(1) as usize
+    }
+
     pub(super) fn has_staging(&self) -> bool {
         self.options.staging_bytes >= MIN_BLOCK_BYTES
     }

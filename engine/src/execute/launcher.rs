@@ -39,10 +39,8 @@ pub fn launch<'s>(
     steps: impl ExactSizeIterator<Item = KernelStep<'s>> + Clone,
 ) -> Result<(), Failure> {
     let kernels = resources.kernels.expect("a plan has kernels only if they are loaded");
-    let (machine, max_host_blocks) = (
-        resources.stream.backend.machine(),
-        resources.engine.options.max_host_blocks.max(1) as usize,
-    );
+    let (machine, max_host_blocks) =
+        (resources.stream.backend.machine(), resources.engine.max_host_blocks());
     for_each_launch(steps, machine, max_host_blocks, &mut |built| {
         let is_long = |table: &Table<'_>| {
             table.launch_count() > launches_worth_an_upload(false, table.kind.host_side.is_some())

@@ -1,6 +1,6 @@
 //! Carries out plans. Each module here uses only the modules after it in this list.
 //!
-//! - `shortcut` launches a lone copy on the device, and caches the launch by the copy's geometry.
+//! - `shortcut` enqueues a lone copy whose plan has one step, and caches that step by the copy's geometry.
 //! - `call` takes every other copy through the modules below.
 //! - `requests` merges like copies and identifies their memory.
 //! - `reserve` gets an operation a plan, and the plan its buffers.
@@ -64,7 +64,7 @@ impl Engine {
         completion: Completion,
     ) -> Result<(), Failure> {
         self.check_own_copies()?;
-        let work = |resources: Resources<'_>| {
+        let work = |mut resources: Resources<'_>| {
             let mut mappings =
                 Mappings::new(resources.stream.backend, resources.stream.is_capturing);
             let mut reports = CallReports::new(self, completion);
@@ -72,10 +72,10 @@ impl Engine {
                 return Err(Failure::new(Cause::BorrowUnderCapture, None));
             }
             if let ([only], Completion::InStreamOrder) = (copies, completion) {
-                if let Some(launched) =
-                    shortcut::try_launch(only, &resources, &mut mappings, &mut reports)
+                if let Some(enqueued) =
+                    shortcut::try_enqueue(only, &mut resources, &mut mappings, &mut reports)
                 {
-                    return launched;
+                    return enqueued;
                 }
             }
             Call::new(resources, reports).run(copies, &mut mappings, completion)

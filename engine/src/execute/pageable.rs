@@ -5,11 +5,10 @@
 
 use std::ops::Range;
 
-use super::requests::Request;
 use super::stream::Stream;
 use crate::cells::PAGE_BYTES;
 use crate::error::Failure;
-use crate::memory::Memory;
+use crate::memory::{Memory, Sides};
 use crate::shape::{Operation, SRC};
 
 /// A source with more pages, copies or rows waits for the stream instead, since asking would take milliseconds.
@@ -20,11 +19,16 @@ const MAX_ROWS: usize = 1 << 16;
 const FEW_PAGES: usize = 2;
 
 /// Makes it safe to read the operation's pageable source and lookups now.
-pub fn keep_order(stream: &mut Stream<'_>, request: &Request<'_>) -> Result<(), Failure> {
-    let Request { operation, sides, is_merged, share_of_call, .. } = request;
+pub fn keep_order(
+    stream: &mut Stream<'_>,
+    operation: &Operation,
+    sides: &Sides,
+    is_merged: bool,
+    share_of_call: f64,
+) -> Result<(), Failure> {
     // A batch queries the stream only once, so it does that before it queries any page.
-    let few_pages = if *share_of_call < 1.0 { 0 } else { FEW_PAGES };
-    if stream.is_capturing {
+    let few_pages = if share_of_call < 1.0 { 0 } else { FEW_PAGES };
+    if stream.is_capturing || stream.is_known_idle() {
         return Ok(());
     }
     for lookup in
@@ -35,7 +39,7 @@ pub fn keep_order(stream: &mut Stream<'_>, request: &Request<'_>) -> Result<(), 
     if sides.memory[SRC] != Memory::Pageable {
         return Ok(());
     }
-    if *is_merged {
+    if is_merged {
         keep_order_of_merged(stream, operation)?;
     }
     let (reach, width, rows) = (operation.reach(SRC), operation.width(SRC), operation.rows());

@@ -1,5 +1,5 @@
-//! The one shortcut. A model repeats each shape in every layer, so each thread keeps the launch of each lone copy on
-//! the device. A later copy of the same geometry only writes its own addresses into that launch.
+//! The one shortcut. A model repeats each shape in every layer, so each thread remembers the plan of each lone copy
+//! that takes one launch or one call of the driver. A later copy of the same geometry is not planned again.
 
 use std::cell::RefCell;
 
@@ -10,6 +10,7 @@ use super::launcher::{self, for_each_launch};
 use super::reports::CallReports;
 use super::requests::{Item, may_overlap};
 use super::resources::Resources;
+use super::{driver_steps, pageable};
 use crate::conversion::Factors;
 use crate::error::Failure;
 use crate::identify::Mappings;
@@ -17,88 +18,140 @@ use crate::kernels::Launch;
 use crate::machine::{Machine, SECTOR_BYTES};
 use crate::memory::{Declaration, Memory};
 use crate::plan::{Available, Executor, PlanInputs, plan};
-use crate::shape::{Effect, Operation, SCALES};
+use crate::shape::{Descriptors, Effect, Operation, SCALES};
 
-/// A cache that has this many launches, of about 1 KiB each, starts again.
-const MAX_LAUNCHES: usize = 2048;
+/// A cache that has this many steps, of about 1 KiB each, starts again.
+const MAX_STEPS: usize = 2048;
 
 /// Everything on which a launch depends, apart from the addresses.
 type Geometry = SmallVec<[usize; 64]>;
 
-/// A geometry has no launch here if its plan needs more than one launch.
-type Cache = RefCell<FxHashMap<Box<[usize]>, Option<Box<Launch>>>>;
+/// The copier's options on which a copy to or from the host depends.
+#[derive(Clone, Copy)]
+struct Settings {
+    has_staging: bool,
+    max_host_blocks: usize,
+}
+
+/// All that a plan does.
+enum OnlyStep {
+    /// A later copy writes its own addresses into this launch.
+    Launch(Box<Launch>),
+    Driver {
+        needs_idle_stream: bool,
+    },
+}
+
+/// A geometry has no step here if its plan needs more.
+type Cache = RefCell<FxHashMap<Box<[usize]>, Option<OnlyStep>>>;
 
 thread_local! {
     /// A launch may wait for room in its stream's queue, so threads must not share a lock.
-    static LAUNCHES: Cache = RefCell::default();
+    static STEPS: Cache = RefCell::default();
 }
 
-/// Launches the copy, or returns `None` if the copy needs the general path. That path also finds every fault.
-pub fn try_launch(
+/// Enqueues the copy, or returns `None` if the copy needs the general path. That path also finds every fault.
+pub fn try_enqueue(
     copy: &impl Item,
-    resources: &Resources<'_>,
+    resources: &mut Resources<'_>,
     mappings: &mut Mappings<'_>,
     reports: &mut CallReports<'_>,
 ) -> Option<Result<(), Failure>> {
     let (kernels, (operation, declarations)) = (resources.kernels.ok()?, copy.operation()?);
-    // A host side or a host slice of indices rules the shortcut out, and asking the driver about it takes time.
-    let is_host = |declaration: &Declaration| match *declaration {
+    // A host slice of indices rules the shortcut out, and asking the driver about it takes time.
+    let is_host = |lookup: usize| match declarations.lookups[lookup] {
         Declaration::Kind(kind) => kind == gpu_memcpy_sys::MemoryKind::Host,
         Declaration::Known(memory) => !memory.is_on_device(),
     };
-    if declarations.sides.iter().any(is_host)
-        || operation.lookups().any(|lookup| is_host(&declarations.lookups[lookup]))
-    {
+    if operation.has_lookups() && operation.lookups().any(is_host) {
         return None;
     }
     let sides = mappings.first_group(&operation, declarations).ok()?.sides;
-    let is_on_device = sides.memory.into_iter().all(Memory::is_on_device)
-        && operation.lookups().all(|lookup| sides.lookups[lookup].is_on_device());
-    if !is_on_device || may_overlap(&operation, declarations) {
+    let is_known = match sides.memory.map(Memory::is_on_device) {
+        [true, true] => {
+            !operation.has_lookups()
+                || operation.lookups().all(|lookup| sides.lookups[lookup].is_on_device())
+        }
+        [false, false] => false,
+        _ => {
+            sides.host_side().is_some()
+                && sides.to_device == [0; 2]
+                && !operation.has_lookups()
+                && !resources.stream.is_capturing
+        }
+    };
+    if !is_known || may_overlap(&operation, declarations) {
         return None;
     }
 
     let inputs = resources.plan_inputs(sides, false, 1.0);
+    let settings = Settings {
+        has_staging: resources.engine.has_staging(),
+        max_host_blocks: resources.engine.max_host_blocks(),
+    };
     let mut geometry = Geometry::new();
-    push_geometry(&mut geometry, &operation, &inputs);
-    let launch_from = |cache: &Cache| {
+    push_geometry(&mut geometry, &operation, &inputs, settings);
+    let enqueue_from = |cache: &Cache| {
         let mut cache = cache.try_borrow_mut().ok()?;
-        let launch = match cache.get_mut(&geometry[..]) {
+        let step = match cache.get_mut(&geometry[..]) {
             Some(known) => known,
             None => {
-                if cache.len() >= MAX_LAUNCHES {
+                if cache.len() >= MAX_STEPS {
                     cache.clear();
                 }
-                cache
-                    .entry(Box::<[usize]>::from(&geometry[..]))
-                    .or_insert(only_launch(&operation, &inputs).map(Box::new))
+                let step = only_step(&operation, &inputs, settings);
+                cache.entry(Box::<[usize]>::from(&geometry[..])).or_insert(step)
             }
         };
-        let (launch, reporters) =
-            (launch.as_mut()?, reports.reporters(&operation, &sides, &resources.stream).ok()?);
-        launch.redirect(&operation, reporters.each_ref().map(Option::as_ref));
-        Some(
-            launcher::enqueue(kernels, launch, &resources.stream)
-                .map_err(|failure| failure.or_at(0)),
-        )
+        let stream = &mut resources.stream;
+        match step.as_mut()? {
+            OnlyStep::Launch(launch) => {
+                let reporters = reports.reporters(&operation, &sides, stream).ok()?;
+                launch.redirect(&operation, reporters.each_ref().map(Option::as_ref));
+                Some(launcher::enqueue(kernels, launch, stream))
+            }
+            OnlyStep::Driver { needs_idle_stream: true } if !stream.has_caught_up() => None,
+            OnlyStep::Driver { .. } => {
+                let copied = pageable::keep_order(stream, &operation, &sides, false, 1.0)
+                    .and_then(|()| driver_steps::copy(stream, &operation, sides.memory));
+                Some(copied.and(stream.finish_with_pageable_memory()))
+            }
+        }
     };
-    LAUNCHES.try_with(launch_from).ok()?
+    Some(STEPS.try_with(enqueue_from).ok()??.map_err(|failure| failure.or_at(0)))
 }
 
-/// What the general path would launch, if that is one launch and needs no buffer.
-fn only_launch(operation: &Operation, inputs: &PlanInputs<'_>) -> Option<Launch> {
-    let plan = plan(operation, inputs, Available::ALL).filter(|plan| plan.staging.is_empty())?;
-    let (Executor::Kernel(family), mut launches) = (plan.main, Vec::new()) else { return None };
-    let steps = [(operation, &inputs.sides, family)].into_iter();
-    for_each_launch(steps, inputs.machine, usize::MAX, &mut |built| {
+/// What the general path would do, if that is one call of the driver or one launch.
+fn only_step(
+    operation: &Operation,
+    inputs: &PlanInputs<'_>,
+    settings: Settings,
+) -> Option<OnlyStep> {
+    let available = Available { staging_buffers: settings.has_staging, ..Available::ALL };
+    let plan = plan(operation, inputs, available).filter(|plan| plan.staging.is_empty())?;
+    let family = match plan.main {
+        Executor::Kernel(family) => family,
+        Executor::Driver if Descriptors::of(operation).count() == 1 => {
+            return Some(OnlyStep::Driver { needs_idle_stream: plan.needs_idle_stream });
+        }
+        _ => return None,
+    };
+    let (steps, mut launches) = ([(operation, &inputs.sides, family)].into_iter(), Vec::new());
+    for_each_launch(steps, inputs.machine, settings.max_host_blocks, &mut |built| {
         launches.extend(built.in_parameters());
         Ok(())
     })
     .ok()?;
-    launches.pop().filter(|launch| launches.is_empty() && launch.can_be_redirected())
+    let launch = launches.pop().filter(|launch| launches.is_empty() && launch.can_be_redirected());
+    launch.map(|launch| OnlyStep::Launch(launch.into()))
 }
 
-fn push_geometry(words: &mut Geometry, operation: &Operation, inputs: &PlanInputs<'_>) {
+fn push_geometry(
+    words: &mut Geometry,
+    operation: &Operation,
+    inputs: &PlanInputs<'_>,
+    settings: Settings,
+) {
     let [src, dst] = operation.start.addresses.map(|address| address % SECTOR_BYTES);
     let ([from, to], is_in_place) = (
         inputs.sides.memory.map(|memory| memory as usize),
@@ -111,6 +164,17 @@ fn push_geometry(words: &mut Geometry, operation: &Operation, inputs: &PlanInput
         operation.row_len,
         operation.axes.len(),
     ]);
+    if inputs.sides.host_side().is_some() {
+        let machine = inputs.machine;
+        words.extend_from_slice(&[
+            machine.bus_bytes_per_ns as usize | inputs.threads << 32,
+            machine.immediate_pageable_bytes,
+            machine.inline_pageable_bytes,
+            usize::from(machine.splits_odd_pitches)
+                | usize::from(settings.has_staging) << 1
+                | settings.max_host_blocks << 2,
+        ]);
+    }
     for axis in &operation.axes {
         let [src, dst, channel] = axis.steps.map(|step| step as u32 as usize);
         words.extend_from_slice(&[
@@ -203,11 +267,15 @@ fn a_redirected_launch_is_what_the_general_path_would_build() {
         machine: &Machine::H100,
         threads: 1,
     };
+    let settings = Settings { has_staging: true, max_host_blocks: 1 };
     for turn in 1..3000 {
         let operation = random_operation(&mut rng, turn << 32);
-        let built = only_launch(&operation, &inputs);
+        let built = match only_step(&operation, &inputs, settings) {
+            Some(OnlyStep::Launch(launch)) => Some(*launch),
+            _ => None,
+        };
         let mut geometry = Geometry::new();
-        push_geometry(&mut geometry, &operation, &inputs);
+        push_geometry(&mut geometry, &operation, &inputs, settings);
         let known = cache.entry(geometry).or_insert_with(|| built.clone());
         let summary = |mut launch: Launch, is_redirected: bool| {
             is_redirected.then(|| launch.redirect(&operation, [None; 2]));

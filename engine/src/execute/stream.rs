@@ -111,6 +111,11 @@ impl<'a> Stream<'a> {
         *self.has_caught_up.insert(answer)
     }
 
+    /// Whether an earlier question or wait of this call has shown that the work from before the call is done.
+    pub fn is_known_idle(&self) -> bool {
+        self.has_caught_up == Some(true)
+    }
+
     pub fn catch_up(&mut self) -> Result<(), Failure> {
         if self.has_caught_up() { Ok(()) } else { self.wait() }
     }

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use gpu_memcpy_sys::MemoryKind;
 
+use smallvec::SmallVec;
+
 use crate::backend::{Address, Backend, Mapping};
 use crate::error::{Code, Flaw};
 use crate::memory::Memory;
@@ -37,12 +39,20 @@ pub struct Mappings<'a> {
     is_capturing: bool,
     /// The mappings and the pageable granules, by their starts. Neighbouring mappings that are alike are joined.
     known: BTreeMap<usize, Mapping>,
+    /// Most calls meet only a few mappings, which wait here until `known` is needed. That saves an allocation.
+    first: SmallVec<[Mapping; 3]>,
     pageable_questions: usize,
 }
 
 impl<'a> Mappings<'a> {
     pub fn new(backend: &'a dyn Backend, is_capturing: bool) -> Self {
-        Self { backend, is_capturing, known: BTreeMap::new(), pageable_questions: 0 }
+        let (known, first) = Default::default();
+        Self { backend, is_capturing, known, first, pageable_questions: 0 }
+    }
+
+    fn all_known(&mut self) -> &mut BTreeMap<usize, Mapping> {
+        self.known.extend(self.first.drain(..).map(|mapping| (mapping.start, mapping)));
+        &mut self.known
     }
 
     /// A mapping that holds all these addresses and allows the access. Pageable memory has no known end,
@@ -78,14 +88,14 @@ impl<'a> Mappings<'a> {
                     (whole.end, is_uniform) =
                         (next.end, is_uniform && next.is_writable == first.is_writable);
                     if is_uniform {
-                        self.known.remove(&next.start);
+                        self.all_known().remove(&next.start);
                     }
                 }
                 _ => result = Err(Fault::Flaw(Flaw::NoAccess { after: whole.end - start })),
             }
         }
         if whole != first && is_uniform {
-            self.known.insert(whole.start, whole);
+            self.all_known().insert(whole.start, whole);
         }
         result.map(|()| whole)
     }
@@ -113,7 +123,7 @@ impl<'a> Mappings<'a> {
             let granule = addresses.start - addresses.start % GRANULE_BYTES;
             // An address is looked up in the last mapping that starts before it, which may be a registered range.
             let before = self
-                .known
+                .all_known()
                 .range(..addresses.start)
                 .next_back()
                 .filter(|(_, mapping)| mapping.end <= addresses.start);
@@ -132,8 +142,8 @@ impl<'a> Mappings<'a> {
             (mapping.start..mapping.end).contains(&address)
                 && (mapping.memory != Memory::Pageable || kind == MemoryKind::Host)
         };
-        if let Some(mapping) =
-            self.known.range(..=address).next_back().map(|entry| entry.1).filter(holds)
+        let last_before = || self.known.range(..=address).next_back().map(|entry| entry.1);
+        if let Some(mapping) = self.first.iter().find(holds).or_else(|| last_before().filter(holds))
         {
             return Ok(if mapping.memory == Memory::Pageable {
                 Address::Unknown
@@ -149,7 +159,11 @@ impl<'a> Mappings<'a> {
         if self.known.len() >= MAX_REMEMBERED {
             self.known.clear();
         }
-        self.known.insert(mapping.start, *mapping);
+        if self.known.is_empty() && self.first.len() < self.first.inline_size() {
+            self.first.push(*mapping);
+        } else {
+            self.all_known().insert(mapping.start, *mapping);
+        }
         Ok(found)
     }
 }

@@ -208,7 +208,8 @@ impl<'a> View<'a> {
         let layout = self.layout.replacing(axes.clone(), count)?;
         checked_bytes(&layout, self.element_size)?;
         let whole = std::mem::replace(&mut self.layout, layout);
-        let steps = (0..self.layout.ndim()).map(|axis| (axis == axes.start).into()).collect();
+        let mut steps = PerAxis::from_elem(0, self.layout.ndim());
+        steps[axes.start] = 1;
         let selection = Selection {
             axis: axes.start,
             list: list.into(),

@@ -50,6 +50,9 @@ fn no_call_waits_inside_the_driver_or_takes_all_slots() {
         let copier = rig.copier_with(|options| options.staging_bytes = staging_bytes);
         let (blocked, free, staged) =
             (request.place(rig), request.place(&other), staged.place(&other));
+        // The thread remembers this copy's plan for an idle stream, which does not suit a stream with a backlog.
+        blocked.enqueue(&copier).unwrap();
+        rig.synchronize();
         for call in 0..CALLS {
             fake::stall(rig.stream);
             blocked.enqueue(&copier).unwrap();

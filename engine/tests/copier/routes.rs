@@ -132,6 +132,9 @@ fn no_kernel_that_reaches_the_host_has_more_blocks_than_allowed() {
         Request::of(Sample::rows(4, 1 << 18, 64), [Device, Pinned]),
         unlike,
     ] {
+        // The thread remembers the launch of a copier with no cap, and must not use that launch for the other copier.
+        request.check(rig, &rig.copier()).unwrap();
+        fake::machine(|machine| machine.largest_grid = 0);
         request.check(rig, &copier).unwrap();
         assert!(
             (1..=3).contains(&fake::machine(|machine| std::mem::take(&mut machine.largest_grid))),

@@ -26,7 +26,7 @@ pub(super) const MAX_AXES: usize = 32;
 /// assert_eq!(planes.offset(), 2);
 /// # Ok::<(), gpu_memcpy::ViewError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     // Unless a length is 0, the number of elements and every position are in 0..=isize::MAX.
     shape: PerAxis<usize>,
@@ -35,6 +35,16 @@ pub struct Layout {
     /// The number of elements, and the position past the highest element. Both follow from the fields above.
     count: usize,
     end: usize,
+}
+
+/// A derived clone would push the axes one by one, which takes several times as long.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (shape, strides) =
+            (PerAxis::from_slice(&self.shape), PerAxis::from_slice(&self.strides));
+        Self { shape, strides, ..*self }
+    }
 }
 
 impl Layout {
@@ -195,15 +205,17 @@ impl Layout {
     /// This layout with one axis of `len` steps and stride 0 in place of `axes`. If this layout is
     /// empty, no stride of the result moves either.
     pub(super) fn replacing(&self, axes: Range<usize>, len: usize) -> Result<Self, ViewError> {
-        let mut replaced = self.clone();
-        if self.is_empty() {
-            replaced.strides.fill(0);
-            replaced.offset = 0;
+        let (mut shape, mut strides) =
+            (PerAxis::from_slice(self.shape()), PerAxis::from_slice(self.strides()));
+        for _ in 1..axes.len() {
+            shape.remove(axes.start);
+            strides.remove(axes.start);
         }
-        replaced.shape.drain(axes.start + 1..axes.end);
-        replaced.strides.drain(axes.start + 1..axes.end);
-        (replaced.shape[axes.start], replaced.strides[axes.start]) = (len, 0);
-        replaced.measured()
+        (shape[axes.start], strides[axes.start]) = (len, 0);
+        if self.is_empty() {
+            strides.fill(0);
+        }
+        Self::strided(&shape, &strides, if self.is_empty() { 0 } else { self.offset })
     }
 
     /// Brings the count and the end up to date after a change of the axes.
