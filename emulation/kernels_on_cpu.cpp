@@ -82,6 +82,7 @@ template <typename T> INLINE T &shared(unsigned address) {
     return *(T *)checked_shared(address - shared_start(), sizeof(T));
 }
 INLINE unsigned long long load_constant(unsigned long long address) { return global<unsigned long long>(address); }
+INLINE void prefetch(unsigned long long address) { global<unsigned char>(address); }
 INLINE unsigned high_product(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 INLINE unsigned long long high_product(unsigned long long a, unsigned long long b) {
     return (unsigned __int128)a * b >> 64;
@@ -90,6 +91,7 @@ INLINE unsigned leading_zeros(unsigned n) { return n ? __builtin_clz(n) : 32; }
 INLINE unsigned shift_pair(unsigned low, unsigned high, unsigned bits) {
     return ((unsigned long long)high << 32 | low) >> bits % 32;
 }
+INLINE unsigned shift_pair_by_bytes(unsigned low, unsigned high, unsigned bytes) { return shift_pair(low, high, 8 * bytes); }
 INLINE unsigned choose_bytes(unsigned low, unsigned high, unsigned order) {
     auto byte = [&](unsigned at) {
         return (unsigned)(((unsigned long long)high << 32 | low) >> 8 * (order >> 4 * at & 7) & 0xFF) << 8 * at;

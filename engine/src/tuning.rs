@@ -5,17 +5,21 @@
 
 /// A tile is small enough for this many blocks to share a multiprocessor.
 pub const TILE_BLOCKS: usize = 4;
+/// A shorter copy gets one more block, since its last tiles would leave the GPU half idle for much of its time.
+pub const MIN_LONG_LAUNCH_BYTES: usize = 32 << 20;
 /// The lengths of source run from which a tile chooses.
 pub const SOURCE_RUN_BYTES: [usize; 7] = [64, 96, 128, 192, 256, 384, 512];
 /// What the parts of a tile cost besides its bytes, counted in bytes that could have moved in that time: a source run,
 /// a destination run that does not fill its lines, a destination run that shares a sector with another tile, a pass
 /// through shared memory, a column, and the tile itself.
 pub const SOURCE_RUN_COST: f32 = 40.0;
-pub const PARTIAL_LINE_COST: f32 = 8.0;
+pub const PARTIAL_LINE_COST: f32 = 30.0;
 pub const SHARED_SECTOR_COST: f32 = 350.0;
 pub const PASS_COST: f32 = 7.0;
-pub const COLUMN_COST: f32 = 4.0;
+pub const COLUMN_COST: f32 = 8.0;
 pub const TILE_COST: f32 = 2000.0;
+/// An outer axis of this length gives a small tile as many layers as it needs.
+pub const ENOUGH_LAYERS: usize = 16;
 /// Tiles overlap only if that repeats at most one part in this many.
 pub const MIN_PARTS_FOR_OVERLAP: usize = 3;
 
@@ -41,8 +45,6 @@ pub const MIN_TILED_SHARED_BYTES: usize = 64 << 10;
 /// The same for a copy that reaches the host, alone and in a batch.
 pub const MIN_TILED_HOST_BYTES: usize = 2 << 10;
 pub const MIN_TILED_SHARED_HOST_BYTES: usize = 16 << 10;
-/// A conversion that reverses the innermost of several axes, of at least this length, is left to the row kernels.
-pub const MIN_FLIPPED_LEN: usize = 1024;
 /// From this size a copy misses the cache, and the memory gives short rows faster if their neighbours are read too.
 pub const MIN_UNCACHED_BYTES: usize = 64 << 20;
 
@@ -58,8 +60,8 @@ pub const MIN_ELEMENTS_IN_COLUMNS: usize = 128 << 10;
 /// Chunks beat narrow words if a row has this many words, and a lone copy has this many bytes.
 pub const MIN_WORDS_IN_CHUNKED_ROW: usize = 128;
 pub const MIN_CHUNKED_BYTES: usize = 2 << 20;
-/// A thread of 1-byte or 2-byte words spends most of its time on starting. So for each this many such words in a
-/// launch, it takes its steps once more, up to a limit.
+/// A thread of 1-byte or 2-byte words, or of a conversion between bytes, spends most of its time on starting. So for
+/// each this many such units in a launch, it takes its steps once more, up to a limit.
 pub const WORDS_FOR_A_PASS: usize = 2 << 20;
 pub const MAX_MORE_PASSES: usize = 3;
 /// Rows of at least this width fill the cache's lines well enough without the rows of their neighbours in a join.

@@ -70,6 +70,10 @@ impl Divisor {
         let magic = if excess == 0 { 1 } else { (excess << 32) / value + 1 };
         Self { value: value as u32, magic: magic as u32 }
     }
+
+    pub fn shift(self) -> u32 {
+        self.value.next_power_of_two().ilog2()
+    }
 }
 
 impl From<[i32; 3]> for Steps {

@@ -5,7 +5,7 @@ use super::declare::{
     Kernel, MAX_PLAIN_AXES, PLAIN_THREADS, PlainConversion, PlainRows, Record, STEPS, Unit,
 };
 use super::lookups::{LookupRecords, needs_64_bits, relative_span};
-use super::rows::{Stepping, has_vectors, steps_alone};
+use super::rows::{Stepping, has_vectors, more_passes, steps_alone};
 use crate::machine::SECTOR_BYTES;
 use crate::shape::{Axis, DST, Effect, Operation, SCALES, SRC};
 use crate::tuning::MIN_ELEMENTS_IN_COLUMNS;
@@ -16,7 +16,7 @@ pub fn is_plain(operation: &Operation) -> bool {
     let has_plain_effect = match &operation.effect {
         Effect::Copy => true,
         Effect::Fill(_) => false,
-        Effect::Convert(conversion) => !needs_64_bits(conversion) && has_vectors(operation),
+        Effect::Convert(_) => has_vectors(operation),
     };
     has_plain_effect && !operation.has_lists() && operation.axes.len() <= MAX_PLAIN_AXES
 }
@@ -50,17 +50,27 @@ pub fn plain_launch(copy: &Operation) -> Launch {
         Unit::Word4 => Kernel::PlainRows4,
         Unit::Word8 => Kernel::PlainRows8,
         Unit::Word16 => Kernel::PlainRows16,
+        Unit::ConvertedVector if copy.conversion().is_some_and(needs_64_bits) => {
+            Kernel::PlainConvertWide
+        }
         Unit::ConvertedVector => Kernel::PlainConvert,
         _ => Kernel::PlainChunks,
     };
-    let steps = match kernel {
-        Kernel::PlainColumns => words_in_16_bytes,
-        Kernel::PlainChunks => 1,
-        Kernel::PlainConvert => steps_alone(unit.columns(copy) * copy.rows(), unit.max_steps()),
-        _ => steps_alone(copy.bytes() >> unit as u32, STEPS.min(words_in_16_bytes)),
+    let units = unit.columns(copy) * copy.rows();
+    let (steps, more_passes) = match kernel {
+        Kernel::PlainColumns => (words_in_16_bytes, 0),
+        Kernel::PlainChunks => (1, 0),
+        Kernel::PlainConvert | Kernel::PlainConvertWide => {
+            let has_only_bytes = copy.element_sizes() == [1; 2];
+            (
+                steps_alone(units, unit.max_steps()),
+                if has_only_bytes { more_passes(units) } else { 0 },
+            )
+        }
+        _ => (steps_alone(units, STEPS.min(words_in_16_bytes)), 0),
     };
     let job =
-        Stepping { unit, steps, more_passes: 0, are_neighbours: along.is_some(), along }.job(copy);
+        Stepping { unit, steps, more_passes, are_neighbours: along.is_some(), along }.job(copy);
     let channel_steps =
         std::array::from_fn(|number| copy.axes.get(number).map_or(0, |axis| axis.steps[SCALES]));
     let mut rows = PlainRows {
@@ -74,7 +84,7 @@ pub fn plain_launch(copy: &Operation) -> Launch {
     // SAFETY: a plain operation has no list.
     let records = unsafe { LookupRecords::push(&mut words, 0, copy) };
     records.write_addresses(&mut words, copy, [None; 2]);
-    if kernel == Kernel::PlainConvert {
+    if copy.conversion().is_some() {
         words.resize(PlainConversion::WORDS, 0);
     }
     Launch {

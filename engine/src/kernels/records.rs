@@ -19,6 +19,7 @@ declare! {
         PlainChunks = plain_chunks,
         PlainColumns = plain_columns,
         PlainConvert = plain_convert,
+        PlainConvertWide = plain_convert_wide,
     }
 
     constants {
@@ -46,12 +47,15 @@ declare! {
     enums {
         /// What a thread of the row kernels moves at each step. A word's number is the logarithm of its size. A chunk
         /// is 16 aligned bytes of the destination, from a source of any alignment or from a fill's pattern.
-        Unit { Word1, Word2, Word4, Word8, Word16, Chunk, FilledChunk, ConvertedElement, ConvertedVector }
+        /// A filled word has up to 4 bytes, which are whole elements.
+        Unit { Word1, Word2, Word4, Word8, Word16, Chunk, FilledChunk, FilledWord, ConvertedElement, ConvertedVector }
         Format { Integer, Bool, E4M3, E5M2, Half, BrainFloat, Float, Double }
         /// How an integer result is found. `None` is for an integer source with no scale, which needs no float.
         Rounding { None, ToNearest, ToZero }
         /// Scales that are given by value follow their `Conversion` as `Scale` records.
         Scaling { None, Given, MultiplyFromMemory, DivideFromMemory }
+        /// A tile keeps a scale for each source run or for each column.
+        ScalesBy { Nothing, Run, Column }
     }
 
     records {
@@ -73,7 +77,9 @@ declare! {
             tasks: u32,
             workers: u32,
             tasks_in_round: Divisor,
-            block_threads: u32,
+            block_threads: u16,
+            /// Where a block of a batch of tiles may keep its job in shared memory.
+            shared_job_at: u16,
             waits_for_stores: u16,
             /// Each `Hint` is for 2 to the power of this many tasks of a round.
             hint_shift: u16,
@@ -168,7 +174,7 @@ declare! {
         /// The whole parameter of the kernels in `plain_rows.cu` that copy.
         PlainRows { job: RowsJob, span: Span, channel_steps: [i32; MAX_PLAIN_AXES], axes: [RowAxis; MAX_PLAIN_AXES] }
 
-        /// The whole parameter of `plain_convert`.
+        /// The whole parameter of the kernels in `plain_rows.cu` that convert.
         PlainConversion { rows: PlainRows, how: Conversion, scales: [Scale; MAX_GIVEN_SCALES] }
 
         /// One axis of a number that counts several axes. It says what each of its steps adds.
@@ -181,7 +187,8 @@ declare! {
             /// Items of the side's indices for runs, and destination runs for columns.
             index: i32,
             channel: i32,
-            unused: i32,
+            /// The shift that goes with `count`.
+            shift: u32,
         }
 
         /// The `len` digits that start `at` words into a job count to `total` within one tile.
@@ -197,7 +204,13 @@ declare! {
             steps: Steps,
             src_runs: u32,
             dst_runs: u32,
+            /// The shift that goes with `count`.
+            shift: u64,
         }
+
+        /// How a block shares out the chunks of one side's runs. It takes `runs_at_once` runs at a time, and has
+        /// `lanes` threads for each.
+        Chunks { lanes: Divisor, runs_at_once: u32, per_run: u32 }
 
         /// What a block needs to find a tile's runs and to load it. A field that ends in `_at` is an offset in shared
         /// memory, where the source's image starts at 0.
@@ -212,7 +225,7 @@ declare! {
             src_runs: Digits,
             dst_runs: Digits,
             columns: Digits,
-            chunks_per_src_run: Divisor,
+            src_chunks: Chunks,
             src_run_bytes: u32,
             dst_run_bytes: u32,
             /// The distance between runs in the destination's image, and the first column's offset in its run.
@@ -229,7 +242,9 @@ declare! {
             moves_span: u8,
             /// A run of the destination's image is aligned as in memory, modulo one more than this mask.
             alignment_mask: u8,
-            unused: u32,
+            /// The distance between layers in the destination's image. Modulo a chunk, it is their distance in memory.
+            layer_pitch: u32,
+            dst_runs_in_layer: Divisor,
         }
 
         /// What a block needs to transpose a tile.
@@ -248,13 +263,17 @@ declare! {
             conversion: u16,
             src_size: u8,
             dst_size: u8,
-            is_by_words: u16,
-            has_scales_by_column: u16,
+            is_by_words: u8,
+            scales_by: ScalesBy,
+            /// How many of the first source runs need their place in the destination's runs.
+            placed_runs: u16,
         }
 
         /// What a block needs to store a tile.
         TileStoring {
-            chunks_per_run: Divisor,
+            chunks: Chunks,
+            /// A tile that overlaps a neighbour at both ends writes only whole sectors, and so fewer chunks.
+            inner_chunks: Chunks,
             /// If the destination has gaps, these digits place each element of a run. Otherwise there are none.
             elements: Digits,
             elements_per_run: Divisor,

@@ -24,10 +24,23 @@ pub fn has_vectors(operation: &Operation) -> bool {
         && [SRC, DST].into_iter().all(|side| operation.address_alignment(side) >= len * sizes[side])
 }
 
+fn filled_word_bytes(fill: &Operation) -> usize {
+    fill.alignment(DST).min(4)
+}
+
 impl Unit {
     /// For a copy, this is the largest word that all addresses allow, or chunks if that word is small and the rows wide.
     pub fn fastest(operation: &Operation, is_alone: bool) -> Self {
         match operation.effect {
+            // A row that is narrower than a chunk would get the chunk's long code all to itself. A list of the source only
+            // reports bad indices, which only the code for chunks does.
+            Effect::Fill(ref element)
+                if operation.width(DST) < 16
+                    && filled_word_bytes(operation) % element.len() == 0
+                    && operation.lists[SRC].is_none() =>
+            {
+                return Self::FilledWord;
+            }
             Effect::Fill(_) => return Self::FilledChunk,
             Effect::Convert(_) if has_vectors(operation) => return Self::ConvertedVector,
             Effect::Convert(_) => return Self::ConvertedElement,
@@ -48,6 +61,7 @@ impl Unit {
     fn bytes(self, operation: &Operation) -> [usize; 2] {
         match self {
             Self::Chunk | Self::FilledChunk => [16; 2],
+            Self::FilledWord => [filled_word_bytes(operation); 2],
             Self::ConvertedElement => operation.element_sizes(),
             Self::ConvertedVector => {
                 operation.element_sizes().map(|size| size * vector_len(operation))
@@ -70,7 +84,9 @@ impl Unit {
     /// The steps that a thread can take at once.
     pub fn max_steps(self) -> usize {
         match self {
-            Self::Word1 | Self::Word2 | Self::Word4 | Self::ConvertedElement => STEPS,
+            Self::Word1 | Self::Word2 | Self::Word4 | Self::FilledWord | Self::ConvertedElement => {
+                STEPS
+            }
             _ => WIDE_STEPS,
         }
     }
@@ -79,6 +95,11 @@ impl Unit {
 /// How many steps each thread takes, up to `max_steps`, in a launch for one operation of this many units.
 pub fn steps_alone(units: usize, max_steps: usize) -> usize {
     (units / tuning::MIN_THREADS_BEFORE_STEPS).clamp(1, max_steps)
+}
+
+/// How many more times each thread takes its steps, in a launch of this many units of a few bytes each.
+pub fn more_passes(units: usize) -> usize {
+    (units / tuning::WORDS_FOR_A_PASS).min(tuning::MAX_MORE_PASSES)
 }
 
 /// The bytes of one side that a thread of the row kernels moves at a time.
@@ -219,7 +240,9 @@ impl Stepping {
                 // A kernel reads three words from the word that holds any byte of the element.
                 let mut bytes = element.iter().copied().cycle();
                 let word = |_| u64::from_le_bytes([(); 8].map(|()| bytes.next().unwrap_or(0)));
-                words.extend(Divisor::new(element.len()).words());
+                let is_word = self.unit == Unit::FilledWord;
+                let period = if is_word { filled_word_bytes(operation) } else { element.len() };
+                words.extend(Divisor::new(period).words());
                 words.extend((0..element.len().div_ceil(8) + 2).map(word));
             }
             Effect::Copy | Effect::Convert(_) => {}

@@ -50,7 +50,9 @@ pub struct Table<'a> {
     /// The blocks that the slowest job needs to fill the bus.
     host_blocks: usize,
     picks_from_rows: bool,
+    /// The most that any job of tiles needs in shared memory for its tile, and for its own words.
     shared_bytes: usize,
+    tile_job_bytes: usize,
 }
 
 impl<'a> Table<'a> {
@@ -68,6 +70,7 @@ impl<'a> Table<'a> {
             host_blocks: 1,
             picks_from_rows: false,
             shared_bytes: 0,
+            tile_job_bytes: 0,
         }
     }
 
@@ -102,11 +105,13 @@ impl<'a> Table<'a> {
         sides: &Sides,
         launch: SharedLaunch,
     ) -> usize {
-        let tile = Tile::choose(operation, sides, launch.bytes, self.machine);
+        let (tile, first_word) =
+            (Tile::choose(operation, sides, launch, self.machine), self.words.len());
         // SAFETY: the caller's promise is the same.
         let job = unsafe { tile.push_job(&mut self.words, operation, sides) };
         (self.last_records, self.host_blocks) = (job.records, tuning::HOST_TILE_BLOCKS);
         self.shared_bytes = self.shared_bytes.max(job.shared_bytes);
+        self.tile_job_bytes = self.tile_job_bytes.max(size_of_val(&self.words[first_word..]));
         job.tiles
     }
 
@@ -123,9 +128,9 @@ impl<'a> Table<'a> {
             max_steps => max_steps,
         };
         let more_passes = match unit {
-            Unit::Word1 | Unit::Word2 if is_on_device => ((launch.bytes >> unit as u32)
-                / tuning::WORDS_FOR_A_PASS)
-                .min(tuning::MAX_MORE_PASSES),
+            Unit::Word1 | Unit::Word2 if is_on_device => {
+                rows::more_passes(launch.bytes >> unit as u32)
+            }
             _ => 0,
         };
         let stepping =
@@ -151,6 +156,7 @@ impl<'a> Table<'a> {
         let for_unit = match unit {
             Unit::Chunk | Unit::FilledChunk => 4,
             Unit::ConvertedVector => (16 / rows::word_bytes(operation, host_side)).max(2),
+            Unit::ConvertedElement => (8 / rows::word_bytes(operation, host_side)).max(2),
             _ => (8 / rows::word_bytes(operation, host_side)).max(1),
         };
         let slowness = for_unit * if operation.width(host_side) < 32 { 2 } else { 1 };
@@ -266,7 +272,8 @@ impl<'a> Table<'a> {
             tasks: tasks as u32,
             workers: (tasks.div_ceil(workers_in_block).min(max_blocks) * workers_in_block) as u32,
             tasks_in_round: Divisor::new(tasks_in_round),
-            block_threads: block_threads as u32,
+            block_threads: block_threads as u16,
+            shared_job_at: self.shared_bytes as u16,
             hint_shift: tasks_in_round.div_ceil(BATCH_TABLE_WORDS).next_power_of_two().ilog2()
                 as u16,
             waits_for_stores: (self.kind.host_side == Some(DST)).into(),
@@ -293,10 +300,11 @@ impl<'a> Table<'a> {
             blocks: if self.kind.is_tiled {
                 head.workers
             } else {
-                head.workers / head.block_threads
+                head.workers / u32::from(head.block_threads)
             },
-            block_threads: head.block_threads,
-            shared_bytes: self.shared_bytes as u32,
+            block_threads: head.block_threads.into(),
+            shared_bytes: (self.shared_bytes + if is_single { 0 } else { self.tile_job_bytes })
+                as u32,
             parameter,
             only_job: (self.jobs.len() == 1 && head.address == 0)
                 .then_some((TableHead::WORDS, self.last_records)),

@@ -140,12 +140,7 @@ fn are_rows_slow(operation: &Operation, reaches_host: bool) -> bool {
         && !operation.has_lists();
     let word = match operation.effect {
         Effect::Convert(_) if has_vectors(operation) => 16,
-        // A tile takes a long flipped axis whole, which leaves it too few runs to pay for its table of columns.
-        Effect::Convert(_) => {
-            return !only_flips
-                || reaches_host
-                || !matches!(operation.axes[..], [inner, _, ..] if inner.strides[SRC] < 0 && inner.len >= MIN_FLIPPED_LEN);
-        }
+        Effect::Convert(_) => return true,
         _ => operation.common_alignment(),
     };
     match (keeps_order, word) {

@@ -6,9 +6,9 @@ use gpu_memcpy::{Layout, Options, Scalar};
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
 use crate::support::Memory::{Array, Device, OtherDevice, Pageable, WriteCombined};
-use crate::support::{Effect, Request, Rig, Rules, SCALARS, Sample, Selection};
+use crate::support::{Effect, Request, Rig, Rules, SCALARS, Sample, Selection, Side};
 
-tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right, small_transposes_are_right, large_copies_of_small_words_are_right);
+tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right, tiles_with_layers_are_right, small_transposes_are_right, large_copies_of_small_words_are_right);
 tests!([nvidia, hip]: a_sample_of_requests_is_right, a_sample_of_each_kernel_is_right);
 
 /// `SEED` chooses other requests.
@@ -84,6 +84,35 @@ fn tiles_are_right(rig: &Rig) {
     }
 }
 
+/// Each of these has small tiles unless they take several layers. The layers' distance in the destination may be odd.
+fn tiles_with_layers_are_right(rig: &Rig) {
+    let (copier, mut rng) = (rig.copier(), rng(8));
+    for _ in 0..by_speed(rig, 8, 60) {
+        let layered = |_| {
+            let [rows, columns] = [(); 2].map(|()| rng.usize(17..70));
+            let shape = [rng.usize(70_000..150_000) / (rows * columns), rows, columns];
+            let padded = |padding: usize| {
+                let strides = [rows * columns + padding, columns, 1].map(|stride| stride as isize);
+                Layout::strided(&shape, &strides, padding).unwrap()
+            };
+            let src = match rng.bool() {
+                true => Layout::packed(&[shape[0], columns, rows]).unwrap().permute(&[0, 2, 1]),
+                false => padded(rng.usize(..99)).flip(2).and_then(|layout| layout.flip(1)),
+            };
+            let sample =
+                Sample::between(1 << rng.u32(..3), [src.unwrap(), padded(rng.usize(..99))]);
+            match rng.u8(..3) {
+                0 => sample.converting([Scalar::U8, Scalar::F16], None, vec![[0.5, 1.0]]),
+                _ => sample,
+            }
+        };
+        let samples = (0..6).map(layered).collect();
+        Request { samples, ..Request::of(Sample::rows(1, 1, 1), [Device; 2]) }
+            .check(rig, &copier)
+            .unwrap();
+    }
+}
+
 /// A thread of these loads a stretch of the source, which may start and end anywhere in a chunk.
 fn small_transposes_are_right(rig: &Rig) {
     let (copier, mut rng) = (rig.copier(), rng(7));
@@ -109,7 +138,9 @@ fn large_copies_of_small_words_are_right(rig: &Rig) {
     };
     columns.sides[0].selection =
         Some(Selection::Checked((0..6007).map(|index| index * 37 % 6007).collect()));
-    for sample in [Sample::rows(3, 1_000_003, 67), columns.clone(), columns.reversed()] {
+    let cast =
+        Sample::rows(8_400_003, 1, 8_400_003).converting([Scalar::I8, Scalar::U8], None, vec![]);
+    for sample in [Sample::rows(3, 1_000_003, 67), columns.clone(), columns.reversed(), cast] {
         Request::of(sample, [Device; 2]).check(rig, &rig.copier()).unwrap();
     }
 }
@@ -144,6 +175,7 @@ fn a_sample_of_each_kernel_is_right(rig: &Rig) {
         ],
         (1..12).map(|rows| Sample::rows(100, rows, 101)).collect(),
         vec![cast(Sample::rows(1001, 1, 1001), [Scalar::U8, Scalar::F8E4M3])],
+        vec![cast(Sample::rows(1001, 1, 1001), [Scalar::U8, Scalar::I64])],
         vec![cast(Sample::transpose(370, 8), [Scalar::F64, Scalar::I64])],
         vec![
             cast(Sample::transpose(190, 1), [Scalar::U8, Scalar::BF16]),
@@ -211,7 +243,14 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             sample.sides.iter().any(|side| side.selection.is_some())
                 && sample.shape[sample.selected_axis] > 256
         };
+        let is_along =
+            |side: &Side| matches!(side.selection, Some(Selection::By { along: Some(_), .. }));
+        let has_scales = |sample: &Sample| matches!(&sample.effect, Effect::Convert { rules, .. } if rules.has_scales_in_memory);
+        let has_other_lookup =
+            |sample: &Sample| has_scales(sample) || sample.sides.iter().any(is_along);
+        let is_lookup_far = request.index_memory.is_host() || request.index_memory == OtherDevice;
         let brings_indices = has_indices && request.index_memory == OtherDevice
+            || is_lookup_far && request.samples.iter().any(has_other_lookup)
             || request.samples.iter().any(has_long_list);
         let for_each_copy = if brings_indices {
             12.0
@@ -231,8 +270,10 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             + mebibytes
             + elements / 2000
             + (for_each_copy * request.samples.len() as f64) as usize;
-        let is_exempt =
-            request.memories[1] == OtherDevice && request.samples.iter().any(Sample::is_scattered);
+        let is_exempt = request.memories[1] == OtherDevice
+            && request.samples.iter().any(Sample::is_scattered)
+            || request.memories[0] == OtherDevice
+                && request.samples.iter().any(|sample| is_along(&sample.sides[0]));
         assert!(
             calls.len() <= most || is_exempt,
             "{} calls, by {}: {request:?}",

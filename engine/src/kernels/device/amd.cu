@@ -31,6 +31,11 @@ INLINE unsigned long long load_constant(unsigned long long address) {
     return *(const __attribute__((address_space(4))) unsigned long long *)address;
 }
 
+// A kernel's parameter lies in ordinary memory.
+#define HAS_PARAMETER_ADDRESS
+INLINE unsigned long long parameter_address() { return (unsigned long long)__builtin_amdgcn_kernarg_segment_ptr(); }
+INLINE void prefetch(unsigned long long) {}
+
 INLINE unsigned high_product(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 INLINE unsigned long long high_product(unsigned long long a, unsigned long long b) {
     return (unsigned __int128)a * b >> 64;
@@ -39,6 +44,7 @@ INLINE unsigned leading_zeros(unsigned n) { return n ? __builtin_clz(n) : 32; }
 INLINE unsigned shift_pair(unsigned low, unsigned high, unsigned bits) {
     return __builtin_amdgcn_alignbit(high, low, bits);
 }
+INLINE unsigned shift_pair_by_bytes(unsigned low, unsigned high, unsigned bytes) { return shift_pair(low, high, 8 * bytes); }
 INLINE unsigned choose_bytes(unsigned low, unsigned high, unsigned order) {
     return __builtin_amdgcn_perm(high, low,
                                  (order & 15) | (order & 0xF0) << 4 | (order & 0xF00) << 8 | (order & 0xF000) << 12);

@@ -18,8 +18,9 @@ INLINE float choose(bool is_first, float first, float second) { return is_first 
 INLINE double choose(bool is_first, double first, double second) { return is_first ? first : second; }
 INLINE u32 min_of(u32 a, u32 b) { return a < b ? a : b; }
 
-// This is exact for n < 2^31.
-INLINE u32 divide(u32 n, Divisor by) { return (high_product(n, by.magic) + n) >> (32 - leading_zeros(by.value - 1)); }
+// This is exact for n < 2^31. Working out the shift is slow, so the records of tight loops have it ready.
+INLINE u32 divide(u32 n, Divisor by, u32 shift) { return (high_product(n, by.magic) + n) >> shift; }
+INLINE u32 divide(u32 n, Divisor by) { return divide(n, by, 32 - leading_zeros(by.value - 1)); }
 
 // The most that a thread loads or stores at once.
 struct alignas(16) Chunk {
@@ -49,7 +50,7 @@ INLINE Chunk shift_chunks(Chunk low, Chunk high, u32 skip) {
     for (u32 i = 0; i < 5; i++) w[i] = choose(skip & 4, w[i + 1], w[i]);
     Chunk chunk;
 #pragma unroll
-    for (u32 i = 0; i < 4; i++) chunk.words[i] = shift_pair(w[i], w[i + 1], skip * 8);
+    for (u32 i = 0; i < 4; i++) chunk.words[i] = shift_pair_by_bytes(w[i], w[i + 1], skip);
     return chunk;
 }
 

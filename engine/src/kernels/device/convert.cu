@@ -74,17 +74,17 @@ template <u32 N, typename Value> INLINE bool convert_integers(const Conversion &
     if (how.rounding != Rounding::None) return false;
     // Flipping the sign adds it, which makes signed integers compare as unsigned integers do.
     Value sign = how.sign, min = how.min_integer, max = how.max_integer;
-    FOR_EACH(k) {
-        Value biased = values[k] ^ sign;
-        biased = choose(biased < min, min, biased);
-        values[k] = choose(biased > max, max, biased) - sign;
-    }
+    if (sign) FOR_EACH(k) values[k] ^= sign;
+    if (min) FOR_EACH(k) values[k] = choose(values[k] < min, min, values[k]);
+    FOR_EACH(k) values[k] = choose(values[k] > max, max, values[k]) - sign;
     return true;
 }
 
-// A thread has one scale for all of its values, or else a function that gives each value's scale.
+INLINE u32 scaled(u32 value, Scale by) { return bits_of(multiply_add(as_float(value), by.scale, by.bias)); }
+
+// A thread of the row kernels has one scale for all of its values. `tile_transposing.cu` overloads these for several.
 INLINE Scale scale_at(Scale scale, u32) { return scale; }
-template <typename ScaleOf> INLINE Scale scale_at(ScaleOf scale_of, u32 k) { return scale_of(k); }
+template <u32 N> INLINE void multiply_floats(u32 (&values)[N], Scale scale) { FOR_EACH(k) values[k] = scaled(values[k], scale); }
 template <u32 N, typename ScaleOf> INLINE void divide_floats(u32 (&values)[N], ScaleOf scale_of) {
     FOR_EACH(k) values[k] = bits_of(as_float(values[k]) / scale_at(scale_of, k).scale);
 }
@@ -109,14 +109,8 @@ template <u32 N> INLINE void divide_floats(u32 (&values)[N], Scale scale) {
 template <u32 N, typename ScaleOf> INLINE void convert(const Conversion &how, u32 (&values)[N], ScaleOf scale_of) {
     if (convert_integers(how, values)) return;
     to_floats(how, values);
-    if (how.scaling == Scaling::DivideFromMemory) {
-        divide_floats(values, scale_of);
-    } else if (how.scaling != Scaling::None) {
-        FOR_EACH(k) {
-            Scale by = scale_at(scale_of, k);
-            values[k] = bits_of(multiply_add(as_float(values[k]), by.scale, by.bias));
-        }
-    }
+    if (how.scaling == Scaling::DivideFromMemory) divide_floats(values, scale_of);
+    else if (how.scaling != Scaling::None) multiply_floats(values, scale_of);
     from_floats(how, values);
 }
 

@@ -40,11 +40,16 @@ INLINE unsigned long long load_constant(unsigned long long address) {
     return word;
 }
 
+INLINE void prefetch(unsigned long long address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 #if __CUDA_ARCH__ >= 800
 #define HAS_ASYNC_COPY
-// Starts to copy 16 bytes to shared memory, and has the cache fetch their whole line.
-INLINE void start_async_copy(unsigned to, unsigned long long from) {
-    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+// Starts to copy 16 bytes to shared memory, and has the cache fetch their whole line. An `if` would become a branch.
+INLINE void start_async_copy(unsigned to, unsigned long long from, unsigned is_skipped) {
+    asm volatile("{.reg .pred p; setp.eq.u32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16;}"
+                 :
+                 : "r"(to), "l"(from), "r"(is_skipped)
+                 : "memory");
 }
 INLINE void wait_for_async_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 #endif
@@ -80,6 +85,12 @@ INLINE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
 INLINE unsigned long long high_product(unsigned long long a, unsigned long long b) { return __umul64hi(a, b); }
 INLINE unsigned leading_zeros(unsigned n) { return __clz(n); }
 INLINE unsigned shift_pair(unsigned low, unsigned high, unsigned bits) { return __funnelshift_r(low, high, bits); }
+// Only the lowest two bits of `bytes` count.
+INLINE unsigned shift_pair_by_bytes(unsigned low, unsigned high, unsigned bytes) {
+    unsigned word;
+    asm("prmt.b32.f4e %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(bytes));
+    return word;
+}
 // Each digit of `order`, from the lowest, chooses one of the eight bytes.
 INLINE unsigned choose_bytes(unsigned low, unsigned high, unsigned order) { return __byte_perm(low, high, order); }
 INLINE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }

@@ -42,27 +42,37 @@ KERNEL(PLAIN_THREADS, 8) plain_chunks(PlainRows rows) {
                  load_chunk(rows.span, place.src_row - rows.job.src, place.src_row, rows.job.width, start));
 }
 
-// A conversion of vectors that is not wide. A thread of `convert_rows` takes longer to start
-// than to convert its bytes.
-KERNEL(PLAIN_THREADS, 5) plain_convert(PlainConversion all) {
-    const u32 N = WIDE_STEPS;
+// A thread of `convert_rows` takes longer to start than to convert its vectors.
+template <typename Value> INLINE void convert_vectors(const PlainConversion &all) {
+    const u32 N = WIDE_STEPS, LEN = 16 / sizeof(Value);
     const RowsJob &job = all.rows.job;
     Place place;
     if (!start_thread(all.rows, place)) return;
     int channel = place.items.channel;
     Scale scale = all.how.scales ? scale_in_memory(all.how, channel) : all.scales[all.how.first_channel + channel];
-    bool is_tail = move_to_tail(job, block_in_grid() * PLAIN_THREADS + thread_in_block(), VECTOR_LEN, place);
-    u32 steps = valid_steps<N>(job, place), first = is_tail ? place.column : place.column * VECTOR_LEN;
-    u64 addresses[N];
-    u32 values[VECTOR_LEN * N] = {};
-    FOR_EACH(k) addresses[k] = place.src_row + first * all.how.from_bytes + k * job.src_step;
-    if (is_tail) load_elements<1, 1>(addresses, 1, all.how.from_bytes, values);
-    else load_elements<VECTOR_LEN, N>(addresses, steps, all.how.from_bytes, values);
-    convert(all.how, values, scale);
-    FOR_EACH(k) addresses[k] = place.dst_row + first * all.how.to_bytes + k * job.dst_step;
-    if (is_tail) store_elements<1, 1>(addresses, 1, all.how.to_bytes, values);
-    else store_elements<VECTOR_LEN, N>(addresses, steps, all.how.to_bytes, values);
+    bool is_tail = move_to_tail(job, block_in_grid() * PLAIN_THREADS + thread_in_block(), LEN, place);
+    u32 first = is_tail ? place.column : place.column * LEN;
+    u64 src = place.src_row + first * all.how.from_bytes, dst = place.dst_row + first * all.how.to_bytes;
+#pragma unroll 1
+    for (;; place.remaining -= N * job.step) {
+        u32 steps = valid_steps<N>(job, place);
+        u64 addresses[N];
+        Value values[LEN * N] = {};
+        FOR_EACH(k) addresses[k] = src, src += job.src_step;
+        if (is_tail) load_elements<1, 1>(addresses, 1, all.how.from_bytes, values);
+        else load_elements<LEN, N>(addresses, steps, all.how.from_bytes, values);
+        FOR_EACH(k) if ((N + k) * job.step < place.remaining) prefetch(src + k * job.src_step);
+        if (LEN == VECTOR_LEN) convert(all.how, values, scale);
+        else convert_halves(all.how, values, LEN * N, 0, scale);
+        FOR_EACH(k) addresses[k] = dst, dst += job.dst_step;
+        if (is_tail) store_elements<1, 1>(addresses, 1, all.how.to_bytes, values);
+        else store_elements<LEN, N>(addresses, steps, all.how.to_bytes, values);
+        if (place.remaining <= N * job.step) return;
+    }
 }
+
+KERNEL(PLAIN_THREADS, 5) plain_convert(PlainConversion all) { convert_vectors<u32>(all); }
+KERNEL(PLAIN_THREADS, 5) plain_convert_wide(PlainConversion all) { convert_vectors<u64>(all); }
 
 template <typename Element> INLINE void copy_column(const PlainRows &rows, const Place &place) {
     const u32 SIZE = sizeof(Element);

@@ -83,25 +83,47 @@ INLINE u32 address_steps(const Table &table, u32 at, const RowsJob &job, const P
     return steps;
 }
 
+// A vector of narrow parts goes through whole words, since NVIDIA's compiler takes twice the instructions otherwise.
+template <typename Part, u32 PARTS, bool = sizeof(Part) < 4 && sizeof(Part) * PARTS >= 4> struct Packing {
+    typedef Part Word;
+    static const u32 IN_WORD = 1;
+};
+template <typename Part, u32 PARTS> struct Packing<Part, PARTS, true> {
+    typedef u32 Word;
+    static const u32 IN_WORD = 4 / sizeof(Part);
+};
+
 // AMD's compiler would keep an array of structs in memory. So a vector's parts lie `N` apart in an array of
 // plain numbers.
 template <typename Part, u32 PARTS, u32 N, typename Value>
 INLINE void load_vectors(const u64 *addresses, u32 steps, Value *values) {
+    const u32 IN_WORD = Packing<Part, PARTS>::IN_WORD;
+    typedef Vector<typename Packing<Part, PARTS>::Word, PARTS / IN_WORD> Words;
+    Words vectors[N] = {};
+    FOR_EACH(k) if (steps >> k & 1) vectors[k] = global<Words>(addresses[k]);
     FOR_EACH(k) {
-        Vector<Part, PARTS> vector = {};
-        if (steps >> k & 1) vector = global<Vector<Part, PARTS>>(addresses[k]);
 #pragma unroll
-        for (u32 i = 0; i < PARTS; i++) values[k + i * N] = vector.parts[i];
+        for (u32 i = 0; i < PARTS; i++) {
+            auto word = vectors[k].parts[i / IN_WORD];
+            values[k + i * N] = IN_WORD == 1 ? word : choose_bytes(word, 0, IN_WORD == 4 ? 0x4440 + i % 4 : i % 2 ? 0x4432 : 0x4410);
+        }
     }
 }
 
 template <typename Part, u32 PARTS, u32 N, typename Value>
 INLINE void store_vectors(const u64 *addresses, u32 steps, const Value *values) {
+    const u32 IN_WORD = Packing<Part, PARTS>::IN_WORD;
+    typedef Vector<typename Packing<Part, PARTS>::Word, PARTS / IN_WORD> Words;
     FOR_EACH(k) {
-        Vector<Part, PARTS> vector;
+        Words vector;
 #pragma unroll
-        for (u32 i = 0; i < PARTS; i++) vector.parts[i] = values[k + i * N];
-        if (steps >> k & 1) global<Vector<Part, PARTS>>(addresses[k]) = vector;
+        for (u32 i = 0; i < PARTS / IN_WORD; i++) {
+            const Value *parts = values + k + i * IN_WORD * N;
+            if constexpr (IN_WORD == 1) vector.parts[i] = parts[0];
+            else if constexpr (IN_WORD == 2) vector.parts[i] = choose_bytes(parts[0], parts[N], 0x5410);
+            else vector.parts[i] = choose_bytes(choose_bytes(parts[0], parts[N], 0x40), choose_bytes(parts[2 * N], parts[3 * N], 0x40), 0x5410);
+        }
+        if (steps >> k & 1) global<Words>(addresses[k]) = vector;
     }
 }
 
@@ -125,7 +147,13 @@ template <typename Table>
 INLINE void move_narrow_words(const Table &table, u32 at, const RowsJob &job, const Place &place) {
     u64 addresses[STEPS];
     u32 values[STEPS], bytes = 1 << (u32)job.unit;
-    load_elements<1, STEPS>(addresses, address_steps<true>(table, at, job, place, bytes, addresses), bytes, values);
+    if (job.unit == Unit::FilledWord) {
+        bytes = read<Divisor>(table, detail_of(at, job)).value;
+#pragma unroll
+        for (u32 k = 0; k < STEPS; k++) values[k] = read<u64>(table, detail_of(at, job) + 1);
+    } else {
+        load_elements<1, STEPS>(addresses, address_steps<true>(table, at, job, place, bytes, addresses), bytes, values);
+    }
     store_elements<1, STEPS>(addresses, address_steps<false>(table, at, job, place, bytes, addresses), bytes, values);
 }
 
@@ -141,7 +169,7 @@ INLINE void move_wide_words(const Table &table, u32 at, const RowsJob &job, cons
     else store_vectors<u32, 2, WIDE_STEPS>(addresses, writes, values);
 }
 
-// A fill's detail is the size of its element, and then that element, repeated.
+// A fill's detail is the size of its element or of its word, and then that element, repeated.
 template <typename Table> INLINE Chunk pattern_from(const Table &table, u32 at, int start) {
     struct Bytes {
         u32 words[6];
@@ -209,23 +237,29 @@ struct Values {
     u32 words[VECTOR_LEN * WIDE_STEPS];
 };
 
-// A conversion's code is long, so it takes one half of the values at a time. Values of 4 bytes that were loaded one by
-// one fill only the first half.
-template <typename Value>
-INLINE Values load_and_convert(const u64 *addresses, u32 reads, u32 missing, bool has_vectors, const Conversion &how, Scale scale) {
-    const u32 LEN = 16 / sizeof(Value), N = LEN * WIDE_STEPS / 2;
-    Value values[2 * N] = {}, half[N];
-    if (has_vectors) load_elements<LEN, WIDE_STEPS>(addresses, reads, how.from_bytes, values);
-    else load_elements<1, STEPS>(addresses, reads, how.from_bytes, values);
-    // There is a bit for each value whose entry is missing, since its zeros must stay zeros.
-    if (has_vectors) missing = missing % (1 << WIDE_STEPS) * 0x1111;
+// A conversion's code is long, so this takes one half of the values at a time, and stops after `count` values.
+// `missing` has a bit for each value whose entry is missing, since the zeros of such an entry must stay zeros.
+template <typename Value, u32 LEN>
+INLINE void convert_halves(const Conversion &how, Value (&values)[LEN], u32 count, u32 missing, Scale scale) {
+    const u32 N = LEN / 2;
 #pragma unroll 1
-    for (u32 first = 0; first < 2 * N; first += N) {
+    for (u32 first = 0; first < LEN; first += N) {
+        Value half[N];
         FOR_EACH(k) half[k] = values[k];
-        if (has_vectors || first < STEPS) convert(how, half, scale);
+        if (first < count) convert(how, half, scale);
         if (missing) FOR_EACH(k) half[k] = choose(missing >> (first + k) & 1, (Value)0, half[k]);
         FOR_EACH(k) values[k] = values[N + k], values[N + k] = half[k];
     }
+}
+
+template <typename Value>
+INLINE Values load_and_convert(const u64 *addresses, u32 reads, u32 missing, bool has_vectors, const Conversion &how, Scale scale) {
+    const u32 LEN = 16 / sizeof(Value);
+    Value values[LEN * WIDE_STEPS] = {};
+    if (has_vectors) load_elements<LEN, WIDE_STEPS>(addresses, reads, how.from_bytes, values);
+    else load_elements<1, STEPS>(addresses, reads, how.from_bytes, values);
+    if (has_vectors) missing = missing % (1 << WIDE_STEPS) * 0x1111;
+    convert_halves(how, values, has_vectors ? LEN * WIDE_STEPS : STEPS, missing, scale);
     Values converted;
 #pragma unroll
     for (u32 i = 0; i < 16; i++) converted.words[i] = values[i * 4 / sizeof(Value)] >> i * 32 % (8 * sizeof(Value));

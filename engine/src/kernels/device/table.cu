@@ -13,18 +13,44 @@ typedef Table<BATCH_TABLE_WORDS> BatchTable;
 
 template <typename T> constexpr u32 WORDS_OF = sizeof(T) / 8;
 
+template <typename T> struct Words {
+    u64 words[WORDS_OF<T>];
+};
+
+template <typename Table> INLINE u64 address_in_memory(const Table &table) {
+    if (!Table::IS_BATCH) return 0;
+#ifdef HAS_PARAMETER_ADDRESS
+    // A batch then has only one way to read, which makes its code much shorter.
+    u64 address = table.head.address ? table.head.address : parameter_address() + sizeof(TableHead);
+    __builtin_assume(address != 0);
+    return address;
+#else
+    return table.head.address;
+#endif
+}
+
 // The record that starts at word `at`.
 template <typename T, typename Table> INLINE T read(const Table &table, u32 at) {
-    struct Words {
-        u64 words[WORDS_OF<T>];
-    } record;
-    if (Table::IS_BATCH && table.head.address) {
+    Words<T> record;
+    if (u64 address = address_in_memory(table)) {
 #pragma unroll
-        for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = load_constant(table.head.address + 8ull * at + 8 * i);
+        for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = load_constant(address + 8ull * at + 8 * i);
     } else {
 #pragma unroll
         for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = table.words[at + i];
     }
+    return reinterpret<T>(record);
+}
+
+// A copy of one job in shared memory.
+struct SharedJob {
+    u32 address;
+};
+
+template <typename T> INLINE T read(const SharedJob &job, u32 at) {
+    Words<T> record;
+#pragma unroll
+    for (u32 i = 0; i < WORDS_OF<T>; i++) record.words[i] = shared<u64>(job.address + 8 * (at + i));
     return reinterpret<T>(record);
 }
 

@@ -8,6 +8,9 @@
 // 2. It transposes that image into a second image, in which each destination run is aligned as it is in memory.
 // 3. It copies the destination's runs out as aligned chunks.
 //
+// If the runs' axes are too short to fill shared memory, a tile has several layers of runs. Each layer is one step of
+// an outer axis.
+//
 // A list moves whole runs, so gathers, scatters and joins need nothing more. All tiles have the same shape, because
 // the last tile along an axis is moved back to end with the axis. Tiles that continue each other's destination runs
 // may overlap by up to a sector, so that only one block writes each sector.
@@ -24,23 +27,19 @@ struct Image {
     u32 at, runs_at, run_count, element_size;
 };
 
-INLINE void store_whole_chunks(const Image &image, Divisor chunks_per_run) {
-    const u32 N = 2, total = image.run_count * chunks_per_run.value;
+INLINE void store_whole_chunks(const Image &image, const Chunks &chunks) {
+    const u32 SIZE = sizeof(DestinationRun), records = shared_start() + image.runs_at, end = records + SIZE * image.run_count;
+    Lane lane = lane_of(chunks);
+    if (lane.run >= chunks.runs_at_once) return;
 #pragma unroll 1
-    for (u32 first = thread_in_block(); first < total; first += N * TILE_THREADS) {
-        u64 addresses[N];
-        u32 words[4 * N], needed = 0;
-        FOR_EACH(k) {
-            u32 chunk = first + k * TILE_THREADS, number = min_of(divide(chunk, chunks_per_run), image.run_count - 1);
-            DestinationRun run = item<DestinationRun>(image.runs_at, number);
-            int byte = 16 * (chunk - number * chunks_per_run.value) - (u32)run.address % 32;
-            Chunk loaded = {};
-            if (byte >= 0 && byte + 16 <= run.bytes) needed |= 1 << k, loaded = item<Chunk>(image.at + run.image + byte, 0);
-            addresses[k] = run.address + byte;
-#pragma unroll
-            for (u32 i = 0; i < 4; i++) words[k + i * N] = loaded.words[i];
-        }
-        store_vectors<u32, 4, N>(addresses, needed, words);
+    for (u32 record = records + SIZE * lane.run; record < end; record += SIZE * chunks.runs_at_once) {
+        DestinationRun run = reinterpret<DestinationRun>(shared<Chunk>(record));
+        // Chunks are counted from the start of a sector, so that one instruction writes both halves of each sector.
+        int byte = 16 * lane.chunk - (u32)run.address % 32;
+        if (byte < 0) byte += 16 * chunks.lanes.value;
+#pragma unroll 1
+        for (; byte + 16 <= run.bytes; byte += 16 * chunks.lanes.value)
+            global<Chunk>(run.address + (u32)byte) = item<Chunk>(image.at + run.image + byte, 0);
     }
 }
 
@@ -67,16 +66,17 @@ template <typename Table> INLINE void store_between_gaps(const Table &table, u32
 }
 
 template <bool CONVERTS, typename Table> INLINE void move_tile(const Table &table, u32 at, u32 number) {
-    Tile tile = find_tile(table, at, number);
-    find_source_runs<CONVERTS>(table, at, tile);
-    find_destination_runs(table, at, tile);
+    find_source_runs(table, at, number);
     wait_for_block();
     load_source(read<TileLoading>(table, at));
-    find_columns<CONVERTS>(table, at, tile);
+    // The other tables are made while the loads are under way.
+    find_destination_runs(table, at, number);
+    place_source_runs<CONVERTS>(table, at, number);
+    wait_for_block();
+    find_columns<CONVERTS>(table, at, number);
 #ifdef HAS_ASYNC_COPY
     wait_for_async_copies();
 #endif
-    bool is_between_neighbours = tile.head_mask && tile.tail_mask;
     wait_for_block();
     transpose<CONVERTS>(table, at);
     wait_for_block();
@@ -84,8 +84,19 @@ template <bool CONVERTS, typename Table> INLINE void move_tile(const Table &tabl
     TilesJob job = read<TilesJob>(table, at);
     Image image = {job.transposing.dst_image_at, job.loading.dst_runs_at, job.loading.dst_runs.total, job.transposing.dst_size};
     if (job.storing.elements.total) return store_between_gaps(table, at, image, job.storing);
-    store_whole_chunks(image, job.storing.chunks_per_run);
-    if (job.storing.has_edges && !is_between_neighbours) store_edges(image);
+    bool is_inner = item<DestinationRun>(image.runs_at, 0).is_between_neighbours;
+    u32 field = WORDS_OF<TileLoading> + WORDS_OF<TileTransposing> + is_inner * WORDS_OF<Chunks>;
+    store_whole_chunks(image, read<Chunks>(table, at + field));
+    if (job.storing.has_edges && !is_inner) store_edges(image);
+}
+
+// Each record of a job in memory would miss NVIDIA's cache in its turn, so the block fetches all of them at once.
+INLINE SharedJob share_job(const BatchTable &table, Task task) {
+#pragma unroll 1
+    for (u32 word = thread_in_block(); word < task.job_words; word += TILE_THREADS)
+        item<u64>(table.head.shared_job_at, word) = read<u64>(table, task.job + word);
+    wait_for_block();
+    return {shared_start() + table.head.shared_job_at};
 }
 
 // A task is one tile. A kernel that reaches the host gets few blocks, which go over the tasks in a loop.
@@ -95,7 +106,11 @@ template <bool CONVERTS, typename Table> INLINE void move_tiles(const Table &tab
 #pragma unroll 1
         for (u32 number = block_in_grid(); number < table.head.tasks; number += table.head.workers) {
             Task task = find_task(table, number);
+            #ifdef HAS_PARAMETER_ADDRESS
             move_tile<CONVERTS>(table, task.job, task.index);
+#else
+            move_tile<CONVERTS>(share_job(table, task), 0, task.index);
+#endif
             wait_for_block();
         }
     } else {

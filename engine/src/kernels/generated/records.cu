@@ -1,6 +1,6 @@
 // Expanded from `records.rs`. Do not edit: run `cargo xtask generate`.
 
-#define FOR_EACH_KERNEL(X) X(rows) X(rows_batch) X(convert_rows) X(convert_rows_batch) X(tiles) X(tiles_batch) X(convert_tiles) X(convert_tiles_batch) X(plain_rows_1) X(plain_rows_2) X(plain_rows_4) X(plain_rows_8) X(plain_rows_16) X(plain_chunks) X(plain_columns) X(plain_convert)
+#define FOR_EACH_KERNEL(X) X(rows) X(rows_batch) X(convert_rows) X(convert_rows_batch) X(tiles) X(tiles_batch) X(convert_tiles) X(convert_tiles_batch) X(plain_rows_1) X(plain_rows_2) X(plain_rows_4) X(plain_rows_8) X(plain_rows_16) X(plain_chunks) X(plain_columns) X(plain_convert) X(plain_convert_wide)
 
 const u32 SINGLE_TABLE_WORDS = 123;
 const u32 BATCH_TABLE_WORDS = 507;
@@ -16,13 +16,15 @@ const u32 COLUMNS_AT_ONCE = 4;
 const u32 RUNS_AT_ONCE = 4;
 const u32 SPARE_RUNS = 8;
 
-enum class Unit : u8 { Word1, Word2, Word4, Word8, Word16, Chunk, FilledChunk, ConvertedElement, ConvertedVector };
+enum class Unit : u8 { Word1, Word2, Word4, Word8, Word16, Chunk, FilledChunk, FilledWord, ConvertedElement, ConvertedVector };
 
 enum class Format : u8 { Integer, Bool, E4M3, E5M2, Half, BrainFloat, Float, Double };
 
 enum class Rounding : u8 { None, ToNearest, ToZero };
 
 enum class Scaling : u8 { None, Given, MultiplyFromMemory, DivideFromMemory };
+
+enum class ScalesBy : u8 { Nothing, Run, Column };
 
 struct alignas(8) Divisor {
     u32 value;
@@ -41,7 +43,8 @@ struct alignas(8) TableHead {
     u32 tasks;
     u32 workers;
     Divisor tasks_in_round;
-    u32 block_threads;
+    u16 block_threads;
+    u16 shared_job_at;
     u16 waits_for_stores;
     u16 hint_shift;
 };
@@ -152,7 +155,7 @@ struct alignas(8) Digit {
     int image;
     int index;
     int channel;
-    int unused;
+    u32 shift;
 };
 
 struct alignas(8) Digits {
@@ -170,6 +173,13 @@ struct alignas(8) GridAxis {
     Steps steps;
     u32 src_runs;
     u32 dst_runs;
+    u64 shift;
+};
+
+struct alignas(8) Chunks {
+    Divisor lanes;
+    u32 runs_at_once;
+    u32 per_run;
 };
 
 struct alignas(8) TileLoading {
@@ -182,7 +192,7 @@ struct alignas(8) TileLoading {
     Digits src_runs;
     Digits dst_runs;
     Digits columns;
-    Divisor chunks_per_src_run;
+    Chunks src_chunks;
     u32 src_run_bytes;
     u32 dst_run_bytes;
     u32 dst_pitch;
@@ -195,7 +205,8 @@ struct alignas(8) TileLoading {
     u8 overlap_axis;
     u8 moves_span;
     u8 alignment_mask;
-    u32 unused;
+    u32 layer_pitch;
+    Divisor dst_runs_in_layer;
 };
 
 struct alignas(8) TileTransposing {
@@ -211,12 +222,14 @@ struct alignas(8) TileTransposing {
     u16 conversion;
     u8 src_size;
     u8 dst_size;
-    u16 is_by_words;
-    u16 has_scales_by_column;
+    u8 is_by_words;
+    ScalesBy scales_by;
+    u16 placed_runs;
 };
 
 struct alignas(8) TileStoring {
-    Divisor chunks_per_run;
+    Chunks chunks;
+    Chunks inner_chunks;
     Digits elements;
     Divisor elements_per_run;
     u64 has_edges;

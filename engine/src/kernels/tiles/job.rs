@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::numbering::Numbering;
 use super::runs::{Roles, Runs};
-use super::size::{PLACE_BYTES, RUN_RECORD_BYTES, Shape, Tile};
+use super::size::{PLACE_BYTES, RUN_RECORD_BYTES, Shape, Tile, lanes_for_words};
 use crate::kernels::declare::*;
 use crate::kernels::lookups::{LookupRecords, relative_span, reporters_of};
 use crate::machine::SECTOR_BYTES;
@@ -27,8 +27,10 @@ fn grid(
 ) -> (SmallVec<[GridAxis; 4]>, usize) {
     let cut = |len: usize, extent: usize, overlap: usize| {
         let (step, last) = (extent - overlap, len - extent);
+        let count = Divisor::new(last.div_ceil(step) + 1);
         GridAxis {
-            count: Divisor::new(last.div_ceil(step) + 1),
+            count,
+            shift: count.shift().into(),
             step: step as u32,
             last: last as u32,
             ..GridAxis::default()
@@ -68,22 +70,34 @@ fn grid(
     };
     // The cut with fewer tiles comes first, so that a tile's neighbours both ways run while its edges are in the cache.
     let is_down_first = down.count.value <= across.count.value;
-    let is_outer = |number: &u8| {
-        ![roles.whole_columns, roles.whole_in_dst, roles.across, roles.down]
-            .iter()
-            .any(|axes| axes.contains(number))
-    };
-    let mut outer: SmallVec<[_; 4]> =
-        (0..runs.axes.len() as u8).filter(is_outer).map(|number| runs.axis(number)).collect();
-    outer
-        .sort_by_key(|axis| axis.strides[SRC].unsigned_abs().min(axis.strides[DST].unsigned_abs()));
+    let mut outer: SmallVec<[_; 4]> = runs.outer_axes(roles).collect();
+    outer.sort_by_key(|&number| {
+        runs.axis(number).strides.map(isize::unsigned_abs).into_iter().min()
+    });
     let cuts = if is_down_first { [down, across] } else { [across, down] };
     let mut grid: SmallVec<[_; 4]> = cuts.into_iter().filter(|axis| axis.count.value > 1).collect();
     let position = if is_down_first { 0 } else { grid.len().saturating_sub(1) };
-    grid.extend(outer.into_iter().map(|axis| along(axis, cut(axis.len, 1, 0))));
+    grid.extend(outer.into_iter().map(|number| {
+        let extent = if Some(number) == shape.layer_axis { shape.layers } else { 1 };
+        along(runs.axis(number), cut(runs.axis(number).len, extent, 0))
+    }));
     let overlap_axis =
         if shape.overlap > 0 && down.count.value > 1 { position } else { grid.len() };
     (grid, overlap_axis)
+}
+
+/// Shares the chunks of one side's runs out among the threads. A run gets a thread for each chunk, or else whole warps.
+fn chunks(runs: usize, per_run: usize) -> Chunks {
+    let time = |lanes: &usize| runs.div_ceil(TILE_THREADS / lanes) * (per_run.div_ceil(*lanes) + 1);
+    let lanes = match per_run {
+        ..=64 => per_run,
+        _ => [32, 64, 128, TILE_THREADS].into_iter().min_by_key(time).unwrap_or(TILE_THREADS),
+    };
+    Chunks {
+        lanes: Divisor::new(lanes),
+        runs_at_once: (TILE_THREADS / lanes) as u32,
+        per_run: per_run as u32,
+    }
 }
 
 /// Shares a tile's transposing out among the threads.
@@ -94,9 +108,10 @@ fn transposing(numbering: &Numbering, sizes: [usize; 2], converts: bool) -> Tile
         && !converts
         && numbering.has_packed_columns(size)
         && stretch_len >= tuning::MIN_STRETCH_LEN;
-    let (stretch_len, in_lane) =
-        if is_by_words { (stretch_len, 4 / size) } else { (run_count, COLUMNS_AT_ONCE) };
-    let lanes = numbering.column_count.div_ceil(in_lane);
+    let (stretch_len, lanes) = match is_by_words {
+        true => (stretch_len, lanes_for_words(numbering.column_count * size)),
+        false => (run_count, numbering.column_count.div_ceil(COLUMNS_AT_ONCE)),
+    };
     let (whole_items, steps) =
         (lanes * (run_count / stretch_len), stretch_len.div_ceil(RUNS_AT_ONCE));
     // More pieces keep more threads busy, but each piece takes about two steps to start.
@@ -113,6 +128,8 @@ fn transposing(numbering: &Numbering, sizes: [usize; 2], converts: bool) -> Tile
         src_size: size as u8,
         dst_size: sizes[DST] as u8,
         is_by_words: is_by_words.into(),
+        // Words need only the place of each stretch's first run.
+        placed_runs: if is_by_words { run_count - stretch_len + 1 } else { run_count } as u16,
         ..TileTransposing::default()
     }
 }
@@ -132,17 +149,19 @@ impl Tile {
         let roles = runs
             .roles(self.shape.spanned[SRC], self.shape.spanned[DST])
             .expect("the tile has these roles");
-        let numbering = Numbering::new(runs, &roles, self.shape);
-        let Numbering { run_counts, column_count, src_run_bytes, origin, .. } = numbering;
-        let (grid, overlap_axis) = grid(runs, &roles, self.shape, run_counts);
-        let run_len = column_count / run_counts[DST] * run_counts[SRC];
+        let mut numbering = Numbering::new(runs, &roles, self.shape);
+        let Numbering { run_counts: in_layer, column_count, src_run_bytes, origin, .. } = numbering;
+        let (grid, overlap_axis) = grid(runs, &roles, self.shape, in_layer);
+        let layer_axis = self.shape.layer_axis.map(|number| runs.axis(number));
+        let run_len = column_count / in_layer[DST] * in_layer[SRC];
         let dst_run_bytes = run_len * sizes[DST];
 
         // A run may start this far into an aligned piece of `bytes`.
         let max_skip = |side: usize, bytes: usize| {
             let first = operation.start.addresses[side].wrapping_add(origin.addresses[side]);
             let listed = operation.lists[side].as_ref().map_or(0, |list| list.stride_bits());
-            let of_grid = grid.iter().fold(0, |bits, axis| {
+            let of_layers = layer_axis.map_or(0, |axis| axis.strides[side] as usize);
+            let of_grid = grid.iter().fold(of_layers, |bits, axis| {
                 let stride = [axis.src, axis.dst][side] as usize;
                 bits | stride.wrapping_mul(axis.step as usize)
                     | stride.wrapping_mul(axis.last as usize)
@@ -157,15 +176,23 @@ impl Tile {
             * ((dst_run_bytes + if runs.has_gaps { 0 } else { max_skip(DST, 16) }).div_ceil(16)
                 | 1);
 
+        let [skip_in_chunk, skip_in_sector] = [16, SECTOR_BYTES].map(|bytes| max_skip(DST, bytes));
+        let mut layer_pitch = (in_layer[DST] * (dst_pitch + sizes[DST])).next_multiple_of(16);
+        if let Some(axis) = layer_axis {
+            layer_pitch += axis.strides[DST] as usize % 16;
+            numbering.add_layers(Axis { len: self.shape.layers, ..*axis }, layer_pitch);
+        }
+        let run_counts = numbering.run_counts;
+
         let has_scales_by_column = roles
             .whole_columns
             .iter()
             .chain(roles.across)
             .any(|&number| runs.axis(number).steps[SCALES] != 0);
-        let scale_count = if has_scales_by_column {
-            column_count
-        } else {
-            run_counts[SRC] * usize::from(operation.is_scaled())
+        let (scales_by, scale_count) = match operation.is_scaled() {
+            true if has_scales_by_column => (ScalesBy::Column, column_count),
+            true => (ScalesBy::Run, run_counts[SRC]),
+            false => (ScalesBy::Nothing, 0),
         };
         // Reading a run by words may go one word past the end of the source's image.
         let mut shared_bytes = 16 * (run_counts[SRC] * chunks_per_src_run + 1);
@@ -174,13 +201,14 @@ impl Tile {
             shared_bytes += bytes.next_multiple_of(16);
             start as u16
         };
-        let [src_runs_at, dst_runs_at] = run_counts.map(|count| place(count * RUN_RECORD_BYTES));
+        let [src_runs_at, dst_runs_at] =
+            [SRC, DST].map(|side| place(run_counts[side] * RUN_RECORD_BYTES[side]));
         let mut transposing = TileTransposing {
             run_places_at: place((run_counts[SRC] + SPARE_RUNS) * PLACE_BYTES),
             column_places_at: place(column_count * PLACE_BYTES),
             scales_at: place(scale_count * size_of::<Scale>()),
-            dst_image_at: place(run_counts[DST] * (dst_pitch + sizes[DST])),
-            has_scales_by_column: has_scales_by_column.into(),
+            dst_image_at: place(self.shape.layers * layer_pitch),
+            scales_by,
             ..transposing(&numbering, sizes, operation.conversion().is_some())
         };
 
@@ -207,7 +235,7 @@ impl Tile {
             src_runs,
             dst_runs,
             columns,
-            chunks_per_src_run: Divisor::new(chunks_per_src_run),
+            src_chunks: chunks(run_counts[SRC], chunks_per_src_run),
             src_run_bytes: src_run_bytes as u32,
             dst_run_bytes: dst_run_bytes as u32,
             dst_pitch: dst_pitch as u32,
@@ -220,16 +248,20 @@ impl Tile {
             overlap_axis: overlap_axis as u8,
             moves_span: moves_span.into(),
             alignment_mask: if runs.has_gaps { 0 } else { 15 },
+            layer_pitch: layer_pitch as u32,
+            dst_runs_in_layer: Divisor::new(in_layer[DST]),
             ..TileLoading::default()
         };
         let storing = TileStoring {
-            // Chunks are counted from the start of a sector, so that one instruction writes both halves of each sector.
-            chunks_per_run: Divisor::new(
-                ((dst_run_bytes + max_skip(DST, SECTOR_BYTES)) / 16).max(1).next_multiple_of(2),
+            // An even number of lanes keeps both halves of a sector in one instruction.
+            chunks: chunks(
+                run_counts[DST],
+                ((dst_run_bytes + skip_in_sector) / 16).max(1).next_multiple_of(2),
             ),
+            inner_chunks: chunks(run_counts[DST], 2 * (dst_run_bytes / SECTOR_BYTES).max(1)),
             elements,
             elements_per_run: Divisor::new(run_len),
-            has_edges: (max_skip(DST, 16) != 0 || dst_run_bytes % 16 != 0).into(),
+            has_edges: (skip_in_chunk != 0 || dst_run_bytes % 16 != 0).into(),
         };
         words[start..][..TilesJob::WORDS]
             .copy_from_slice(TilesJob { loading, transposing, storing }.words());

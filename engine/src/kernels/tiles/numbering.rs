@@ -15,7 +15,8 @@ pub struct DigitList {
 impl DigitList {
     fn push(&mut self, len: usize, digit: Digit) {
         if len > 1 {
-            self.digits.push(Digit { count: Divisor::new(len), ..digit });
+            let count = Divisor::new(len);
+            self.digits.push(Digit { count, shift: count.shift(), ..digit });
         }
     }
 
@@ -121,6 +122,16 @@ impl Numbering {
             }
         }
         this
+    }
+
+    /// Repeats all runs along an outer axis, whose steps lie `pitch` apart in the destination's image.
+    pub fn add_layers(&mut self, axis: Axis, pitch: usize) {
+        for side in [SRC, DST] {
+            let digit =
+                Digit { offset: axis.strides[side], image: pitch as i32, ..Digit::default() };
+            self.runs[side].push(axis.len, digit);
+            self.run_counts[side] *= axis.len;
+        }
     }
 
     /// An axis that is not shared can be walked from either end, so it goes in the source's direction.

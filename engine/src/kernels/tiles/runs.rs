@@ -104,6 +104,13 @@ impl Runs {
         axes.into_iter().map(|number| self.axis(number).len).product()
     }
 
+    /// The axes that no run spans, in the destination's order.
+    pub(super) fn outer_axes(&self, roles: &Roles<'_>) -> impl DoubleEndedIterator<Item = u8> {
+        let spanned = [roles.whole_columns, roles.whole_in_dst, roles.across, roles.down];
+        (0..self.axes.len() as u8)
+            .filter(move |number| !spanned.iter().any(|axes| axes.contains(number)))
+    }
+
     /// An axis's stride in a run of the destination's image. The run is packed, even if it has gaps in memory.
     pub(super) fn image_stride(&self, number: u8) -> usize {
         self.sizes[DST]

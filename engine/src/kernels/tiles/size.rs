@@ -4,7 +4,8 @@
 //! as shared memory holds. The tile that wastes the least wins.
 
 use super::runs::{Roles, Runs};
-use crate::kernels::declare::Scale;
+use crate::kernels::SharedLaunch;
+use crate::kernels::declare::{BATCH_TABLE_WORDS, Scale};
 use crate::kernels::rows::WARP_THREADS;
 use crate::machine::{LINE_BYTES, Machine, SECTOR_BYTES};
 use crate::memory::Sides;
@@ -15,11 +16,17 @@ use crate::tuning;
 const RESERVED_SHARED_BYTES: usize = 1 << 10;
 
 /// What shared memory holds for each run and for each column, besides the elements.
-pub(super) const RUN_RECORD_BYTES: usize = 16;
+pub(super) const RUN_RECORD_BYTES: [usize; 2] = [8, 16];
 pub(super) const PLACE_BYTES: usize = 4;
+
+/// A tile of a batch leaves this much for its job. A longer job may cost the multiprocessor a block.
+const USUAL_JOB_BYTES: usize = 768;
 
 /// Aligning the tables and the images adds at most this much.
 const ALIGNMENT_BYTES: usize = 192;
+
+/// Each layer starts where the destination's image is aligned as its memory is, which skips at most this much.
+const LAYER_PADDING_BYTES: usize = 32;
 
 pub struct Tile {
     pub(super) runs: Runs,
@@ -35,6 +42,9 @@ pub(super) struct Shape {
     pub down: usize,
     /// The steps by which neighbouring tiles overlap along the destination's runs.
     pub overlap: usize,
+    /// A tile that would be small also takes `layers` steps of this outer axis. Each layer has runs of its own.
+    pub layer_axis: Option<u8>,
+    pub layers: usize,
     cost: f32,
 }
 
@@ -47,20 +57,37 @@ struct Sizing<'a> {
     columns: usize,
     span: usize,
     run_counts: [usize; 2],
+    /// The elements that a source run and a destination run of that tile have in common.
+    shared_len: usize,
     /// The length of the `across` and of the `down` axes, and their strides in the source and in the destination.
     lens: [usize; 2],
     strides: [usize; 2],
     /// The alignment of each side's runs, if the tile's own steps keep it.
     alignments: [usize; 2],
+    /// The longest outer axis that moves no lookup.
+    layer_axis: Option<u8>,
     scale_bytes: usize,
-    /// The passes through shared memory that transposing takes for each element.
-    passes: f32,
+    is_by_words: bool,
+    store_conflicts: usize,
     room: usize,
 }
 
-/// The most shared memory that a block of tiles gets. The kernels' offsets there have 16 bits.
+/// The most shared memory that a block of tiles gets, with its job.
 pub fn max_shared_bytes(machine: &Machine) -> usize {
-    (machine.shared_bytes / tuning::TILE_BLOCKS).min(1 << 16) - RESERVED_SHARED_BYTES
+    shared_bytes_for(tuning::TILE_BLOCKS, machine) + size_of::<[u64; BATCH_TABLE_WORDS]>()
+}
+
+/// What each of these blocks gets if they share a multiprocessor. The kernels' offsets in shared memory have 16 bits.
+fn shared_bytes_for(blocks: usize, machine: &Machine) -> usize {
+    (machine.shared_bytes / blocks).min(1 << 16) - RESERVED_SHARED_BYTES
+}
+
+/// The threads that transpose one source run by words. The runs of a warp's lanes would conflict in the banks of shared
+/// memory, so a run that nearly fills some warps gets them to itself.
+pub(super) fn lanes_for_words(run_bytes: usize) -> usize {
+    let (lanes, in_warps) =
+        (run_bytes.div_ceil(4), run_bytes.div_ceil(4).next_multiple_of(WARP_THREADS));
+    if 4 * lanes >= 3 * in_warps { in_warps } else { lanes }
 }
 
 /// About how many passes through the banks of shared memory a warp takes to store into the destination's image.
@@ -85,22 +112,26 @@ fn bank_conflicts(runs: &Runs, roles: &Roles<'_>, spacing: usize) -> usize {
 }
 
 impl Tile {
-    /// `launch_bytes` is what all jobs of the launch move.
     pub fn choose(
         operation: &Operation,
         sides: &Sides,
-        launch_bytes: usize,
+        launch: SharedLaunch,
         machine: &Machine,
     ) -> Self {
         let runs = Runs::of(operation);
-        let room = max_shared_bytes(machine);
+        // Only the kernel for a lone copy has the registers for one more block.
+        let has_more_blocks = launch.bytes < tuning::MIN_LONG_LAUNCH_BYTES
+            && !launch.has_others
+            && operation.conversion().is_none();
+        let room = shared_bytes_for(tuning::TILE_BLOCKS + usize::from(has_more_blocks), machine)
+            - if launch.has_others { USUAL_JOB_BYTES } else { 0 };
         // A small launch gets small tiles, so that every multiprocessor has some.
         let blocks = if sides.host_side().is_some() {
             tuning::HOST_TILE_BLOCKS
         } else {
             machine.multiprocessors
         };
-        let room = room.min((2 * launch_bytes / blocks).max(tuning::MIN_TILE_SHARED_BYTES));
+        let room = room.min((2 * launch.bytes / blocks).max(tuning::MIN_TILE_SHARED_BYTES));
         let mut best = None::<Shape>;
         for in_src in 1..=runs.chains[SRC].len() {
             for in_dst in 1..=runs.chains[DST].len() {
@@ -160,23 +191,27 @@ impl<'a> Sizing<'a> {
             && runs.axes[0].len == 1
             && operation.conversion().is_none()
             && runs.len_of(stretch.copied()) >= tuning::MIN_STRETCH_LEN;
-        let in_word = if is_by_words { 4 / size } else { 1 };
-        let loads = if is_by_words { 3 } else { 1 };
         Some(Self {
             runs,
             is_folded: roles.is_folded(),
             columns,
             span,
             run_counts,
+            shared_len: columns / run_counts[DST],
             lens: [roles.across, roles.down].map(|axes| runs.len_of(axes.iter().copied())),
             strides,
             alignments: [
                 alignment(SRC, [roles.whole_columns, roles.across]),
                 alignment(DST, [roles.whole_in_dst, roles.down]),
             ],
+            layer_axis: runs
+                .outer_axes(roles)
+                .rev()
+                .filter(|&number| runs.axis(number).steps == [0; 3])
+                .max_by_key(|&number| runs.axis(number).len.min(tuning::ENOUGH_LAYERS)),
             scale_bytes: if operation.is_scaled() { size_of::<Scale>() } else { 0 },
-            passes: (loads + bank_conflicts(runs, roles, in_word)) as f32
-                / (WARP_THREADS * in_word) as f32,
+            is_by_words,
+            store_conflicts: bank_conflicts(runs, roles, if is_by_words { 4 / size } else { 1 }),
             room,
         })
     }
@@ -187,28 +222,53 @@ impl<'a> Sizing<'a> {
             self.run_counts[SRC] * down,
             self.run_counts[DST] * if self.is_folded { 1 } else { across },
         ];
-        let dst_bytes = self.columns * across / counts[DST] * counts[SRC] * self.runs.sizes[DST];
+        let in_src_run = self.shared_len * if self.is_folded { across } else { 1 };
+        let dst_bytes = in_src_run * counts[SRC] * self.runs.sizes[DST];
         (counts, [self.span + (across - 1) * self.strides[SRC], dst_bytes])
     }
 
-    /// No tile of this size needs more shared memory. The result is linear in each parameter.
+    /// The passes through shared memory that transposing takes for each source run.
+    fn passes(&self, columns: usize) -> f32 {
+        if !self.is_by_words {
+            return (columns * (1 + self.store_conflicts)) as f32 / WARP_THREADS as f32;
+        }
+        let lanes = lanes_for_words(columns * self.runs.sizes[SRC]);
+        // Each further run in a warp takes a pass of its own.
+        let passes = lanes + WARP_THREADS - (1 << (lanes | WARP_THREADS).trailing_zeros());
+        (lanes + passes * (2 + self.store_conflicts)) as f32 / WARP_THREADS as f32
+    }
+
+    /// No layer of this size needs more shared memory.
     fn shared_bytes(&self, across: usize, down: usize) -> usize {
         let (counts, bytes) = self.runs(across, down);
         let for_place = PLACE_BYTES + self.scale_bytes;
-        // An image may pad each run at both ends, and the destination's also against conflicts between banks.
-        let is_aligned = self.alignments[SRC] >= 16
-            && (self.span | (self.strides[SRC] * self.lens[SRC])) % 16 == 0;
-        let src_padding = if is_aligned && self.strides[SRC] % 16 == 0 { 0 } else { 30 };
+        let is_aligned = (self.alignments[SRC] | self.span | self.strides[SRC]) % 16 == 0;
+        let src_pitch = (bytes[SRC] + if is_aligned { 0 } else { 15 }).next_multiple_of(16);
+        let dst_pitch = (bytes[DST] + 15).next_multiple_of(16) | 16;
         ALIGNMENT_BYTES
-            + counts[SRC] * (bytes[SRC] + src_padding + RUN_RECORD_BYTES + for_place)
-            + counts[DST] * (bytes[DST] + 46 + self.runs.sizes[DST] + RUN_RECORD_BYTES)
+            + counts[SRC] * (src_pitch + RUN_RECORD_BYTES[SRC] + for_place)
+            + counts[DST] * (dst_pitch + self.runs.sizes[DST] + RUN_RECORD_BYTES[DST])
             + self.columns * across * for_place
     }
 
-    /// The most steps, up to `len`, for which `bytes` stays within the room. `bytes` must be linear.
-    fn steps_that_fit(&self, len: usize, bytes: impl Fn(usize) -> usize) -> Option<usize> {
-        let (first, second) = (bytes(1), bytes(2));
-        Some(len.min(1 + self.room.checked_sub(first)? / (second - first)))
+    /// The most steps, up to `len`, for which `bytes` stays within the room. Each step takes at least `step_bytes`.
+    fn steps_that_fit(
+        &self,
+        len: usize,
+        step_bytes: usize,
+        bytes: impl Fn(usize) -> usize,
+    ) -> Option<usize> {
+        let (mut fitting, mut beyond) = (0, len.min(self.room / step_bytes) + 1);
+        let mut tried = beyond - 1;
+        while fitting + 1 < beyond {
+            if bytes(tried) <= self.room {
+                fitting = tried
+            } else {
+                beyond = tried
+            }
+            tried = (fitting + beyond) / 2;
+        }
+        (fitting > 0).then_some(fitting)
     }
 
     /// Cuts the axes of one side into equal parts of at most `max_steps` that overlap by `overlap`. If the runs can
@@ -239,17 +299,22 @@ impl<'a> Sizing<'a> {
 
     fn shape(&self, spanned: [usize; 2], wanted: usize) -> Option<Shape> {
         let [across_len, down_len] = self.lens;
+        let step_bytes = self.columns * self.run_counts[SRC] * self.runs.sizes[DST];
         let mut across = self.even_steps(
             SRC,
-            wanted.min(self.steps_that_fit(across_len, |across| self.shared_bytes(across, 1))?),
+            self.steps_that_fit(wanted, step_bytes, |across| self.shared_bytes(across, 1))?,
             0,
         );
         let max_down = if self.is_folded { down_len / across } else { down_len };
-        let mut down = self.steps_that_fit(max_down, |down| self.shared_bytes(across, down))?;
+        let mut down = self.steps_that_fit(max_down, step_bytes * across, |down| {
+            self.shared_bytes(across, down)
+        })?;
         if down == down_len && !self.is_folded {
             across = self.even_steps(
                 SRC,
-                self.steps_that_fit(across_len, |across| self.shared_bytes(across, down))?,
+                self.steps_that_fit(across_len, step_bytes * down, |across| {
+                    self.shared_bytes(across, down)
+                })?,
                 0,
             );
         }
@@ -289,6 +354,14 @@ impl<'a> Sizing<'a> {
         let tiles_down = (down_len - overlap).div_ceil(down * folds - overlap);
         let tiles_across = if self.is_folded { 1 } else { across_len.div_ceil(across) };
         let (counts, bytes) = self.runs(across, down);
+        // The runs' numbers have no room for a range of the spanned axes beside the layers.
+        let layer_axis =
+            self.layer_axis.filter(|_| self.is_folded || tiles_across * tiles_down == 1);
+        let outer_len = layer_axis.map_or(1, |number| self.runs.axis(number).len);
+        let for_all = ALIGNMENT_BYTES + self.columns * across * PLACE_BYTES;
+        let for_each = self.shared_bytes(across, down) - for_all + LAYER_PADDING_BYTES;
+        let stacks = outer_len.div_ceil(((self.room - for_all) / for_each).max(1));
+        let layers = outer_len.div_ceil(stacks);
         let share_with_edges = match overlap {
             0 if is_aligned(down) && bytes[DST] % SECTOR_BYTES == 0 => 0.0,
             0 => 1.0,
@@ -296,19 +369,21 @@ impl<'a> Sizing<'a> {
         };
         let fills_lines = overlap == 0 && (self.alignments[DST] | bytes[DST]) % LINE_BYTES == 0;
         let line_cost = if fills_lines { 0.0 } else { tuning::PARTIAL_LINE_COST };
-        let elements = (self.columns * across * counts[SRC]) as f32;
-        let of_tile = counts[SRC] as f32 * (bytes[SRC] as f32 + tuning::SOURCE_RUN_COST)
+        let of_layer = counts[SRC] as f32 * (bytes[SRC] as f32 + tuning::SOURCE_RUN_COST)
             + counts[DST] as f32
                 * (bytes[DST] as f32 + line_cost + share_with_edges * tuning::SHARED_SECTOR_COST)
-            + elements * self.passes * tuning::PASS_COST
+            + counts[SRC] as f32 * self.passes(self.columns * across) * tuning::PASS_COST;
+        let of_tile = of_layer * layers as f32
             + (self.columns * across) as f32 * tuning::COLUMN_COST
             + tuning::TILE_COST;
         // The tiles that cover the spanned axes move this many elements.
         let covered = self.columns
             * self.run_counts[SRC]
             * across_len
-            * if self.is_folded { 1 } else { down_len };
-        let cost = of_tile * (tiles_across * tiles_down) as f32 / covered as f32;
-        Some(Shape { spanned, across, down, overlap, cost })
+            * if self.is_folded { 1 } else { down_len }
+            * outer_len;
+        let cost = of_tile * (tiles_across * tiles_down * stacks) as f32 / covered as f32;
+        let layer_axis = layer_axis.filter(|_| layers > 1);
+        Some(Shape { spanned, across, down, overlap, layer_axis, layers, cost })
     }
 }
