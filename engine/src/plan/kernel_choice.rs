@@ -174,6 +174,10 @@ fn has_good_tiles(operation: &Operation) -> bool {
     if runs.has_gaps() && operation.lists[DST].is_some() {
         return false;
     }
+    // The gaps in a gather's source runs hold its other entries, so each entry would load all of those again.
+    if operation.lists[SRC].is_some() && runs.source_span() > MAX_GATHERED_SPAN * runs.bytes(SRC) {
+        return false;
+    }
     // Where the row kernels keep the order of both sides, only long runs beat them.
     let has_rows_in_order = operation.keeps_order() && (operation.has_lists() || runs.has_gaps());
     let min_dst_run = if operation.keeps_order() && operation.effect == Effect::Copy {

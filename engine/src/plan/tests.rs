@@ -71,6 +71,18 @@ fn each_shape_gets_its_executors() {
 }
 
 #[test]
+fn a_gather_of_columns_gets_tiles_only_if_its_runs_are_mostly_elements() {
+    let indices = Indices::of::<i32>(Operand::device(3_u64 << 40, 1 << 20), 9000).unwrap();
+    let mut inputs = inputs([Device; 2]);
+    inputs.sides.lookups = [Device; 3];
+    for (strides, family) in [([1, 256], Tiles), ([13, 1], Rows)] {
+        let table = view(0, Layout::strided(&[256, 13], &strides, 0).unwrap(), 2);
+        let gather = packing(table.select_by(1..2, indices).unwrap());
+        assert_eq!(steps(plan(&gather, &inputs, Available::ALL)), (vec![], Kernel(family)));
+    }
+}
+
+#[test]
 fn a_source_that_repeats_crosses_the_bus_once() {
     let repeated =
         packing(view(0, Layout::strided(&[5, 91, 3, 2, 3], &[6, 0, 30, 1, 2], 0).unwrap(), 2));

@@ -122,6 +122,17 @@ impl Runs {
         self.sizes[side] * self.len_of(self.chains[side].iter().copied())
     }
 
+    /// The bytes of the source's longest run, with its gaps.
+    pub fn source_span(&self) -> usize {
+        self.span_of(&self.chains[SRC])
+    }
+
+    /// The bytes from the first element of the source to behind the last, along these axes.
+    pub(super) fn span_of(&self, axes: &[u8]) -> usize {
+        let reach = |axis: &Axis| axis.strides[SRC].unsigned_abs() * (axis.len - 1);
+        self.sizes[SRC] + axes.iter().map(|&number| reach(self.axis(number))).sum::<usize>()
+    }
+
     /// The bytes of the largest tile, if shared memory had room for it.
     pub fn max_tile_bytes(&self) -> usize {
         let only_in_dst =

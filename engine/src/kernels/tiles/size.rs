@@ -164,9 +164,6 @@ impl<'a> Sizing<'a> {
         if columns * run_counts[SRC] * runs.sizes[DST] > room {
             return None;
         }
-        let reach = |&number: &u8| {
-            runs.axis(number).strides[SRC].unsigned_abs() * (runs.axis(number).len - 1)
-        };
         let stride = |axes: &[u8], side: usize| {
             axes.first().map_or(0, |&first| runs.axis(first).strides[side].unsigned_abs())
         };
@@ -179,7 +176,7 @@ impl<'a> Sizing<'a> {
                 .fold(first, |bits, number| bits | runs.axis(number).strides[side] as usize)
                 .trailing_zeros()
         };
-        let span = runs.sizes[SRC] + roles.whole_columns.iter().map(reach).sum::<usize>();
+        let span = runs.span_of(roles.whole_columns);
         let strides = [stride(roles.across, SRC), stride(roles.down, DST)];
         let size = runs.sizes[SRC];
         let is_packed = span == columns * size && [0, span].contains(&strides[SRC]);
