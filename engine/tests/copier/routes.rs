@@ -117,7 +117,7 @@ fn a_staged_column_needs_no_multiprocessor() {
 
 #[test]
 fn no_kernel_that_reaches_the_host_has_more_blocks_than_allowed() {
-    let rig = &fake_rig(Quirks::default());
+    let rig = &fake_rig(Quirks { shares_host_addresses: true, ..Quirks::default() });
     let copier = rig.copier_with(|options| options.max_host_blocks = 3);
     let fill = Sample {
         effect: Effect::Fill(vec![1; 4]),

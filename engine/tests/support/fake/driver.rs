@@ -2,10 +2,11 @@
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use gpu_memcpy::cuda::{
-    CUDA_ARRAY3D_DESCRIPTOR, CUDA_MEMCPY3D, CUdevice_attribute as Property, CUlaunchConfig,
-    CUmemcpyAttributes, CUpointer_attribute as Attribute, CUresult,
+    CUDA_ARRAY3D_DESCRIPTOR, CUDA_MEMCPY3D, CUdevice_attribute as Property, CUfunction_attribute,
+    CUlaunchConfig, CUmemcpyAttributes, CUpointer_attribute as Attribute, CUresult,
 };
 use gpu_memcpy::sys::CudaResult;
 use gpu_memcpy::{Operand, Transfer};
@@ -15,6 +16,9 @@ use super::emulator::Launch;
 use super::memory::{Allocation, Kind, PINNED_TAG};
 use super::streams::{Event, Graph, HostFunction, Stream, UserObject, Work};
 use super::{FAILURE, HOOK, Machine, THREAD, Thread, new_handle};
+
+/// A kernel's module, its name, and the most shared memory that a launch may ask for.
+type Function = (usize, CString, AtomicU32);
 
 fn dispatch(name: &'static str, body: impl FnOnce(&mut Call<'_>) -> CudaResult<()>) -> CUresult {
     HOOK.with_borrow_mut(|hook| hook.iter_mut().for_each(|hook| hook(name)));
@@ -272,13 +276,16 @@ functions! {
         *out = (!call.machine.quirks.is_full).then(new_handle).ok_or(CUresult::CUDA_ERROR_OUT_OF_MEMORY)?;
         call.machine.modules.insert(*out, context)
     }
-    fn cuFuncSetAttribute(_: usize, _: u32, _: i32) {}
+    fn cuFuncSetAttribute(kernel: &Function, attribute: CUfunction_attribute, value: u32) {
+        if attribute == CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES { kernel.2.store(value, Relaxed) }
+    }
     fn cuModuleUnload(module: usize) { call.machine.modules.remove(&module).unwrap() }
-    fn cuModuleGetFunction(out: &mut *const (usize, CString), module: usize, name: *const c_char) { *out = Box::leak(Box::new((module, CStr::from_ptr(name).into()))) }
-    fn cuLaunchKernelEx(config: &CUlaunchConfig, kernel: &(usize, CString), parameter: &*const c_void, _: usize) {
+    fn cuModuleGetFunction(out: &mut *const Function, module: usize, name: *const c_char) { *out = Box::leak(Box::new((module, CStr::from_ptr(name).into(), AtomicU32::new(48 << 10)))) }
+    fn cuLaunchKernelEx(config: &CUlaunchConfig, kernel: &Function, parameter: &*const c_void, _: usize) {
         let (blocks, threads, shared, stream) = (config.gridDimX, config.blockDimX, config.sharedMemBytes, config.hStream.addr());
         let context = call.state_of(stream)?.context;
         (call.machine.modules.get(&kernel.0) == Some(&context)).then_some(()).ok_or(CUresult::CUDA_ERROR_INVALID_HANDLE)?;
+        (shared <= kernel.2.load(Relaxed)).then_some(()).ok_or(CUresult::CUDA_ERROR_INVALID_VALUE)?;
         *call.machine.kernels.entry(kernel.1.to_string_lossy().into()).or_default() += 1;
         call.machine.largest_grid = call.machine.largest_grid.max(blocks);
         call.enqueue(stream, Work::Kernel(Launch::new(&kernel.1, *parameter, [blocks, threads, shared]), call.machine.contexts[&context]))?
