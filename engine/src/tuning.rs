@@ -5,7 +5,8 @@
 
 /// A tile is small enough for this many blocks to share a multiprocessor.
 pub const TILE_BLOCKS: usize = 4;
-/// A shorter copy gets one more block, since its last tiles would leave the GPU half idle for much of its time.
+/// A shorter lone copy with no conversion gets one more block on each multiprocessor, since its last tiles would
+/// otherwise leave the GPU half idle for much of its time.
 pub const MIN_LONG_LAUNCH_BYTES: usize = 32 << 20;
 /// The lengths of source run from which a tile chooses.
 pub const SOURCE_RUN_BYTES: [usize; 7] = [64, 96, 128, 192, 256, 384, 512];

@@ -175,6 +175,7 @@ impl Work {
         drop(self);
         linger();
     }
+
     /// Does the next piece, or returns false if there is none.
     fn step(&self) -> bool {
         let mut queue = lock(&self.queue);

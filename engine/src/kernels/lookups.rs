@@ -6,10 +6,16 @@ use std::ops::Range;
 use super::declare::{self, Format, List, ListAxis, Record, Rounding, Scale, Scaling, Span};
 use crate::conversion::{Conversion, Factors, Scalar};
 use crate::report::Reporter;
-use crate::shape::{DST, IndexList, KernelAccess, Operation, SCALES, SRC};
+use crate::shape::{DST, IndexList, KernelAccess, MAX_LIST_AXES, Operation, SCALES, SRC};
 
 /// With this many bytes of indices, the largest job still fits into a parameter.
 pub const MAX_INLINE_LIST_BYTES: usize = 2048;
+
+/// The most words that a job's conversion and lists take. A list's last word may be half empty.
+pub const MAX_LOOKUP_WORDS: usize = declare::Conversion::WORDS
+    + declare::MAX_GIVEN_SCALES * Scale::WORDS
+    + 2 * (List::WORDS + (MAX_LIST_AXES - 1) * ListAxis::WORDS + 1)
+    + MAX_INLINE_LIST_BYTES / 8;
 
 /// How many words into a job its lists and its conversion lie. Each number is 0 if the job has no such record.
 #[derive(Clone, Copy, Default)]

@@ -22,7 +22,7 @@ pub use plain_rows::{is_plain, plain_launch, suits_columns};
 pub use rows::{has_vectors, word_bytes};
 pub use shared_launch::SharedLaunch;
 pub use table::{Table, TableKind};
-pub use tiles::{Runs, max_shared_bytes};
+pub use tiles::{MAX_TILED_AXES_WITH_LISTS, Runs, max_shared_bytes};
 
 /// Keeps the kernels' counts of units, bytes and items within 31 bits.
 const MAX_JOB_BYTES: usize = 1 << 29;

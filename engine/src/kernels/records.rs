@@ -182,7 +182,7 @@ declare! {
             count: Divisor,
             /// Bytes of the source for source runs and columns, and otherwise bytes of the destination.
             offset: isize,
-            /// Bytes within a run of the destination's image.
+            /// Bytes in the destination's image.
             image: i32,
             /// Items of the side's indices for runs, and destination runs for columns.
             index: i32,
@@ -244,6 +244,7 @@ declare! {
             alignment_mask: u8,
             /// The distance between layers in the destination's image. Modulo a chunk, it is their distance in memory.
             layer_pitch: u32,
+            /// A destination run's number, divided by this, is its layer.
             dst_runs_in_layer: Divisor,
         }
 

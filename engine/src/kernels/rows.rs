@@ -32,8 +32,8 @@ impl Unit {
     /// For a copy, this is the largest word that all addresses allow, or chunks if that word is small and the rows wide.
     pub fn fastest(operation: &Operation, is_alone: bool) -> Self {
         match operation.effect {
-            // A row that is narrower than a chunk would get the chunk's long code all to itself. A list of the source only
-            // reports bad indices, which only the code for chunks does.
+            // A narrow row would get a chunk's long code all to itself. But the fill that stands for a gather from an
+            // empty axis keeps the source's list, to report bad indices, and only the code for chunks reads that list.
             Effect::Fill(ref element)
                 if operation.width(DST) < 16
                     && filled_word_bytes(operation) % element.len() == 0

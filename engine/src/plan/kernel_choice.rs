@@ -1,14 +1,14 @@
 //! Chooses the family of a kernel's step, and how the step's lookups get to the kernel.
 
 use super::{Delivery, Executor, Plan, Search};
-use crate::kernels::{Family, MAX_INLINE_LIST_BYTES, Runs, has_vectors, is_plain, suits_columns};
+use crate::kernels::{
+    Family, MAX_INLINE_LIST_BYTES, MAX_TILED_AXES_WITH_LISTS, Runs, has_vectors, is_plain,
+    suits_columns,
+};
 use crate::machine::{LINE_BYTES, SECTOR_BYTES};
 use crate::memory::Sides;
 use crate::shape::{Axis, DST, Effect, Operation, SCALES, SRC};
 use crate::tuning::*;
-
-/// With more axes, a job of tiles might not fit into a parameter beside its indices.
-const MAX_TILED_AXES_WITH_LISTS: usize = 10;
 
 /// An upload takes about as long as this many launches. On a busy GPU, each launch that reaches the
 /// host waits for free multiprocessors. A graph launches quickly, and is simpler without buffers.

@@ -2,15 +2,30 @@
 
 use smallvec::SmallVec;
 
+use super::banks::lanes_for_words;
 use super::numbering::Numbering;
 use super::runs::{Roles, Runs};
-use super::size::{PLACE_BYTES, RUN_RECORD_BYTES, Shape, Tile, lanes_for_words};
+use super::size::{PLACE_BYTES, RUN_RECORD_BYTES, Shape, Tile};
 use crate::kernels::declare::*;
-use crate::kernels::lookups::{LookupRecords, relative_span, reporters_of};
+use crate::kernels::lookups::{LookupRecords, MAX_LOOKUP_WORDS, relative_span, reporters_of};
 use crate::machine::SECTOR_BYTES;
 use crate::memory::Sides;
 use crate::shape::{Axis, DST, Operation, SCALES, SRC};
 use crate::tuning;
+
+/// With more axes, a job might not fit into a parameter beside its indices.
+pub const MAX_TILED_AXES_WITH_LISTS: usize = 8;
+
+// Each axis, and the row, takes a grid's axis or two digits. The two cuts, the merged columns and the layers take more.
+const _: () = assert!(
+    GridAxis::WORDS >= 2 * Digit::WORDS
+        && TilesJob::WORDS
+            + (MAX_TILED_AXES_WITH_LISTS + 3) * GridAxis::WORDS
+            + 3 * Digit::WORDS
+            + MAX_LOOKUP_WORDS
+            + 2
+            <= BATCH_TABLE_WORDS
+);
 
 pub struct PushedJob {
     pub tiles: usize,

@@ -1,12 +1,12 @@
 //! Chooses a tile: which axes its runs span, and how long the runs are.
 //!
 //! Each way to share out the axes gets a tile whose source runs have a preferred length, with as many of those runs
-//! as shared memory holds. The tile that wastes the least wins.
+//! as shared memory holds. If much room is left, the tile gets layers. The tile that wastes the least wins.
 
+use super::banks::Passes;
 use super::runs::{Roles, Runs};
 use crate::kernels::SharedLaunch;
 use crate::kernels::declare::{BATCH_TABLE_WORDS, Scale};
-use crate::kernels::rows::WARP_THREADS;
 use crate::machine::{LINE_BYTES, Machine, SECTOR_BYTES};
 use crate::memory::Sides;
 use crate::shape::{DST, Operation, SRC};
@@ -64,11 +64,10 @@ struct Sizing<'a> {
     strides: [usize; 2],
     /// The alignment of each side's runs, if the tile's own steps keep it.
     alignments: [usize; 2],
-    /// The longest outer axis that moves no lookup.
+    /// The innermost outer axis that moves no lookup and has enough steps for layers, or else the longest such axis.
     layer_axis: Option<u8>,
     scale_bytes: usize,
-    is_by_words: bool,
-    store_conflicts: usize,
+    passes: Passes,
     room: usize,
 }
 
@@ -77,38 +76,9 @@ pub fn max_shared_bytes(machine: &Machine) -> usize {
     shared_bytes_for(tuning::TILE_BLOCKS, machine) + size_of::<[u64; BATCH_TABLE_WORDS]>()
 }
 
-/// What each of these blocks gets if they share a multiprocessor. The kernels' offsets in shared memory have 16 bits.
+/// What a block gets if this many blocks share a multiprocessor. The kernels' offsets in shared memory have 16 bits.
 fn shared_bytes_for(blocks: usize, machine: &Machine) -> usize {
     (machine.shared_bytes / blocks).min(1 << 16) - RESERVED_SHARED_BYTES
-}
-
-/// The threads that transpose one source run by words. The runs of a warp's lanes would conflict in the banks of shared
-/// memory, so a run that nearly fills some warps gets them to itself.
-pub(super) fn lanes_for_words(run_bytes: usize) -> usize {
-    let (lanes, in_warps) =
-        (run_bytes.div_ceil(4), run_bytes.div_ceil(4).next_multiple_of(WARP_THREADS));
-    if 4 * lanes >= 3 * in_warps { in_warps } else { lanes }
-}
-
-/// About how many passes through the banks of shared memory a warp takes to store into the destination's image.
-/// Neighbouring threads have columns that are `spacing` apart.
-fn bank_conflicts(runs: &Runs, roles: &Roles<'_>, spacing: usize) -> usize {
-    const BANKS_BYTES: usize = 128;
-    let (mut adjoining, mut columns, mut stride_bits) = (1, 1, BANKS_BYTES);
-    for &number in roles.whole_columns.iter().chain(roles.across) {
-        let (len, is_shared) =
-            (runs.axis(number).len, roles.is_shared(number) || roles.down.contains(&number));
-        // Runs lie an odd number of chunks apart.
-        let stride =
-            if is_shared { runs.image_stride(number) * spacing.div_ceil(columns) } else { 16 };
-        match stride == adjoining * runs.sizes[DST] && adjoining == columns {
-            true => adjoining *= len,
-            false if columns < WARP_THREADS * spacing && len > 1 => stride_bits |= stride,
-            false => {}
-        }
-        columns *= len;
-    }
-    (WARP_THREADS.div_ceil(adjoining) << stride_bits.trailing_zeros()).div_ceil(BANKS_BYTES)
 }
 
 impl Tile {
@@ -119,9 +89,10 @@ impl Tile {
         machine: &Machine,
     ) -> Self {
         let runs = Runs::of(operation);
-        // Only the kernel for a lone copy has the registers for one more block.
+        // Only the kernel for a lone copy on the device has the registers for one more block.
         let has_more_blocks = launch.bytes < tuning::MIN_LONG_LAUNCH_BYTES
             && !launch.has_others
+            && sides.host_side().is_none()
             && operation.conversion().is_none();
         let room = shared_bytes_for(tuning::TILE_BLOCKS + usize::from(has_more_blocks), machine)
             - if launch.has_others { USUAL_JOB_BYTES } else { 0 };
@@ -207,8 +178,7 @@ impl<'a> Sizing<'a> {
                 .filter(|&number| runs.axis(number).steps == [0; 3])
                 .max_by_key(|&number| runs.axis(number).len.min(tuning::ENOUGH_LAYERS)),
             scale_bytes: if operation.is_scaled() { size_of::<Scale>() } else { 0 },
-            is_by_words,
-            store_conflicts: bank_conflicts(runs, roles, if is_by_words { 4 / size } else { 1 }),
+            passes: Passes::new(runs, roles, is_by_words),
             room,
         })
     }
@@ -224,18 +194,7 @@ impl<'a> Sizing<'a> {
         (counts, [self.span + (across - 1) * self.strides[SRC], dst_bytes])
     }
 
-    /// The passes through shared memory that transposing takes for each source run.
-    fn passes(&self, columns: usize) -> f32 {
-        if !self.is_by_words {
-            return (columns * (1 + self.store_conflicts)) as f32 / WARP_THREADS as f32;
-        }
-        let lanes = lanes_for_words(columns * self.runs.sizes[SRC]);
-        // Each further run in a warp takes a pass of its own.
-        let passes = lanes + WARP_THREADS - (1 << (lanes | WARP_THREADS).trailing_zeros());
-        (lanes + passes * (2 + self.store_conflicts)) as f32 / WARP_THREADS as f32
-    }
-
-    /// No layer of this size needs more shared memory.
+    /// An upper bound on the shared memory of a tile with one layer.
     fn shared_bytes(&self, across: usize, down: usize) -> usize {
         let (counts, bytes) = self.runs(across, down);
         let for_place = PLACE_BYTES + self.scale_bytes;
@@ -351,14 +310,14 @@ impl<'a> Sizing<'a> {
         let tiles_down = (down_len - overlap).div_ceil(down * folds - overlap);
         let tiles_across = if self.is_folded { 1 } else { across_len.div_ceil(across) };
         let (counts, bytes) = self.runs(across, down);
-        // The runs' numbers have no room for a range of the spanned axes beside the layers.
+        // The layer is the last digit of a run's number, so a tile that is not folded must span its axes whole.
         let layer_axis =
             self.layer_axis.filter(|_| self.is_folded || tiles_across * tiles_down == 1);
         let outer_len = layer_axis.map_or(1, |number| self.runs.axis(number).len);
         let for_all = ALIGNMENT_BYTES + self.columns * across * PLACE_BYTES;
         let for_each = self.shared_bytes(across, down) - for_all + LAYER_PADDING_BYTES;
-        let stacks = outer_len.div_ceil(((self.room - for_all) / for_each).max(1));
-        let layers = outer_len.div_ceil(stacks);
+        let tiles_outer = outer_len.div_ceil(((self.room - for_all) / for_each).max(1));
+        let layers = outer_len.div_ceil(tiles_outer);
         let share_with_edges = match overlap {
             0 if is_aligned(down) && bytes[DST] % SECTOR_BYTES == 0 => 0.0,
             0 => 1.0,
@@ -369,7 +328,7 @@ impl<'a> Sizing<'a> {
         let of_layer = counts[SRC] as f32 * (bytes[SRC] as f32 + tuning::SOURCE_RUN_COST)
             + counts[DST] as f32
                 * (bytes[DST] as f32 + line_cost + share_with_edges * tuning::SHARED_SECTOR_COST)
-            + counts[SRC] as f32 * self.passes(self.columns * across) * tuning::PASS_COST;
+            + counts[SRC] as f32 * self.passes.for_run(self.columns * across) * tuning::PASS_COST;
         let of_tile = of_layer * layers as f32
             + (self.columns * across) as f32 * tuning::COLUMN_COST
             + tuning::TILE_COST;
@@ -379,7 +338,7 @@ impl<'a> Sizing<'a> {
             * across_len
             * if self.is_folded { 1 } else { down_len }
             * outer_len;
-        let cost = of_tile * (tiles_across * tiles_down * stacks) as f32 / covered as f32;
+        let cost = of_tile * (tiles_across * tiles_down * tiles_outer) as f32 / covered as f32;
         let layer_axis = layer_axis.filter(|_| layers > 1);
         Some(Shape { spanned, across, down, overlap, layer_axis, layers, cost })
     }
