@@ -278,7 +278,7 @@ def cutensor_work(copy: Copy, src: torch.Tensor, dst: torch.Tensor) -> Work | No
     if size not in (2, 4, 8) or min(copy.src.strides) < 0:
         return None
     data_type, one = {2: (2, ctypes.c_float(1)), 4: (0, ctypes.c_float(1)), 8: (1, ctypes.c_double(1))}[size]
-    compute = ctypes.c_void_p.in_dll(library, f"CUTENSOR_COMPUTE_DESC_{8 * size}F")
+    compute = ctypes.c_void_p.in_dll(library, f"CUTENSOR_COMPUTE_DESC_{max(32, 8 * size)}F")
     handle, from_tensor, to_tensor, permutation, preference, plan = (ctypes.c_void_p() for _ in range(6))
     addresses = [src.data_ptr() + copy.src.offset * size, dst.data_ptr() + copy.dst.offset * size]
     modes, identity, default_algorithm = c_array(ctypes.c_int32, list(range(len(copy.src.shape)))), 1, -1

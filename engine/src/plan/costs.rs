@@ -136,13 +136,16 @@ pub fn staged_ns(
     steps_ns + BUFFER_NS + STAGING_START_NS * inputs.share_of_call
 }
 
-pub fn cpu_ns(operation: &Operation, inputs: &PlanInputs<'_>) -> f64 {
-    let alone = cpu::time_ns(operation);
-    // Threads cannot share the entries of a scatter that may repeat one, but only what lies along its other axes.
-    let threads = match operation.may_repeat {
+/// Threads cannot share the entries of a scatter that may repeat an entry, but only what lies along its other axes.
+pub fn cpu_threads(operation: &Operation, inputs: &PlanInputs<'_>) -> usize {
+    match operation.may_repeat {
         true => (operation.rows() / operation.entry_count() / 16).clamp(1, inputs.threads),
         false => inputs.threads,
-    };
+    }
+}
+
+pub fn cpu_ns(operation: &Operation, inputs: &PlanInputs<'_>) -> f64 {
+    let (alone, threads) = (cpu::time_ns(operation), cpu_threads(operation, inputs));
     alone.min(
         WAKE_NS + (alone / threads as f64).max(operation.bytes() as f64 / MAX_CPU_BYTES_PER_NS),
     )

@@ -95,7 +95,10 @@ impl Search<'_> {
         let PlanInputs { sides, may_overlap, is_capturing, share_of_call, .. } = *self.inputs;
         let is_quick = || {
             self.available.idle_stream
-                && share_of_call * costs::IMMEDIATE_CPU_NS > crate::cpu::time_ns(operation)
+                && share_of_call
+                    * costs::IMMEDIATE_CPU_NS
+                    * costs::cpu_threads(operation, self.inputs) as f64
+                    > crate::cpu::time_ns(operation)
         };
         let must_finish = sides.memory.contains(&Memory::Pageable);
         let needs_idle_stream = !is_capturing && !must_finish && is_quick();
