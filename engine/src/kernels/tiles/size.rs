@@ -89,8 +89,10 @@ impl Tile {
         machine: &Machine,
     ) -> Self {
         let runs = Runs::of(operation);
-        // Only the kernel for a lone copy on the device has the registers for one more block.
-        let has_more_blocks = launch.bytes < tuning::MIN_LONG_LAUNCH_BYTES
+        // Narrow elements need large tiles to fill their lines, but words gain more from one more block. Only the kernel
+        // for a lone copy on the device has the registers for that block.
+        let has_more_blocks = (runs.sizes[SRC] == 4
+            || launch.bytes < tuning::MIN_LONG_LAUNCH_BYTES)
             && !launch.has_others
             && sides.host_side().is_none()
             && operation.conversion().is_none();
