@@ -6,7 +6,7 @@ use gpu_memcpy::{Layout, Options, Scalar};
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
 use crate::support::Memory::{Array, Device, OtherDevice, Pageable, WriteCombined};
-use crate::support::{Effect, Request, Rig, Rules, SCALARS, Sample, Selection, Side};
+use crate::support::{Effect, Request, Rig, Rules, SCALARS, Sample, Selection};
 
 tests!([fake, nvidia, hip]: requests_are_right_with_any_options, tiles_are_right, tiles_with_layers_are_right, small_transposes_are_right, large_copies_of_small_words_are_right);
 tests!([nvidia, hip]: a_sample_of_requests_is_right, a_sample_of_each_kernel_is_right);
@@ -84,7 +84,7 @@ fn tiles_are_right(rig: &Rig) {
     }
 }
 
-/// Each of these has small tiles unless they take several layers. The layers' distance in the destination may be odd.
+/// Each sample has small tiles unless a tile takes several layers. The layers' distance in the destination may be odd.
 fn tiles_with_layers_are_right(rig: &Rig) {
     let (copier, mut rng) = (rig.copier(), rng(8));
     for _ in 0..by_speed(rig, 8, 60) {
@@ -243,14 +243,7 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             sample.sides.iter().any(|side| side.selection.is_some())
                 && sample.shape[sample.selected_axis] > 256
         };
-        let is_along =
-            |side: &Side| matches!(side.selection, Some(Selection::By { along: Some(_), .. }));
-        let has_scales = |sample: &Sample| matches!(&sample.effect, Effect::Convert { rules, .. } if rules.has_scales_in_memory);
-        let has_other_lookup =
-            |sample: &Sample| has_scales(sample) || sample.sides.iter().any(is_along);
-        let is_lookup_far = request.index_memory.is_host() || request.index_memory == OtherDevice;
         let brings_indices = has_indices && request.index_memory == OtherDevice
-            || is_lookup_far && request.samples.iter().any(has_other_lookup)
             || request.samples.iter().any(has_long_list);
         let for_each_copy = if brings_indices {
             12.0
@@ -270,10 +263,8 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             + mebibytes
             + elements / 2000
             + (for_each_copy * request.samples.len() as f64) as usize;
-        let is_exempt = request.memories[1] == OtherDevice
-            && request.samples.iter().any(Sample::is_scattered)
-            || request.memories[0] == OtherDevice
-                && request.samples.iter().any(|sample| is_along(&sample.sides[0]));
+        let is_exempt =
+            request.memories[1] == OtherDevice && request.samples.iter().any(Sample::is_scattered);
         assert!(
             calls.len() <= most || is_exempt,
             "{} calls, by {}: {request:?}",
