@@ -5,8 +5,8 @@
 
 /// A tile is small enough for this many blocks to share a multiprocessor.
 pub const TILE_BLOCKS: usize = 4;
-/// A shorter lone copy gets one more block on each multiprocessor, whatever its elements are, since its last tiles would
-/// otherwise leave the GPU half idle for much of its time.
+/// A lone copy of fewer bytes gets one more block on each multiprocessor, whatever its elements are, since its last tiles
+/// would otherwise leave the GPU half idle for much of its time.
 pub const MIN_LONG_LAUNCH_BYTES: usize = 32 << 20;
 /// The lengths of source run from which a tile chooses.
 pub const SOURCE_RUN_BYTES: [usize; 7] = [64, 96, 128, 192, 256, 384, 512];

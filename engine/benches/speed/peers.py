@@ -322,7 +322,7 @@ def cccl_library(variant: tuple[int, int]) -> ctypes.CDLL:
 
 
 def cccl_work(copy: Copy, src: torch.Tensor, dst: torch.Tensor) -> Work | None:
-    """CCCL is fastest with offsets of 32 bits."""
+    """The wrapper gives CCCL offsets of 32 bits, so larger tensors are left out."""
     if max(src.numel(), dst.numel()) >= 1 << 31 or not copy.dst.unflipped(dst).is_contiguous():
         return None
     pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in (src, copy.dst.unflipped(dst))]

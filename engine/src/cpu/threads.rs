@@ -26,7 +26,7 @@ const SPARE_PIECES: usize = 2;
 /// Copies often follow each other closely, and a helper that has gone to sleep takes about this long to wake.
 const LINGERING: Duration = Duration::from_micros(100);
 
-/// A piece follows each index once, however many rows the index has there. This many rows make that cost small.
+/// A thread reads each index once for each piece of a copy, so a piece needs enough rows of an index to hide the read.
 const ROWS_FOR_AN_INDEX: usize = 16;
 
 /// Checking a scatter for repeated indices pays only if the scatter takes this long, in all and for each entry.

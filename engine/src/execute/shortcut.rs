@@ -33,7 +33,7 @@ struct Settings {
     max_host_blocks: usize,
 }
 
-/// All that a plan does.
+/// A plan of a single step is remembered as the step itself.
 enum OnlyStep {
     /// A later copy writes its own addresses into this launch.
     Launch(Box<Launch>),
@@ -67,7 +67,7 @@ pub fn try_enqueue(
         return None;
     }
     let sides = mappings.first_group(&operation, declarations).ok()?.sides;
-    let is_known = match sides.memory.map(Memory::is_on_device) {
+    let has_suitable_memory = match sides.memory.map(Memory::is_on_device) {
         [true, true] => {
             !operation.has_lookups()
                 || operation.lookups().all(|lookup| sides.lookups[lookup].is_on_device())
@@ -80,7 +80,7 @@ pub fn try_enqueue(
                 && !resources.stream.is_capturing
         }
     };
-    if !is_known || may_overlap(&operation, declarations) {
+    if !has_suitable_memory || may_overlap(&operation, declarations) {
         return None;
     }
 

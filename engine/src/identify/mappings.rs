@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gpu_memcpy_sys::MemoryKind;
-
 use smallvec::SmallVec;
 
 use crate::backend::{Address, Backend, Mapping};

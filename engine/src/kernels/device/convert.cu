@@ -82,7 +82,7 @@ template <u32 N, typename Value> INLINE bool convert_integers(const Conversion &
 
 INLINE u32 scaled(u32 value, Scale by) { return bits_of(multiply_add(as_float(value), by.scale, by.bias)); }
 
-// A thread of the row kernels has one scale for all of its values. `tile_transposing.cu` overloads these for several.
+// A thread of the row kernels has one scale for all of its values. `tile_transposing.cu` overloads the next functions for several scales.
 INLINE Scale scale_at(Scale scale, u32) { return scale; }
 template <u32 N> INLINE void multiply_floats(u32 (&values)[N], Scale scale) { FOR_EACH(k) values[k] = scaled(values[k], scale); }
 template <u32 N, typename ScaleOf> INLINE void divide_floats(u32 (&values)[N], ScaleOf scale_of) {

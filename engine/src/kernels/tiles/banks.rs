@@ -7,20 +7,20 @@ use crate::shape::{DST, SRC};
 /// The passes of one way to share out a tile's axes.
 pub struct Passes {
     /// The size of an element, if the tile is transposed by words.
-    size_in_words: Option<usize>,
+    packed_element_bytes: Option<usize>,
     store_conflicts: usize,
 }
 
 impl Passes {
     pub fn new(runs: &Runs, roles: &Roles<'_>, is_by_words: bool) -> Self {
-        let size_in_words = is_by_words.then_some(runs.sizes[SRC]);
-        let spacing = size_in_words.map_or(1, |size| 4 / size);
-        Self { size_in_words, store_conflicts: store_conflicts(runs, roles, spacing) }
+        let packed_element_bytes = is_by_words.then_some(runs.sizes[SRC]);
+        let spacing = packed_element_bytes.map_or(1, |size| 4 / size);
+        Self { packed_element_bytes, store_conflicts: store_conflicts(runs, roles, spacing) }
     }
 
     /// The passes for one source run that has this many columns.
     pub fn for_run(&self, columns: usize) -> f32 {
-        let of_threads = match self.size_in_words {
+        let of_threads = match self.packed_element_bytes {
             None => columns * (1 + self.store_conflicts),
             Some(size) => {
                 let lanes = lanes_for_words(columns * size);
