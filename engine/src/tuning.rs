@@ -125,5 +125,5 @@ pub const MAX_CPU_CHUNK_BYTES: usize = 4 << 20;
 pub const MIN_PIPELINED_CHUNK_BYTES: usize = 1 << 20;
 /// Any chunk may have a staging buffer of this size. Smaller buffers would spend more time on calls than on bytes.
 pub const MIN_STAGING_BYTES: usize = 256 << 10;
-/// A shift within one buffer goes in chunks of this size, whose temporary buffer stays in the GPU's cache.
-pub const SHIFTED_CHUNK_BYTES: usize = 16 << 20;
+/// Where their order allows it, sides that overlap go in chunks of this size, whose temporary buffer stays in the GPU's cache.
+pub const IN_PLACE_CHUNK_BYTES: usize = 16 << 20;

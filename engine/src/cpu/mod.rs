@@ -5,6 +5,7 @@ mod interleave;
 mod reverse;
 mod rows;
 mod scalars;
+mod task;
 mod threads;
 mod transpose;
 mod vector;

@@ -100,7 +100,7 @@ impl<'s, 'a> Stager<'s, 'a> {
         do_rest: &mut DoRest<'s, 'a, '_>,
     ) -> Result<(), Failure> {
         let (side, mut events) = (split.side, [const { None::<Event<'_>> }; MAX_CHUNKS_IN_FLIGHT]);
-        let scope = self.resources.engine.threads.scope(side == SRC);
+        let mut scope = self.resources.engine.threads.scope(side == SRC);
         // This starts the half of a chunk that touches side `touched`, once the last step on its buffer is done.
         let mut start = |touched: usize, chunk: usize, half: Operation| {
             let buffer = chunk % ring.len();
@@ -152,7 +152,10 @@ fn for_each_chunk(
         return visit(halves);
     }
     let limit = operation.bytes() as u128 * max_bytes as u128 / halves.buffer_bytes as u128;
-    let min_bytes = halves.min_chunk_bytes;
+    let min_bytes = match split.copies_all_entries {
+        true => operation.part_with_all_entries().bytes().min(operation.bytes() / 2),
+        false => 0,
+    };
     operation
         .pieces_within(min_bytes..=min_bytes.max(limit as usize), split.side)
         .try_for_each(|piece| for_each_chunk(&piece, split, max_bytes, visit))

@@ -50,6 +50,9 @@ const TRANSLATION_NS: f64 = 4.0;
 /// What the copy engine takes to upload each row of a staging buffer, if the rows are narrower than 4 bytes.
 const NARROW_UPLOAD_ROW_NS: f64 = 20.0;
 
+/// What the copy engine takes to start each slice of a box that crosses the bus.
+const SLICE_NS: f64 = 16.0;
+
 /// What the driver takes for each row of a copy within the host.
 const HOST_ROW_NS: f64 = 450.0;
 
@@ -73,9 +76,9 @@ pub const WORTH_A_WAIT_BYTES: usize = 128 << 10;
 /// No staging step can beat a step that takes this little, since starting the staging takes as long.
 pub const QUICK_NS: f64 = 15_000.0;
 
-/// The CPU does work of up to this length at once if the stream is idle, since a host function takes
-/// as long just to start.
-pub const IMMEDIATE_CPU_NS: f64 = 200_000.0;
+/// The CPU does work of up to this length at once if the stream is idle. A host function, and the threads that it must wake,
+/// would make the work a third longer.
+pub const IMMEDIATE_CPU_NS: f64 = 1_000_000.0;
 
 /// How many times faster than the driver another candidate must be.
 pub fn margin(other: &Plan, operation: &Operation, sides: Sides, inputs: &PlanInputs<'_>) -> f64 {
@@ -210,7 +213,7 @@ pub fn driver_ns(
     let row_ns = bus_ns.max(min_row_ns + translation_ns(side, descriptors.pitches[side]));
     start_ns
         + calls * DRIVER_CALL_NS * if width < 16 && rows > calls { 2.0 } else { 1.0 }
-        + rows * row_ns
+        + (rows * row_ns).max(calls * depth as f64 * SLICE_NS)
 }
 
 /// This is `None` for pages that a kernel moves better.

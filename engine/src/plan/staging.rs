@@ -1,11 +1,13 @@
 //! Lists the staging steps that a side can take.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::{Available, Executor, PlanInputs, Search, StagingStep};
 use crate::memory::{Memory, Sides};
-use crate::shape::{DST, Descriptors, Effect, Operation, SRC, Split};
-use crate::tuning::{MAX_DEVICE_CHUNK_BYTES, MIN_RUN_BYTES, MIN_STAGING_BYTES};
+use crate::shape::{DST, Descriptors, Effect, Halves, IndexList, Operation, SRC, Split};
+use crate::tuning::*;
 
 /// With no kernels, the driver gets an operation that takes it no more calls than this.
 const FEW_CALLS: usize = 16;
@@ -94,14 +96,13 @@ impl Search<'_> {
         // A kernel picks entries faster than the CPU, and needs no wait for their indices.
         let is_for_kernel = self.available.kernels
             && side == SRC
-            && buffer == Memory::Staging
+            && buffer != Memory::Heap
             && memory == Memory::Pageable
             && operation.may_miss_sources();
-        let max_bytes = if copies_gaps { MAX_DEVICE_CHUNK_BYTES } else { MIN_STAGING_BYTES };
         // The CPU would have to wait for scales that lie on the device.
         let has_scales_for_cpu =
             operation.scales.is_none() || sides.lookups[crate::shape::SCALES].is_unpinned();
-        Split {
+        let split = Split {
             side,
             // The data then crosses the bus in the narrower type.
             converts: executor.is_cpu()
@@ -109,10 +110,36 @@ impl Search<'_> {
                 && !operation.may_miss_sources()
                 && has_scales_for_cpu,
             copies_gaps,
-            copies_all_entries: (copies_gaps && sides.is_source_whole || is_for_kernel)
-                && operation.can_copy_all_entries(copies_gaps, max_bytes),
+            copies_all_entries: false,
             writes_zeros_last: side == SRC
                 && (executor == Executor::Driver || operation.is_scaled()),
-        }
+        };
+        let may_copy_all = copies_gaps && sides.is_source_whole || is_for_kernel;
+        let copies_all_entries =
+            may_copy_all && pays_to_copy_all_entries(operation, split, executor);
+        Split { copies_all_entries, ..split }
     }
+}
+
+/// Whether the source's entries lie so close together that copying all of them is as quick as picking the selected
+/// entries, and whether a buffer can hold them.
+fn pays_to_copy_all_entries(operation: &Operation, picking: Split, executor: Executor) -> bool {
+    // The entries of merged copies may overlap so much that their size would overflow.
+    let fits = |list: &Arc<IndexList>| list.axis_len.checked_mul(2 * operation.bytes()).is_some();
+    if !operation.lists[SRC].as_ref().is_some_and(fits) {
+        return false;
+    }
+    let (max_bytes, call_bytes) = match executor {
+        Executor::Driver => (MAX_DEVICE_CHUNK_BYTES, MAX_GAP_BETWEEN_CALLS_BYTES),
+        _ => (MIN_STAGING_BYTES, 0),
+    };
+    let work = |split: Split| {
+        let Halves { outer, buffer_bytes, .. } = operation.split(split);
+        let calls = Descriptors::of(&outer).count() as f64;
+        (buffer_bytes as f64 + outer.rows() as f64 * MAX_COPIED_GAP_BYTES as f64)
+            + calls * call_bytes as f64
+    };
+    let all = Split { copies_all_entries: true, ..picking };
+    work(all) <= work(picking)
+        && operation.part_with_all_entries().split(all).buffer_bytes <= max_bytes
 }

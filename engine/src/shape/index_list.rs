@@ -40,7 +40,6 @@ pub struct IndexList {
 
 impl IndexList {
     pub fn new(address: usize, index_type: IndexType, axis_len: usize, axes: ListAxes) -> Self {
-        let strides = axes.iter().map(|axis| axis.1.unsigned_abs()).filter(|stride| *stride > 0);
         let first_negative =
             if index_type.is_signed { 1 << (8 * index_type.bytes - 1) } else { usize::MAX };
         Self {
@@ -50,7 +49,7 @@ impl IndexList {
             limit: axis_len.min(first_negative),
             padding: None,
             reporter: None,
-            spacing: strides.max().unwrap_or(OUTERMOST),
+            spacing: spacing_of(&axes),
             axes,
             checked: None,
         }
@@ -83,6 +82,20 @@ impl IndexList {
     /// A list that moves no entry, and only tells which entries are missing.
     pub fn as_mask(&self) -> Self {
         Self { axes: smallvec![(self.limit.max(1), 0)], spacing: 0, ..self.clone() }
+    }
+
+    pub fn set_stride(&mut self, axis: usize, stride: isize) {
+        self.axes[axis].1 = stride;
+        self.spacing = spacing_of(&self.axes);
+    }
+
+    /// The lowest index that the list may have.
+    pub fn lowest(&self) -> usize {
+        self.checked.as_ref().map_or(0, |range| *range.start())
+    }
+
+    pub fn offset_of_lowest(&self) -> isize {
+        self.lowest() as isize * self.axes[0].1
     }
 
     pub fn is_checked(&self) -> bool {
@@ -122,9 +135,8 @@ impl IndexList {
 
     /// The least and the most that an entry can be moved.
     pub fn offset_range(&self) -> [isize; 2] {
-        let lowest = self.checked.as_ref().map_or(0, |range| *range.start());
         self.axes.iter().fold([0; 2], |[low, high], &(len, stride)| {
-            let [first, last] = [lowest, len - 1].map(|index| index as isize * stride);
+            let [first, last] = [self.lowest(), len - 1].map(|index| index as isize * stride);
             [low + first.min(last), high + first.max(last)]
         })
     }
@@ -133,4 +145,9 @@ impl IndexList {
     pub fn stride_bits(&self) -> usize {
         self.axes.iter().fold(0, |bits, axis| bits | axis.1 as usize)
     }
+}
+
+fn spacing_of(axes: &ListAxes) -> usize {
+    let strides = axes.iter().map(|axis| axis.1.unsigned_abs());
+    strides.filter(|stride| *stride > 0).max().unwrap_or(OUTERMOST)
 }

@@ -28,6 +28,7 @@ pub use index_list::{IndexList, ListAxes, MAX_LIST_AXES};
 pub use index_set::IndexSet;
 pub use lookup::{KernelAccess, LOOKUPS, Lookup, SCALES};
 pub use merge::Merger;
+pub use overlap::Direction;
 pub use pieces::Cut;
 pub use ragged::RaggedMerger;
 pub use split::{Halves, Split};
@@ -157,6 +158,22 @@ impl Operation {
         part.axes[axis].len = steps.len();
         part.normalise();
         part
+    }
+
+    /// The destination's outermost axis, which for a lone row runs along the row.
+    pub fn outermost_axis(&self) -> Axis {
+        self.axes.last().copied().unwrap_or_else(|| self.row_axis())
+    }
+
+    /// The part of the operation that has only these steps of its outermost axis.
+    pub fn outer_slices(&self, steps: Range<usize>) -> Self {
+        match self.axes.len().checked_sub(1) {
+            Some(axis) => self.sliced(axis, steps),
+            None => {
+                let start = self.start.advanced(&self.row_axis(), steps.start);
+                Self { start, row_len: steps.len(), ..self.clone() }
+            }
+        }
     }
 
     /// The axis that runs along a row.

@@ -15,6 +15,12 @@ const MAX_CELLS_OF_ENTRY: usize = 4;
 /// The absolute value of an axis's stride, and the axis's highest index.
 type Term = (usize, usize);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Forwards,
+    Backwards,
+}
+
 impl Operation {
     /// `false` means that the sides share no byte. `true` can be a false alarm.
     pub fn may_overlap(&self) -> bool {
@@ -40,16 +46,51 @@ impl Operation {
 
     /// Whether each element of the destination lies exactly where its source does, as in a conversion in place.
     pub fn keeps_every_address(&self) -> bool {
-        self.shift() == Some(0)
+        let ([src, dst], [src_size, dst_size]) = (self.start.addresses, self.element_sizes());
+        src == dst
+            && src_size == dst_size
+            && self.axes.iter().all(|axis| axis.strides[SRC] == axis.strides[DST])
+            && !self.has_lists()
+            && !self.has_arrays()
     }
 
-    /// How far every element moves, if all elements move equally far.
-    pub fn shift(&self) -> Option<isize> {
-        let ([src, dst], [src_size, dst_size]) = (self.start.addresses, self.element_sizes());
-        let has_same_strides = self.axes.iter().all(|axis| axis.strides[SRC] == axis.strides[DST]);
-        let is_shift =
-            has_same_strides && src_size == dst_size && !self.has_lists() && !self.has_arrays();
-        is_shift.then(|| dst.wrapping_sub(src) as isize)
+    /// An order for the slices of the outermost axis in which no slice overwrites the source of a slice that is still
+    /// to come. The slices of a lone row are its elements.
+    pub fn order_in_place(&self) -> Option<Direction> {
+        if self.has_lists() || self.has_arrays() {
+            return None;
+        }
+        let axis = self.outermost_axis();
+        let first = self.outer_slices(0..1);
+        let span_at = |side: usize, step: usize| {
+            let (span, moved) = (first.span(side), axis.strides[side] * step as isize);
+            span.start.wrapping_add_signed(moved)..span.end.wrapping_add_signed(moved)
+        };
+        // Both sides move evenly, so the first two slices and the last two stand for all neighbours.
+        let lies_before = |earlier: usize, later: usize| {
+            [0, axis.len.max(2) - 2]
+                .into_iter()
+                .all(|step| span_at(earlier, step).end <= span_at(later, step + 1).start)
+        };
+        match axis.strides[SRC] > 0 && axis.len > 1 {
+            true if lies_before(DST, SRC) => Some(Direction::Forwards),
+            true if lies_before(SRC, DST) => Some(Direction::Backwards),
+            _ => None,
+        }
+    }
+
+    /// Whether two rows of the destination may share a byte even though their indices differ, as a fill's may.
+    pub fn has_overlapping_rows(&self) -> bool {
+        if !self.may_repeat {
+            return false;
+        }
+        let mut terms: SmallVec<[_; 8]> = self.terms(DST).filter(|term| term.1 > 0).collect();
+        terms.sort_unstable();
+        // The axis of the entries has no stride of its own.
+        let entry_axes = usize::from(self.axes.iter().any(|axis| axis.strides[DST] == 0));
+        let grow =
+            |span, &(stride, highest): &Term| (stride >= span).then(|| span + stride * highest);
+        terms[entry_axes..].iter().try_fold(self.width(DST), grow).is_none()
     }
 
     /// Whether the destination may have a byte of these addresses.
@@ -61,8 +102,7 @@ impl Operation {
 
     fn terms(&self, side: usize) -> impl Iterator<Item = Term> {
         let listed = self.lists[side].iter().flat_map(|list| {
-            let lowest = list.checked.as_ref().map_or(0, |range| *range.start());
-            list.axes.iter().map(move |(len, stride)| (stride.unsigned_abs(), len - 1 - lowest))
+            list.axes.iter().map(|(len, stride)| (stride.unsigned_abs(), len - 1 - list.lowest()))
         });
         self.axes
             .iter()
@@ -195,4 +235,35 @@ fn has_sum(levels: &[Level], distance: usize, slack: usize, tries: &mut usize) -
 
 fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
+}
+
+#[test]
+fn in_its_order_no_slice_overwrites_a_source_that_is_still_to_come() {
+    let (mut rng, mut ordered) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..20_000 {
+        let row_len = rng.usize(1..4);
+        let mut copy = Operation::row([(); 2].map(|()| rng.usize(500..520)), row_len, Effect::Copy);
+        let mut span = row_len;
+        for _ in 0..rng.usize(..3) {
+            let (len, stride) = (rng.usize(2..5), span + rng.usize(..3));
+            copy.axes.push(Axis::new(len, [rng.isize(-8..24), stride as isize]));
+            span += (len - 1) * stride;
+        }
+        copy.normalise();
+        let Some(direction) = copy.order_in_place() else { continue };
+        let mut steps: Vec<_> = (0..copy.outermost_axis().len).collect();
+        if direction == Direction::Backwards {
+            steps.reverse();
+        }
+        let mut written = std::collections::BTreeSet::new();
+        for slice in steps.into_iter().map(|step| copy.outer_slices(step..step + 1)) {
+            // SAFETY: the copy has no list.
+            let bytes = |side: usize| unsafe { slice.row_starts() }.map(move |start| start[side]);
+            let bytes = |side| bytes(side).flat_map(|start| start..start + slice.row_len);
+            assert!(!bytes(SRC).any(|byte| written.contains(&byte)), "{copy:?}");
+            written.extend(bytes(DST));
+        }
+        ordered += 1;
+    }
+    assert!(ordered > 5000);
 }

@@ -1,7 +1,9 @@
 //! Splits an operation in two, with a buffer in between.
 
-use super::{Axis, DST, Effect, Operation, PerAxis, SCALES, SRC};
-use crate::tuning::{MAX_COPIED_GAP_BYTES, MAX_GAP_BETWEEN_CALLS_BYTES};
+use std::sync::Arc;
+
+use super::{Axis, DST, Effect, Operation, SCALES, SRC};
+use crate::tuning::MAX_COPIED_GAP_BYTES;
 
 /// How to split an operation. The buffer's axes get the order and the directions of `side`, so in the
 /// half that touches that side, as many axes as possible merge.
@@ -13,7 +15,7 @@ pub struct Split {
     /// Whether the outer half copies the source's narrow gaps too.
     pub copies_gaps: bool,
     /// Whether the outer half copies every entry that the source's list can reach, and leaves the list to the rest.
-    /// This needs `can_copy_all_entries`. It must hold for all chunks alike, since the plan says who reads the list.
+    /// It must hold for all chunks alike, since the plan says who reads the list.
     pub copies_all_entries: bool,
     /// Whether the later half writes the zeros of missing entries, whatever the buffer holds for them.
     pub writes_zeros_last: bool,
@@ -37,17 +39,6 @@ pub struct Halves {
     /// This half is the operation with the buffer in place of the split side.
     pub rest: Operation,
     pub buffer_bytes: usize,
-    /// No chunk should be smaller, since a chunk with fewer entries would need the same buffer.
-    pub min_chunk_bytes: usize,
-}
-
-/// The widest row of the source that an outer half can copy.
-struct WidestRow {
-    bytes: usize,
-    /// The distance from the row's lowest byte to the operation's start.
-    origin: usize,
-    /// How many axes lie within the row, in the source's order.
-    axes: usize,
 }
 
 impl Operation {
@@ -58,127 +49,104 @@ impl Operation {
         if let Some(region) = rest.arrays[side].take() {
             let mut outer = Self::row([0; 2], region.bytes(), Effect::Copy);
             outer.arrays[side] = Some(region);
-            return Halves { buffer_bytes: outer.row_len, outer, rest, min_chunk_bytes: 0 };
+            return Halves { buffer_bytes: outer.row_len, outer, rest };
         }
-        let (buffer_element, mut outer) =
-            (sizes[if how.converts { other } else { side }], self.clone());
+        let buffer_element = sizes[if how.converts { other } else { side }];
+        let mut outer = if how.copies_all_entries { self.with_all_entries() } else { self.clone() };
         let plain = if how.converts { &mut rest } else { &mut outer };
         (plain.effect, plain.scales, plain.row_len) =
             (Effect::Copy, None, self.row_len * buffer_element);
         outer.lists[other] = None;
-        rest.lists[side] = None;
-        if how.writes_zeros_last && self.may_miss_sources() {
-            let later = if side == SRC { &mut rest } else { &mut outer };
-            later.lists[SRC] = self.lists[SRC].as_ref().map(|list| list.as_mask().into());
-        }
-        if how.copies_all_entries {
-            (outer.lists[SRC], rest.lists[SRC]) = (None, self.lists[SRC].clone());
+        if !how.copies_all_entries {
+            rest.lists[side] = None;
+            if how.writes_zeros_last && self.may_miss_sources() {
+                let later = if side == SRC { &mut rest } else { &mut outer };
+                later.lists[SRC] = self.lists[SRC].as_ref().map(|list| list.as_mask().into());
+            }
         }
         (outer.may_repeat, rest.may_repeat) =
             (self.may_repeat && side == DST, self.may_repeat && side == SRC);
 
-        let order = self.order(side);
-        let mut row = WidestRow { bytes: self.row_len * buffer_element, origin: 0, axes: 0 };
+        let order = outer.order(side);
+        let (mut order, mut len, mut origin) = (&order[..], self.row_len * buffer_element, 0);
         if how.copies_gaps || how.copies_all_entries {
-            row = self.widest_row(&order, how);
-            (outer.row_len, outer.start.addresses[SRC]) =
-                (row.bytes, self.start.addresses[SRC].wrapping_sub(row.origin));
+            let gap = if how.copies_gaps { MAX_COPIED_GAP_BYTES } else { 0 };
+            (order, origin) = outer.widen_row(order, gap);
+            len = outer.row_len;
         }
-        let (mut chunk_bytes, mut min_chunk_bytes) = (self.width(SRC).max(self.width(DST)), 0);
-        for &index in &order[..row.axes] {
-            let axis = &self.axes[index];
-            (outer.axes[index].len, chunk_bytes) = (1, chunk_bytes * axis.len);
-            if min_chunk_bytes == 0 && self.listed_range(axis) != [0; 2] {
-                min_chunk_bytes = chunk_bytes;
-            }
-        }
-        let (mut len, mut buffer_start) = (row.bytes, 0);
-        for &index in &order[row.axes..] {
+        let mut buffer_start = 0;
+        for &index in order {
             // A source that repeats its elements needs them in the buffer only once.
-            let axis = &self.axes[index];
-            let differs = side == DST
-                || axis.steps[SRC] != 0 && outer.lists[SRC].is_some()
-                || how.converts && axis.steps[SCALES] != 0;
+            let axis = &mut outer.axes[index];
+            let differs =
+                side == DST || axis.steps[SRC] != 0 || how.converts && axis.steps[SCALES] != 0;
             let direction =
                 if differs && axis.strides[side] == 0 { 1 } else { axis.strides[side].signum() };
-            let stride = direction * len as isize;
-            (outer.axes[index].strides[other], rest.axes[index].strides[side]) = (stride, stride);
-            if direction == 0 {
-                outer.axes[index].len = 1;
-                continue;
-            }
+            axis.strides[other] = direction * len as isize;
+            rest.set_stride(side, index, axis.strides[other]);
+            axis.len = if direction == 0 { 1 } else { axis.len };
             buffer_start += if direction < 0 { len * (axis.len - 1) } else { 0 };
             len *= axis.len;
         }
         outer.start.addresses[other] = buffer_start;
-        rest.start.addresses[side] = buffer_start.wrapping_add(row.origin);
+        // The buffer starts with the lowest entry that a list names.
+        let skipped = rest.lists[side].as_ref().map_or(0, |list| list.offset_of_lowest());
+        rest.start.addresses[side] = (buffer_start + origin).wrapping_sub(skipped as usize);
         outer.normalise();
         rest.normalise();
-        Halves { outer, rest, buffer_bytes: len, min_chunk_bytes }
+        Halves { outer, rest, buffer_bytes: len }
     }
 
-    /// Whether the entries that the source's list can reach lie so close together that it pays to copy them all,
-    /// and make a row of at most `max_bytes`.
-    pub fn can_copy_all_entries(&self, copies_gaps: bool, max_bytes: usize) -> bool {
-        let Some(list) = &self.lists[SRC] else { return false };
-        if list.offset_range() == [0; 2] {
-            return true;
-        }
-        let order = self.order(SRC);
-        let WidestRow { bytes, axes, .. } =
-            self.widest_row(&order, Split { copies_gaps, ..Split::PLAIN });
-        let Some(axis) = order.get(axes).map(|&index| &self.axes[index]) else { return false };
-        let has_no_gaps = axis.strides[SRC] == 0
-            && matches!(list.axes[..], [(_, stride)] if stride.unsigned_abs() <= bytes);
-        // The driver would otherwise take a call for each entry, unless a later axis can make rows of the entries.
-        let is_last = order[axes + 1..].iter().all(|&later| self.axes[later].is_indexed());
-        let gap =
-            if copies_gaps && is_last { MAX_GAP_BETWEEN_CALLS_BYTES } else { MAX_COPIED_GAP_BYTES };
-        let [low, high] = self.source_range(axis);
-        axis.steps[SRC] != 0
-            && (copies_gaps || has_no_gaps)
-            && high.abs_diff(low)
-                <= axis.len.saturating_mul(bytes + gap).min(max_bytes.saturating_sub(bytes))
-    }
-
-    fn widest_row(&self, order: &PerAxis<usize>, how: Split) -> WidestRow {
-        let mut row = WidestRow { bytes: self.width(SRC), origin: 0, axes: 0 };
-        let (gap, mut has_entries) =
-            (if how.copies_gaps { MAX_COPIED_GAP_BYTES } else { 0 }, false);
-        let widen = |row: &mut WidestRow, [low, high]: [isize; 2]| {
-            (row.bytes, row.origin) =
-                (row.bytes + high.abs_diff(low), row.origin.wrapping_sub(low as usize));
+    /// No chunk of a split with `copies_all_entries` should be smaller than this part, since a chunk with fewer entries
+    /// would need the same buffer. The part has the entries, and the axes that lie within an entry.
+    pub fn part_with_all_entries(&self) -> Self {
+        let (mut part, order) = (self.clone(), self.order(SRC));
+        let counts_entries = |&axis: &usize| {
+            let axis = &self.axes[axis];
+            axis.strides[SRC] == 0 && axis.steps[SRC] != 0
         };
-        for axis in order.iter().map(|&index| &self.axes[index]) {
-            // Only the first indexed axis brings the list's range along. Later ones move that whole range.
-            let is_listed = !has_entries && self.listed_range(axis) != [0; 2];
-            if !(if is_listed {
-                how.copies_all_entries
-            } else {
-                axis.strides[SRC].unsigned_abs() <= row.bytes + gap
-            }) {
+        let kept = order.iter().rposition(counts_entries).map_or(0, |last| last + 1);
+        order[kept..].iter().for_each(|&axis| part.axes[axis].len = 1);
+        part.normalise();
+        part
+    }
+
+    /// The operation whose source is every entry that the list can reach. The list's axes follow the operation's own,
+    /// and have no strides in the destination yet.
+    fn with_all_entries(&self) -> Self {
+        let mut all = self.clone();
+        let list = all.lists[SRC].take().expect("only a source with a list has entries");
+        all.axes.iter_mut().for_each(|axis| axis.steps[SRC] = 0);
+        let reached = |&(len, stride): &(usize, isize)| Axis::new(len - list.lowest(), [stride, 0]);
+        all.axes.extend(list.axes.iter().map(reached));
+        all.start.addresses[SRC] =
+            all.start.addresses[SRC].wrapping_add_signed(list.offset_of_lowest());
+        all
+    }
+
+    /// Sets a side's stride along an axis. The axes are numbered as in `with_all_entries`.
+    fn set_stride(&mut self, side: usize, axis: usize, stride: isize) {
+        match (axis.checked_sub(self.axes.len()), &mut self.lists[side]) {
+            (Some(listed), Some(list)) => Arc::make_mut(list).set_stride(listed, stride),
+            _ => self.axes[axis].strides[side] = stride,
+        }
+    }
+
+    /// Takes the source's innermost axes into the row of a plain copy, with any gaps of up to `gap` bytes. Returns what is
+    /// left of `order`, and how far the source's start has moved down.
+    fn widen_row<'a>(&mut self, mut order: &'a [usize], gap: usize) -> (&'a [usize], usize) {
+        let mut origin = 0;
+        while let [index, outer @ ..] = order {
+            let axis = &mut self.axes[*index];
+            if axis.steps[SRC] != 0 || axis.strides[SRC].unsigned_abs() > self.row_len + gap {
                 break;
             }
-            let reach = axis.strides[SRC] * (axis.len as isize - 1);
-            widen(
-                &mut row,
-                if is_listed { self.source_range(axis) } else { [reach.min(0), reach.max(0)] },
-            );
-            (row.axes, has_entries) = (row.axes + 1, has_entries || is_listed);
+            let reach = axis.strides[SRC] * (std::mem::replace(&mut axis.len, 1) as isize - 1);
+            self.row_len += reach.unsigned_abs();
+            (order, origin) = (outer, origin + reach.min(0).unsigned_abs());
         }
-        row
-    }
-
-    /// The least and the most that an axis moves the source, with its list.
-    fn source_range(&self, axis: &Axis) -> [isize; 2] {
-        let ([low, high], reach) =
-            (self.listed_range(axis), axis.strides[SRC] * (axis.len as isize - 1));
-        [low + reach.min(0), high + reach.max(0)]
-    }
-
-    fn listed_range(&self, axis: &Axis) -> [isize; 2] {
-        let list = self.lists[SRC].as_ref().filter(|_| axis.steps[SRC] != 0);
-        list.map_or([0; 2], |list| list.offset_range())
+        self.start.addresses[SRC] = self.start.addresses[SRC].wrapping_sub(origin);
+        (order, origin)
     }
 }
 

@@ -367,7 +367,16 @@ fn a_selected_source_crosses_in_chunks(rig: &Rig) {
 #[test]
 fn only_kernels_read_the_indices_of_a_source_that_crosses_whole() {
     let rig = &fake_rig(Quirks { cannot_reach_pageable: true, ..Quirks::default() });
-    for request in &selections_in_chunks()[1..] {
+    let layout = Layout::packed(&[300, 40]).unwrap();
+    let mut along = Sample::between(
+        2,
+        [layout.slice(1, 3..33, 1).unwrap(), Layout::packed(&[300, 30]).unwrap()],
+    );
+    let indices = (0..9000).map(|item| item * 7 % 300).collect();
+    along.sides[0].selection = Some(Selection::along(indices, 2, along.sides[1].layout.clone()));
+    for request in
+        selections_in_chunks()[1..].iter().chain([&Request::of(along, [Pageable, Device])])
+    {
         let (copier, placed) = (rig.copier(), request.place(rig));
         let gate = Gate::close(rig);
         let calls = fake::calls_of(|| placed.enqueue(&copier).unwrap());

@@ -8,7 +8,7 @@ use crate::support::Memory::{self, *};
 use crate::support::{Request, Rig, Sample};
 
 tests!([fake, nvidia, hip]: a_shift_is_right_in_any_memory);
-tests!([fake, nvidia]: a_long_shift_and_a_cast_in_place_need_little_memory);
+tests!([fake, nvidia]: long_copies_in_place_need_little_memory);
 
 /// Moves an image down by one row.
 fn shift(memory: Memory) -> Request {
@@ -32,12 +32,15 @@ fn a_shift_is_right_in_any_memory(rig: &Rig) {
     }
 }
 
-fn a_long_shift_and_a_cast_in_place_need_little_memory(rig: &Rig) {
+fn long_copies_in_place_need_little_memory(rig: &Rig) {
     let at = |offset| Layout::packed_at(&[9_000_000], offset).unwrap();
-    let cast =
-        Sample::between(4, [at(0), at(0)]).converting([Scalar::I32, Scalar::F32], None, vec![]);
+    let cast = |scalars| Sample::between(4, [at(0), at(0)]).converting(scalars, None, vec![]);
+    let matrices = Layout::packed(&[9, 500, 500]).unwrap();
     for (sample, max_bytes) in [
-        (cast, 0),
+        (cast([Scalar::I32, Scalar::F32]), 0),
+        (cast([Scalar::F32, Scalar::BF16]), 16 << 20),
+        (cast([Scalar::I16, Scalar::F32]), 16 << 20),
+        (Sample::between(16, [matrices.transpose(1, 2).unwrap(), matrices]), 16 << 20),
         (Sample::between(4, [at(0), at(1000)]), 20 << 20),
         (Sample::between(4, [at(3), at(0)]), 16 << 20),
     ] {
