@@ -3,11 +3,14 @@
 use super::scalars::{Scale, convert_packed};
 use super::walk::for_each_row;
 use super::{TILE_BYTES, TileBuffer, rows};
-use crate::conversion::{Conversion, Factors};
-use crate::shape::{DST, Effect, Halves, Operation, SCALES, SRC, Split};
+use crate::conversion::{Conversion, Factors, MAX_CHANNELS};
+use crate::shape::{Axis, DST, Effect, Halves, Lookup, Operation, SCALES, Split};
 
 /// A row of at least this many elements is converted where it lies, without being packed.
 const MIN_UNPACKED_ROW_LEN: usize = 32;
+
+/// A channel of fewer elements would spend its time on starting tiles, so a tile then spans channels.
+const MIN_CHANNEL_LEN: usize = 1024;
 
 /// The zeros of a missing entry must not be scaled, so the last step writes them again.
 const UNPACKING: Split = Split { side: DST, writes_zeros_last: true, ..Split::PLAIN };
@@ -15,51 +18,89 @@ const UNPACKING: Split = Split { side: DST, writes_zeros_last: true, ..Split::PL
 /// # Safety
 /// As for `cpu::run`.
 pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
-    let [mut from, mut to] = [TileBuffer::new(), TileBuffer::new()];
-    let (buffers, [from_size, to_size]) =
-        ([from.address(), to.address()], operation.element_sizes());
+    // SAFETY: the caller vouches for the scales and for each part of the operation.
+    let convert_rows = |channel: Operation| unsafe {
+        let scale = scale_of(&channel, conversion);
+        for_each_row(&channel, |src, dst| {
+            convert_packed(conversion, scale, [src.addr(), dst.addr()], operation.row_len)
+        });
+    };
+    // SAFETY: the caller vouches for each tile, and the cuts below keep its limits.
+    let convert_tile = |tile: Operation| unsafe { convert_tile(&tile, conversion) };
+
+    let (channels, len) = (operation.items(SCALES).len(), operation.rows() * operation.row_len);
     if operation.row_len >= MIN_UNPACKED_ROW_LEN {
-        for channel in channels_of(operation.clone()) {
-            // SAFETY: the caller vouches for the scales and for each row.
-            unsafe {
-                let scale = scale_of(&channel, conversion);
-                for_each_row(&channel, |src, dst| {
-                    convert_packed(conversion, scale, [src.addr(), dst.addr()], operation.row_len)
-                });
-            }
-        }
-        return;
-    }
-    // All channels of a piece are done before the next piece, so that its cache lines are loaded only once.
-    let channels = operation.items(SCALES).len().min(crate::conversion::MAX_CHANNELS);
-    for channel in operation.pieces(TILE_BYTES * channels, DST).flat_map(channels_of) {
-        // SAFETY: the caller vouches for the scales.
-        let scale = unsafe { scale_of(&channel, conversion) };
-        for tile in channel.pieces(TILE_BYTES, DST) {
-            let Halves { outer: unpack, rest: mut pack, buffer_bytes, .. } =
-                tile.split(UNPACKING).at(DST, buffers[DST]);
-            let resize = |bytes: isize| bytes / to_size as isize * from_size as isize;
-            let packed =
-                |address: usize| buffers[SRC] + resize((address - buffers[DST]) as isize) as usize;
-            (pack.effect, pack.row_len) = (Effect::Copy, pack.row_len * from_size);
-            pack.start.addresses[DST] = packed(pack.start.addresses[DST]);
-            pack.axes.iter_mut().for_each(|axis| axis.strides[DST] = resize(axis.strides[DST]));
-            // SAFETY: the caller vouches for the sides. Both buffers are aligned and hold a tile, and
-            // packing writes each element that is then read.
-            unsafe {
-                rows::copy(&pack, false);
-                match unpack.row_len / to_size {
-                    len @ MIN_UNPACKED_ROW_LEN.. => for_each_row(&unpack, |src, dst| {
-                        convert_packed(conversion, scale, [packed(src.addr()), dst.addr()], len)
-                    }),
-                    _ => {
-                        convert_packed(conversion, scale, buffers, buffer_bytes / to_size);
-                        rows::copy(&unpack, false);
-                    }
-                }
-            }
+        channels_of(operation.clone()).for_each(convert_rows)
+    } else if operation.scales.is_some() && len / channels < MIN_CHANNEL_LEN {
+        let element_bytes = operation.bytes() / len;
+        let tile_len = TILE_BYTES / element_bytes.max(size_of::<f32>());
+        operation.pieces(tile_len * element_bytes, DST).for_each(convert_tile)
+    } else {
+        // All channels of a piece are done before the next piece, so that its cache lines are loaded only once.
+        let pieces = operation.pieces(TILE_BYTES * channels.min(MAX_CHANNELS), DST);
+        for channel in pieces.flat_map(channels_of) {
+            channel.pieces(TILE_BYTES, DST).for_each(convert_tile)
         }
     }
+}
+
+/// # Safety
+/// As for `cpu::run`. The tile must fit a `TileBuffer`. If it has several channels, their scales must lie in memory, and a
+/// scale for each element must fit a `TileBuffer` too.
+unsafe fn convert_tile(tile: &Operation, conversion: &Conversion) {
+    let mut buffers = [TileBuffer::new(), TileBuffer::new(), TileBuffer::new()];
+    let ([from, to, scales], [from_size, to_size]) =
+        (buffers.each_mut().map(TileBuffer::address), tile.element_sizes());
+    let Halves { outer: unpack, rest, buffer_bytes, .. } = tile.split(UNPACKING).at(DST, to);
+    // Every buffer has its elements in the same order, whatever their size.
+    let element_at = |address: usize| (address - to) / to_size;
+    let packing_into = |buffer: usize, size: usize| {
+        let mut pack =
+            Operation { effect: Effect::Copy, row_len: rest.row_len * size, ..rest.clone() };
+        pack.start.addresses[DST] = buffer + element_at(rest.start.addresses[DST]) * size;
+        for axis in &mut pack.axes {
+            axis.strides[DST] = axis.strides[DST] / to_size as isize * size as isize;
+        }
+        pack
+    };
+    // SAFETY: the caller vouches for the sides and the scales. The buffers are aligned and large enough, and
+    // packing writes each element that is then read.
+    unsafe {
+        rows::copy(&packing_into(from, from_size), false);
+        let scale = match (conversion.factors(), &tile.scales) {
+            (Some(&Factors::InMemory { divides }), Some(lookup))
+                if tile.items(SCALES).len() > 1 =>
+            {
+                rows::copy(&of_scales(packing_into(scales, size_of::<f32>()), lookup), false);
+                Some(Scale::Each { address: scales, divides })
+            }
+            _ => scale_of(tile, conversion),
+        };
+        match unpack.row_len / to_size {
+            len @ MIN_UNPACKED_ROW_LEN.. => for_each_row(&unpack, |src, dst| {
+                let first = element_at(src.addr());
+                let scale = scale.map(|scale| scale.skipping(first));
+                convert_packed(conversion, scale, [from + first * from_size, dst.addr()], len)
+            }),
+            _ => {
+                convert_packed(conversion, scale, [from, to], buffer_bytes / to_size);
+                rows::copy(&unpack, false);
+            }
+        }
+    }
+}
+
+/// Has a copy of `f32` elements read each element's scale in place of the element.
+fn of_scales(pack: Operation, scales: &Lookup) -> Operation {
+    const SIZE: usize = size_of::<f32>();
+    let first = scales.address.wrapping_add(pack.start.items[SCALES] * SIZE);
+    let mut copy = Operation::row([first, pack.start.addresses[DST]], SIZE, Effect::Copy);
+    copy.axes.push(Axis::new(pack.row_len / SIZE, [0, SIZE as isize]));
+    copy.axes.extend(pack.axes.iter().map(|axis| {
+        Axis::new(axis.len, [axis.steps[SCALES] as isize * SIZE as isize, axis.strides[DST]])
+    }));
+    copy.normalise();
+    copy
 }
 
 /// The parts of an operation that each have one scale.

@@ -2,6 +2,7 @@
 //! that the compiler vectorises it.
 
 use std::mem::MaybeUninit;
+use std::ops::{Div, Mul};
 use std::{ptr, slice};
 
 use half::f16;
@@ -18,6 +19,23 @@ const ROUNDING_ADDEND: f32 = 1.5 * (1 << 23) as f32;
 pub enum Scale {
     MultiplyAdd([f32; 2]),
     Divide(f32),
+    /// Each element has a scale of its own, and the scales lie packed at this address.
+    Each {
+        address: usize,
+        divides: bool,
+    },
+}
+
+impl Scale {
+    /// The scale of the elements that come `count` elements later.
+    pub fn skipping(self, count: usize) -> Self {
+        match self {
+            Self::Each { address, divides } => {
+                Self::Each { address: address + count * size_of::<f32>(), divides }
+            }
+            same => same,
+        }
+    }
 }
 
 /// Elements are converted this many at a time, so that the memory is still busy with a block's stores while the next
@@ -27,7 +45,7 @@ const BLOCK_LEN: usize = 512;
 /// Reads each element before it writes its result, so the two addresses may be the same if the types have one size.
 ///
 /// # Safety
-/// Both addresses must be aligned, and have room for `len` elements of their types.
+/// Both addresses must be aligned, and have room for `len` elements of their types. So must the scales of `Scale::Each`.
 pub unsafe fn convert_packed(
     conversion: &Conversion,
     scale: Option<Scale>,
@@ -38,6 +56,7 @@ pub unsafe fn convert_packed(
     let scratch = scratch.each_mut().map(|block| block.as_mut_ptr().expose_provenance());
     for first in (0..len).step_by(BLOCK_LEN) {
         let block = |address| Block { address, len: BLOCK_LEN.min(len - first) };
+        let scale = scale.map(|scale| scale.skipping(first));
         let sides =
             [SRC, DST].map(|side| block(addresses[side] + first * conversion.scalars[side].size()));
         vectorised(
@@ -75,13 +94,7 @@ unsafe fn convert_block(
             if floats != src {
                 read_floats(from, src, floats);
             }
-            match scale {
-                Some(Scale::MultiplyAdd([scale, bias])) => {
-                    floats.update(|x: f32| x.mul_add(scale, bias))
-                }
-                Some(Scale::Divide(scale)) => floats.update(|x: f32| x / scale),
-                None => {}
-            }
+            floats.scale(scale, f32::mul_add);
             if floats != dst {
                 write_floats(conversion, floats, dst);
             }
@@ -100,13 +113,7 @@ unsafe fn convert_block(
         if doubles != src {
             read_doubles(from, to != Scalar::F64 && scale.is_none(), src, floats, doubles);
         }
-        match scale {
-            Some(Scale::MultiplyAdd([scale, bias])) => {
-                doubles.update(|x: f64| x.mul_add(scale.into(), bias.into()))
-            }
-            Some(Scale::Divide(scale)) => doubles.update(|x: f64| x / f64::from(scale)),
-            None => {}
-        }
+        doubles.scale(scale, f64::mul_add);
         if doubles != dst {
             write_doubles(conversion, doubles, floats, dst);
         }
@@ -150,6 +157,30 @@ impl Block {
         // SAFETY: the caller's promise is the same.
         for value in unsafe { self.as_mut_slice() } {
             *value = change(*value);
+        }
+    }
+
+    /// The scales of `Scale::Each` must be readable too.
+    #[inline(always)]
+    unsafe fn scale<T>(self, scale: Option<Scale>, mul_add: impl Fn(T, T, T) -> T)
+    where
+        T: Copy + From<f32> + Mul<Output = T> + Div<Output = T>,
+    {
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            match scale {
+                Some(Scale::MultiplyAdd([scale, bias])) => {
+                    self.update(|x| mul_add(x, scale.into(), bias.into()))
+                }
+                Some(Scale::Divide(scale)) => self.update(|x: T| x / scale.into()),
+                Some(Scale::Each { address, divides }) => {
+                    let scales = Self { address, ..self }.as_slice::<f32>();
+                    for (x, &scale) in self.as_mut_slice::<T>().iter_mut().zip(scales) {
+                        *x = if divides { *x / scale.into() } else { *x * scale.into() };
+                    }
+                }
+                None => {}
+            }
         }
     }
 }

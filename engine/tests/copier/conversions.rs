@@ -64,6 +64,26 @@ fn a_sample_of_planes_gets_each_planes_scale(rig: &Rig) {
     }
 }
 
+/// A tile of the CPU's then spans many channels, along its rows or across them.
+#[test]
+fn the_cpu_gives_each_of_many_short_channels_its_scale() {
+    let rig = &fake_rig(Quirks::default());
+    let (copier, packed) = (rig.copier(), Layout::packed(&[9001, 3]).unwrap());
+    let planar = Layout::packed(&[3, 9001]).unwrap().transpose(0, 1).unwrap();
+    for (scalars, dst, divides) in [
+        ([Scalar::U8, Scalar::I8], packed.clone(), false),
+        ([Scalar::F16, Scalar::F32], planar.clone(), true),
+        ([Scalar::I32, Scalar::F64], packed.flip(0).unwrap(), true),
+        ([Scalar::F64, Scalar::U8], planar.flip(0).unwrap(), false),
+    ] {
+        let scales = (0..9001).map(|channel| [0.5 + channel as f32 / 999.0, 0.0]).collect();
+        let sample = Sample::between(1, [packed.clone(), dst])
+            .converting(scalars, Some(0), scales)
+            .with_rules(Rules { has_scales_in_memory: true, divides, ..Rules::default() });
+        Request::of(sample, [Pageable; 2]).check(rig, &copier).unwrap();
+    }
+}
+
 fn flat(len: usize) -> Sample {
     Sample::between(1, [(); 2].map(|()| Layout::packed(&[len]).unwrap()))
 }
