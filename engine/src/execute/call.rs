@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
+use super::fetch::fetch_lookups;
 use super::queue::Queue;
 use super::reports::CallReports;
 use super::requests::{self, Item, Request};
 use super::reserve::{self, Reserved};
 use super::resources::Resources;
 use super::stager::Stager;
-use super::uploader::{self, Uploader};
+use super::uploader::Uploader;
 use super::{Completion, pageable};
 use crate::error::Failure;
 use crate::identify::Mappings;
@@ -100,27 +101,25 @@ impl<'a> Call<'a> {
             &mut operation,
             inputs,
         )?;
-        let staged = uploader::fetch_lookups(
-            &mut self.resources.stream,
-            &mut operation,
-            &mut sides,
-            plan.fetches,
-        )
-        .and_then(|()| {
-            let mut stager = Stager {
-                resources: &mut self.resources,
-                queue: is_queued.then(|| self.queue.for_copy(copy)),
-                position: 0,
-            };
-            stager.run(operation, sides, &plan.staging, &rings, plan.main).map_err(Failure::midway)
-        });
+        let staged =
+            fetch_lookups(&mut self.resources.stream, &mut operation, &mut sides, plan.fetches)
+                .and_then(|()| {
+                    let mut stager = Stager {
+                        resources: &mut self.resources,
+                        queue: is_queued.then(|| self.queue.for_copy(copy)),
+                        position: 0,
+                    };
+                    stager
+                        .run(operation, sides, &plan.staging, &rings, plan.main)
+                        .map_err(Failure::midway)
+                });
         if is_queued { staged } else { staged.and(self.resources.release(held)) }
     }
 
     /// Runs the queued steps, and gives back all buffers.
     fn flush(&mut self) -> Result<(), Failure> {
-        self.uploader.forget();
-        self.queue.flush(&mut self.resources)
+        let uploaded = self.uploader.finish(&mut self.resources);
+        self.queue.flush(&mut self.resources, uploaded)
     }
 
     /// Narrow copies from the device may together fill one stretch of memory across the bus, as in a join on the last

@@ -6,7 +6,7 @@
 //! - `reserve` gets an operation a plan, and the plan its buffers.
 //! - `stager` takes an operation through its staging steps, in chunks.
 //! - `queue` lets the steps of a batch wait for each other.
-//! - `launcher`, `cpu_steps`, `uploader` and `driver_steps` run the steps.
+//! - `launcher`, `cpu_steps` and `driver_steps` run the steps, and `uploader` and `fetch` bring them their lookups.
 //! - `resources` holds a call's stream and buffers, and `engine` holds what lasts between calls.
 //!
 //! The caller of `enqueue` vouches for the stream and for the memory of all copies. That is why the functions below it
@@ -18,6 +18,7 @@ mod context;
 mod cpu_steps;
 mod driver_steps;
 mod engine;
+mod fetch;
 mod launcher;
 mod marks;
 mod pageable;

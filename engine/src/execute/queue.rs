@@ -77,9 +77,14 @@ impl<'a> Queue<'a> {
         result
     }
 
-    /// Runs the queued steps, and gives back all of the call's buffers.
-    pub fn flush(&mut self, resources: &mut Resources<'_>) -> Result<(), Failure> {
-        let result = self.run(resources);
+    /// Runs the queued steps if their lookups were `uploaded`, and gives back all of the call's buffers.
+    pub fn flush(
+        &mut self,
+        resources: &mut Resources<'_>,
+        uploaded: Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let result = uploaded.and_then(|()| self.run(resources));
+        self.steps.clear();
         result
             .and(resources.release(0))
             .map_err(|failure| failure.midway().at(Some(self.first_copy)))

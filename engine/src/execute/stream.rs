@@ -26,6 +26,7 @@ pub struct Stream<'a> {
     pub handle: Handle,
     pub is_capturing: bool,
     id: OnceCell<Option<u64>>,
+    is_blocking: OnceCell<bool>,
     /// Whether the work from before the call is done, once that has been asked.
     has_caught_up: Option<bool>,
     /// What the call's own work, since the last wait, may still be using.
@@ -57,6 +58,7 @@ impl<'a> Stream<'a> {
             handle,
             is_capturing: false,
             id: OnceCell::new(),
+            is_blocking: OnceCell::new(),
             has_caught_up: None,
             uses_pageable: false,
             uses_heap: false,
@@ -84,6 +86,12 @@ impl<'a> Stream<'a> {
         *self.id.get_or_init(|| unsafe { self.backend.stream_id(self.handle) })
     }
 
+    /// Whether the stream follows the null stream's work.
+    fn is_blocking(&self) -> bool {
+        // SAFETY: the stream is live.
+        *self.is_blocking.get_or_init(|| unsafe { !self.backend.is_non_blocking(self.handle) })
+    }
+
     /// A number under which the stream's backlog is counted. It does no harm if two streams share one.
     pub fn key(&self) -> u64 {
         self.id().unwrap_or(self.handle.address() as u64)
@@ -100,9 +108,9 @@ impl<'a> Stream<'a> {
     pub fn has_caught_up(&mut self) -> bool {
         // SAFETY: the stream and the event are live.
         let ask = || unsafe {
-            match self.backend.is_non_blocking(self.handle) {
-                true => self.relaxed().is_idle(self.handle) == Ok(true),
-                false => {
+            match self.is_blocking() {
+                false => self.relaxed().is_idle(self.handle) == Ok(true),
+                true => {
                     self.record_event().is_ok_and(|event| self.backend.has_passed(event.handle))
                 }
             }
@@ -122,15 +130,13 @@ impl<'a> Stream<'a> {
 
     /// The same as `wait`, for a caller that cannot note that the stream is idle afterwards.
     pub fn wait_for_all(&self) -> Status {
+        let followed = match self.is_blocking() {
+            true => self.record_event().and_then(|event| event.wait()),
+            false => Ok(()),
+        };
+        // Even if the event has failed, the call's own work must not outlast the call.
         // SAFETY: the stream is live.
-        unsafe {
-            let followed = match self.backend.is_non_blocking(self.handle) {
-                true => Ok(()),
-                false => self.record_event().and_then(|event| event.wait()),
-            };
-            // Even if the event has failed, the call's own work must not outlast the call.
-            self.relaxed().wait_for_stream(self.handle).and(followed)
-        }
+        unsafe { self.relaxed().wait_for_stream(self.handle) }.and(followed)
     }
 
     /// Waits for all work so far. The stream must not be capturing.
@@ -167,9 +173,7 @@ impl<'a> Stream<'a> {
         // NVIDIA's driver reads a small pinned source at once if the stream itself is idle, whatever the null stream does.
         let may_be_read_early = memory[0].is_pinned()
             && self.backend.machine().sends_inline(transfer.extent_in_bytes());
-        // SAFETY: the stream is live.
-        let is_blocking = || unsafe { !self.backend.is_non_blocking(self.handle) };
-        if may_be_read_early && !self.is_capturing && is_blocking() && !self.has_caught_up() {
+        if may_be_read_early && !self.is_capturing && self.is_blocking() && !self.has_caught_up() {
             let event = self.record_event().map_err(Failure::during("recording an event"))?;
             // SAFETY: the event and the stream are live.
             unsafe { self.backend.hold_until(event.handle, self.handle) }

@@ -1,4 +1,4 @@
-//! Brings lookups and tables to where a step can read them.
+//! Brings lookups and tables to where a kernel can read them.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use super::driver_steps;
 use super::resources::Resources;
-use super::stream::Stream;
 use crate::conversion::{Conversion, Scalar};
 use crate::error::Failure;
 use crate::memory::{Memory, Sides};
 use crate::plan::{Delivery, Plan};
 use crate::shape::{DST, Effect, IndexList, KernelAccess, Operation, SCALES, SRC};
 use crate::tuning::MAX_CPU_CHUNK_BYTES;
+
+/// The short pageable lookups of a batch's queued copies are packed together, and uploaded in parts of up to this size.
+const PACKED_BYTES: usize = 128 << 10;
 
 /// The queued copies of a batch take their lookups' places from a buffer of this size.
 const BATCH_BUFFER_BYTES: usize = 1 << 20;
@@ -37,12 +39,47 @@ pub struct Uploader {
     sorted: Option<(EntriesKey, usize, [Arc<IndexList>; 2])>,
     /// Each upload, with its address on the device.
     uploads: Vec<(UploadKey, usize)>,
+    /// The lookups that are still to be uploaded, and the address on the device that they go to.
+    packed: Vec<u64>,
+    packed_address: Option<usize>,
 }
 
 impl Uploader {
-    /// The uploads' buffers are about to go back.
-    pub fn forget(&mut self) {
-        *self = Self::default();
+    /// Uploads what the queued steps need, before they run and their buffers go back.
+    pub fn finish(&mut self, resources: &mut Resources<'_>) -> Result<(), Failure> {
+        std::mem::take(self).send_packed(resources)
+    }
+
+    fn send_packed(&self, resources: &mut Resources<'_>) -> Result<(), Failure> {
+        self.packed_address.map_or(Ok(()), |address| send_words(resources, &self.packed, address))
+    }
+
+    /// Does a row from pageable memory into the packed lookups, and returns the address that the row will have on the device.
+    ///
+    /// # Safety
+    /// The CPU must be free to read the source, and the row must be no longer than `PACKED_BYTES`.
+    unsafe fn pack(
+        &mut self,
+        resources: &mut Resources<'_>,
+        mut row: Operation,
+    ) -> Result<usize, Failure> {
+        let words = row.width(DST).div_ceil(size_of::<u64>());
+        let has_room = (self.packed.len() + words) * size_of::<u64>() <= PACKED_BYTES;
+        let address = match self.packed_address.filter(|_| has_room) {
+            Some(address) => address,
+            None => {
+                self.send_packed(resources)?;
+                let part = resources.take_part(Memory::Device, PACKED_BYTES, BATCH_BUFFER_BYTES)?;
+                self.packed.clear();
+                *self.packed_address.insert(part.address)
+            }
+        };
+        let first = self.packed.len();
+        self.packed.resize(first + words, 0);
+        row.start.addresses[DST] = self.packed[first..].as_mut_ptr().expose_provenance();
+        // SAFETY: the caller vouches for the source, and the new words have room for the row.
+        unsafe { crate::cpu::run(&row, false) };
+        Ok(address + first * size_of::<u64>())
     }
 
     /// Delivers the lookups as the plan says. If that fails, the operation is unchanged.
@@ -115,35 +152,14 @@ impl Uploader {
         let key = UploadKey { addresses: addresses.clone(), count: items.len(), item_bytes };
         let known =
             self.uploads.iter().find(|upload| is_queued && upload.0 == key).map(|upload| upload.1);
-        let buffer = known.map_or_else(
-            || {
-                let bytes = (items.len() * item_bytes).next_multiple_of(8);
-                let buffer = if is_queued {
-                    resources.take_part(Memory::Device, bytes, BATCH_BUFFER_BYTES)
-                } else {
-                    resources.take(Memory::Device, bytes)
-                }?
-                .address;
-                let copy = match item_bytes * items.len() == addresses.len() {
-                    true => {
-                        Operation::row([addresses.start, buffer], addresses.len(), Effect::Copy)
-                    }
-                    false => {
-                        let narrowing = Effect::Convert(Conversion::cast(Scalar::U64, Scalar::U32));
-                        Operation::row([addresses.start, buffer], items.len(), narrowing)
-                    }
-                };
-                match memory.is_unpinned() {
-                    // SAFETY: the caller of `enqueue` vouches for the lookup, and no stream orders pageable memory.
-                    true => unsafe { send(resources, &copy) },
-                    false => {
-                        driver_steps::copy(&mut resources.stream, &copy, [memory, Memory::Device])
-                    }
-                }
-                .map(|()| buffer)
-            },
-            Ok,
-        )?;
+        let copy = match item_bytes * items.len() == addresses.len() {
+            true => Operation::row([addresses.start, 0], addresses.len(), Effect::Copy),
+            false => {
+                let narrowing = Effect::Convert(Conversion::cast(Scalar::U64, Scalar::U32));
+                Operation::row([addresses.start, 0], items.len(), narrowing)
+            }
+        };
+        let buffer = known.map_or_else(|| self.upload(resources, copy, memory, is_queued), Ok)?;
         if is_queued && known.is_none() {
             self.uploads.truncate(REMEMBERED_UPLOADS - 1);
             self.uploads.insert(0, (key, buffer));
@@ -153,18 +169,45 @@ impl Uploader {
             item_bytes,
         })
     }
+
+    /// Gives a row from `memory` a destination on the device, and returns its address.
+    fn upload(
+        &mut self,
+        resources: &mut Resources<'_>,
+        mut row: Operation,
+        memory: Memory,
+        is_queued: bool,
+    ) -> Result<usize, Failure> {
+        let bytes = row.width(DST).next_multiple_of(size_of::<u64>());
+        if is_queued && memory.is_unpinned() && bytes <= PACKED_BYTES {
+            // SAFETY: the caller of `enqueue` vouches for the lookup, and no stream orders pageable memory.
+            return unsafe { self.pack(resources, row) };
+        }
+        let buffer = match is_queued {
+            true => resources.take_part(Memory::Device, bytes, BATCH_BUFFER_BYTES),
+            false => resources.take(Memory::Device, bytes),
+        }?;
+        row.start.addresses[DST] = buffer.address;
+        match memory.is_unpinned() {
+            // SAFETY: as above.
+            true => unsafe { send(resources, &row) },
+            false => driver_steps::copy(&mut resources.stream, &row, [memory, Memory::Device]),
+        }
+        .map(|()| buffer.address)
+    }
 }
 
 /// Copies words to a new buffer on the device, and returns the buffer's address.
 pub fn upload_words(resources: &mut Resources<'_>, words: &[u64]) -> Result<usize, Failure> {
     let buffer = resources.take(Memory::Device, size_of_val(words))?.address;
-    let copy = Operation::row(
-        [words.as_ptr().expose_provenance(), buffer],
-        size_of_val(words),
-        Effect::Copy,
-    );
+    send_words(resources, words, buffer).map(|()| buffer)
+}
+
+/// The call's own buffer at `address` must have room for the words.
+fn send_words(resources: &mut Resources<'_>, words: &[u64], address: usize) -> Result<(), Failure> {
+    let addresses = [words.as_ptr().expose_provenance(), address];
     // SAFETY: the words are borrowed, and the buffer has room for them.
-    unsafe { send(resources, &copy) }.map(|()| buffer)
+    unsafe { send(resources, &Operation::row(addresses, size_of_val(words), Effect::Copy)) }
 }
 
 /// Does one row from the host to the device. The row has been read when this returns, and this waits for the stream only
@@ -213,46 +256,6 @@ unsafe fn send(resources: &mut Resources<'_>, row: &Operation) -> Result<(), Fai
         } else {
             Ok(())
         })?;
-    }
-    Ok(())
-}
-
-/// Waits for the stream, and gives the operation copies of the lookups that the CPU could not read before.
-pub fn fetch_lookups(
-    stream: &mut Stream<'_>,
-    operation: &mut Cow<'_, Operation>,
-    sides: &mut Sides,
-    fetches: [bool; 3],
-) -> Result<(), Failure> {
-    for number in (0..fetches.len()).filter(|number| fetches[*number]) {
-        let (items, addresses) = (operation.items(number), operation.lookup_addresses(number));
-        let lookup =
-            operation.to_mut().lookup_mut(number).expect("a plan fetches only lookups that exist");
-        let mut buffer = lookup.buffer_for(items.clone());
-        let copy = Operation::row(
-            [addresses.start, buffer.as_mut_ptr().expose_provenance()],
-            addresses.len(),
-            Effect::Copy,
-        );
-        // The driver takes far longer than the CPU for a copy within the host.
-        let memory = sides.lookups[number];
-        let enqueued = if memory.is_for_cpu() {
-            Ok(())
-        } else {
-            driver_steps::copy(stream, &copy, [memory, Memory::Heap])
-        };
-        if let Err(failure) = stream.wait() {
-            // The driver may still write the buffer.
-            std::mem::forget(buffer);
-            return Err(failure);
-        }
-        enqueued?;
-        if memory.is_for_cpu() {
-            // SAFETY: the caller of `enqueue` vouches for the lookup, the stream has caught up, and the buffer has room.
-            unsafe { crate::cpu::run(&copy, false) };
-        }
-        lookup.move_to(buffer, items.start);
-        sides.lookups[number] = Memory::Heap;
     }
     Ok(())
 }

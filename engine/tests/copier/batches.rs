@@ -6,7 +6,7 @@ use gpu_memcpy::{CopyErrorKind, Layout, Operand, Scalar, Transfer, View, ViewCop
 use crate::fake::{self, Quirks};
 use crate::platforms::{by_speed, fake_rig};
 use crate::support::Memory::{self, *};
-use crate::support::{Buffer, Copier, Request, Rig, Sample, Selection, pages, random_bytes};
+use crate::support::{Buffer, Copier, Request, Rig, Rules, Sample, Selection, pages, random_bytes};
 
 tests!([fake, nvidia, hip]: pages_of_every_size_arrive, an_error_gives_the_index_and_earlier_copies_are_done, a_sample_of_joins_interleaves, a_sample_of_long_tables_of_tiles_is_right);
 tests!([fake, nvidia, hip]: ragged_rows_are_right, the_raw_copier_joins_views);
@@ -331,4 +331,27 @@ fn unlike_shapes_share_a_launch_for_each_family_of_kernels() {
         fake::count(&fake::calls_of(|| placed.enqueue(&copier).unwrap()), "cuLaunchKernelEx") <= 3
     );
     placed.assert_done();
+}
+
+#[test]
+fn the_short_pageable_lookups_of_a_batch_share_an_upload() {
+    let rig = &fake_rig(Quirks { cannot_reach_pageable: true, ..Quirks::default() });
+    let scaled = |copy: usize| {
+        let scales = (0..200).map(|channel| [(copy + channel) as f32, 0.0]).collect();
+        Sample::transpose(200, 1)
+            .converting([Scalar::U8, Scalar::F32], Some(1), scales)
+            .with_rules(Rules { has_scales_in_memory: true, ..Rules::default() })
+    };
+    let request = Request {
+        samples: (0..200).map(scaled).collect(),
+        index_memory: Pageable,
+        ..Request::of(scaled(0), [Device; 2])
+    };
+    let (copier, placed) = (rig.copier(), request.place(rig));
+    let calls = fake::calls_of(|| placed.enqueue(&copier).unwrap());
+    placed.clear_pageable_sources();
+    placed.assert_done();
+    // The scales have 160 KB, and the tables of jobs are uploaded too.
+    let uploads = fake::count(&calls, "cuMemcpy3DAsync_v2");
+    assert!(uploads <= 8, "{uploads}");
 }

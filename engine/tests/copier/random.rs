@@ -236,6 +236,8 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             .iter()
             .flat_map(|sample| &sample.sides)
             .any(|side| matches!(side.selection, Some(Selection::By { .. })));
+        let has_lookups =
+            has_indices || request.samples.iter().any(|sample| sample.scale_bytes().is_some());
         // These are the kinds that the manual lists. Only the driver reaches another GPU, and indices
         // that cannot be read in place must be fetched or uploaded.
         let is_far = request.memories.contains(&OtherDevice);
@@ -247,7 +249,7 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             || request.samples.iter().any(has_long_list);
         let for_each_copy = if brings_indices {
             12.0
-        } else if is_far || has_indices && request.memories.contains(&Pageable) {
+        } else if is_far || has_lookups && request.memories.contains(&Pageable) {
             4.0
         } else {
             0.125
