@@ -50,14 +50,19 @@ def placed(tensor: torch.Tensor, memory: str) -> torch.Tensor:
     return tensor.cuda() if memory == "device" else tensor.cpu().pin_memory() if memory == "pinned" else tensor.cpu()
 
 
+def brought(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
 @dataclass
 class Side:
     dtype: str
     shape: list[int]
     strides: list[int]
     offset: int
-    # The kind of indices, the first axis that they count, the number of such axes, and the number of entries.
-    selection: tuple[str, int, int, int] | None
+    # The kind of indices, the first axis that they count, the number of such axes, and the number of entries. Indices
+    # of the kind "along" also have strides.
+    selection: tuple[str, int, int, int, list[int]] | None
 
     def flipped_axes(self) -> list[int]:
         return [axis for axis, stride in enumerate(self.strides) if stride < 0 and self.shape[axis] > 1]
@@ -78,17 +83,28 @@ class Side:
     def unflipped(self, memory: torch.Tensor) -> torch.Tensor:
         return memory.as_strided(self.shape, [abs(stride) for stride in self.strides], self.lowest())
 
-    def random_indices(self, memory: str) -> list[torch.Tensor]:
-        """One tensor for each selected axis, with no padding. An index repeats only if there are too few."""
+    def selected_shape(self) -> list[int]:
         assert self.selection
-        kind, axis, axes, count = self.selection
-        lens = self.shape[axis : axis + axes]
+        _, axis, axes, count, _ = self.selection
+        return [*self.shape[:axis], count, *self.shape[axis + axes :]]
+
+    def random_indices(self, memory: str) -> Callable[[torch.device], list[torch.Tensor]]:
+        """The result brings a tensor for each selected axis to a device. No index is the padding, and an index repeats
+        only if there are too few."""
+        assert self.selection
+        kind, axis, axes, count, strides = self.selection
+        lens, shape = self.shape[axis : axis + axes], self.selected_shape() if kind == "along" else [count]
         flat = torch.randperm(max(count, math.prod(lens)), device="cuda")[:count] % math.prod(lens)
         if kind == "along":
             lines = torch.randint(lens[0], (*self.shape[:axis], 1, *self.shape[axis + 1 :]), device="cuda")
             flat = (lines + flat.view(-1, *[1] * (len(self.shape) - axis - 1))) % lens[0]
-        parts = torch.unravel_index(flat, lens) if axes > 1 else [flat]
-        return [placed(part.contiguous(), "pageable" if kind == "host" else memory) for part in parts]
+            flat = flat[tuple(slice(None if stride else 1) for stride in strides)]
+            flat = flat.new_empty_strided(flat.shape, [abs(stride) for stride in strides]).copy_(flat)
+        parts = [part.contiguous() for part in torch.unravel_index(flat, lens)] if axes > 1 else [flat]
+        parts = [placed(part, "pageable" if kind == "host" else memory) for part in parts]
+        if kind == "along":
+            return lambda device: [brought(parts[0], device).expand(shape)]
+        return lambda device: [brought(part, device) for part in parts]
 
 
 @dataclass
@@ -126,10 +142,10 @@ class Request:
 def gathering(side: Side, source: torch.Tensor, memory: str) -> Callable[[torch.Tensor | None], torch.Tensor]:
     """The result takes a tensor to write, if there is a suitable one."""
     assert side.selection
-    (kind, axis, axes, _), indices = side.selection, side.random_indices(memory)
+    (kind, axis, axes, _, _), indices = side.selection, side.random_indices(memory)
 
     def gather(out: torch.Tensor | None) -> torch.Tensor:
-        near = [part.to(source.device, non_blocking=source.is_cuda) for part in indices]
+        near = indices(source.device)
         if axes > 1:
             return source[(*[slice(None)] * axis, *near)]
         return (torch.gather if kind == "along" else torch.index_select)(source, axis, near[0], out=out)
@@ -139,11 +155,10 @@ def gathering(side: Side, source: torch.Tensor, memory: str) -> Callable[[torch.
 
 def scattering(side: Side, target: torch.Tensor, memory: str) -> Callable[[torch.Tensor], object]:
     assert side.selection
-    (kind, axis, axes, count), indices = side.selection, side.random_indices(memory)
-    shape = [*side.shape[:axis], count, *side.shape[axis + axes :]]
+    (kind, axis, axes, _, _), indices, shape = side.selection, side.random_indices(memory), side.selected_shape()
 
     def scatter(values: torch.Tensor) -> object:
-        near = [part.to(target.device, non_blocking=target.is_cuda) for part in indices]
+        near = indices(target.device)
         values = values.to(target.device, target.dtype, non_blocking=target.is_cuda).expand(shape)
         if axes > 1:
             return target.__setitem__((*[slice(None)] * axis, *near), values)
@@ -163,21 +178,29 @@ def torch_copy(request: Request, copy: Copy) -> Work:
     if copy.effect == "fill":
         value = torch.ones((), dtype=target.dtype, device=target.device)
         return lambda: scatter(value) if scatter else target.fill_(1)
+    if copy.effect == "pattern":
+        words = torch.arange(dst.shape[-1], device=target.device).to(target.dtype)
+        return lambda: scatter(words) if scatter else target.copy_(words)
     gather = src.selection and gathering(src, source, index_memory)
     # A tensor has no negative strides, so a flip is a copy of its own. Only a plain copy is timed with its flips.
     flips = sorted(set(src.flipped_axes()) ^ set(dst.flipped_axes())) if copy.is_plain() else []
     is_near = source.device == target.device and not scatter and not request.is_in_place
     shape = list((gather(None) if gather else source).shape)
     scale, bias = (torch.rand(copy.channel_shape(shape), device=source.device) for _ in range(2))
+    stored_scale = placed(scale, index_memory)
     can_scale_into = is_near and target.dtype.itemsize > 1 and target.is_floating_point()
 
     def work() -> object:
         values = source
         if gather:
             values = gather(target if is_near and copy.effect == "copy" and src.dtype == dst.dtype else None)
-        if copy.effect == "scale":
+        if copy.effect != "copy":
             values = values.float() if "float8" in src.dtype or src.dtype in ("uint16", "uint32", "uint64") else values
-            values = torch.addcmul(bias, values, scale, out=target if can_scale_into else None)
+            out = target if can_scale_into else None
+            if copy.effect == "scale":
+                values = torch.addcmul(bias, values, scale, out=out)
+            else:
+                values = torch.mul(values, brought(stored_scale, source.device), out=out)
         if flips:
             values = values.flip(flips)
             # If the flip already has the destination's layout, nothing more is timed.
@@ -347,7 +370,7 @@ def xla_function(copy: Copy) -> tuple[Callable[[Any], Any], int]:
         box = box.transpose([order.index(axis) for axis in axes])
         kept = [length if axis in axes else 1 for axis, length in enumerate(src.shape)]
         box = jnp.broadcast_to(box.reshape(kept), src.shape)
-        if copy.effect == "scale":
+        if copy.effect != "copy":
             scale = jnp.arange(1, 1 + src.shape[copy.channel_axis], dtype="float32").reshape(
                 copy.channel_shape(src.shape)
             )

@@ -32,15 +32,19 @@ fn dtype_of(scalar: Scalar) -> &'static str {
     }
 }
 
+/// The widest of PyTorch's integers that the elements of a plain copy or a fill are made of.
+fn word_bytes(Sample { sides: [src, dst], .. }: &Sample) -> usize {
+    1 << (dst.element_size | 8 | src.skipped | dst.skipped).trailing_zeros()
+}
+
 /// A side as JSON. An element of a size that PyTorch has no type for becomes a last axis of words.
 fn side_of(sample: &Sample, side: usize) -> String {
     let Side { layout, element_size, skipped, selection } = &sample.sides[side];
     let (dtype, word) = match &sample.effect {
         Effect::Convert { scalars, .. } => (dtype_of(scalars[side]), *element_size),
         _ => {
-            let log = (element_size | 8 | sample.sides[0].skipped | sample.sides[1].skipped)
-                .trailing_zeros();
-            (["uint8", "int16", "int32", "int64"][log as usize], 1 << log)
+            let word = word_bytes(sample);
+            (["uint8", "int16", "int32", "int64"][word.ilog2() as usize], word)
         }
     };
     let words = element_size / word;
@@ -56,9 +60,12 @@ fn side_of(sample: &Sample, side: usize) -> String {
         (sample.selected_axis, sample.shape.get(sample.selected_axis).unwrap_or(&0));
     let indices = match selection {
         None => "null".into(),
-        Some(Selection::Checked(_)) => format!(r#"["host", {axis}, 1, {count}]"#),
-        Some(Selection::By { along: Some(_), .. }) => format!(r#"["along", {axis}, 1, {count}]"#),
-        Some(Selection::By { axes, .. }) => format!(r#"["by", {axis}, {axes}, {count}]"#),
+        Some(Selection::Checked(_)) => format!(r#"["host", {axis}, 1, {count}, []]"#),
+        Some(Selection::By { along: Some(layout), .. }) => {
+            let strides = [layout.strides(), &[0][..usize::from(words > 1)]].concat();
+            format!(r#"["along", {axis}, 1, {count}, {strides:?}]"#)
+        }
+        Some(Selection::By { axes, .. }) => format!(r#"["by", {axis}, {axes}, {count}, []]"#),
     };
     format!(
         "[{dtype:?}, {shape:?}, {strides:?}, {}, {indices}]",
@@ -78,14 +85,14 @@ fn memory_of(memory: Memory) -> Option<&'static str> {
 
 /// A request as one line of JSON. With a `joined_axis`, its copies are one join.
 fn line_of(request: &Request, joined_axis: Option<usize>) -> String {
-    let has_indices = request
-        .samples
-        .iter()
-        .any(|sample| sample.sides.iter().any(|side| side.index_bytes().is_some()));
+    let has_lookups = request.samples.iter().any(|sample| {
+        sample.scale_bytes().is_some()
+            || sample.sides.iter().any(|side| side.index_bytes().is_some())
+    });
     let memories = [
         request.memories[0],
         request.memories[1],
-        if has_indices { request.index_memory } else { Memory::Device },
+        if has_lookups { request.index_memory } else { Memory::Device },
     ];
     let Some(memories) = memories
         .map(memory_of)
@@ -97,10 +104,12 @@ fn line_of(request: &Request, joined_axis: Option<usize>) -> String {
     };
     let copy_of = |sample: &Sample| {
         let (effect, axis) = match &sample.effect {
+            Effect::Fill(element) if element.len() > word_bytes(sample) => ("pattern", -1),
             Effect::Fill(_) => ("fill", -1),
-            Effect::Convert { scales, axis, .. } if !scales.is_empty() => {
-                ("scale", axis.map_or(-1, |axis| axis as isize))
-            }
+            Effect::Convert { scales, axis, .. } if !scales.is_empty() => (
+                if sample.scale_bytes().is_some() { "stored_scale" } else { "scale" },
+                axis.map_or(-1, |axis| axis as isize),
+            ),
             _ => ("copy", -1),
         };
         format!("[{effect:?}, {axis}, {}, {}]", side_of(sample, 0), side_of(sample, 1))
