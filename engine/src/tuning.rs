@@ -43,9 +43,8 @@ pub const MIN_TILE_BYTES: usize = 1 << 10;
 pub const MIN_TILED_BYTES: usize = 1 << 20;
 pub const MIN_TILED_EASY_BYTES: usize = 4 << 20;
 pub const MIN_TILED_SHARED_BYTES: usize = 64 << 10;
-/// The same for a copy that reaches the host, alone and in a batch.
-pub const MIN_TILED_HOST_BYTES: usize = 2 << 10;
-pub const MIN_TILED_SHARED_HOST_BYTES: usize = 16 << 10;
+/// The same for a copy that reaches the host.
+pub const MIN_TILED_HOST_BYTES: usize = 16 << 10;
 /// A source run of a gather may span this many times the bytes of its elements.
 pub const MAX_GATHERED_SPAN: usize = 4;
 /// From this size a copy misses the cache, and the memory gives short rows faster if their neighbours are read too.

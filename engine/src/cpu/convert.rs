@@ -4,13 +4,18 @@ use super::scalars::{Scale, convert_packed};
 use super::walk::for_each_row;
 use super::{TILE_BYTES, TileBuffer, rows};
 use crate::conversion::{Conversion, Factors, MAX_CHANNELS};
-use crate::shape::{Axis, DST, Effect, Halves, Lookup, Operation, SCALES, Split};
+use crate::shape::{Axis, DST, Effect, Halves, Operation, SCALES, Split};
 
 /// A row of at least this many elements is converted where it lies, without being packed.
 const MIN_UNPACKED_ROW_LEN: usize = 32;
 
 /// A channel of fewer elements would spend its time on starting tiles, so a tile then spans channels.
 const MIN_CHANNEL_LEN: usize = 1024;
+
+/// Adding a negative zero changes no number, not even a zero's sign.
+const NO_BIAS: f32 = -0.0;
+static NO_BIASES: [u32; TILE_BYTES / size_of::<f32>()] =
+    [NO_BIAS.to_bits(); TILE_BYTES / size_of::<f32>()];
 
 /// The zeros of a missing entry must not be scaled, so the last step writes them again.
 const UNPACKING: Split = Split { side: DST, writes_zeros_last: true, ..Split::PLAIN };
@@ -31,7 +36,7 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     let (channels, len) = (operation.items(SCALES).len(), operation.rows() * operation.row_len);
     if operation.row_len >= MIN_UNPACKED_ROW_LEN {
         channels_of(operation.clone()).for_each(convert_rows)
-    } else if operation.scales.is_some() && len / channels < MIN_CHANNEL_LEN {
+    } else if channels > 1 && len / channels < MIN_CHANNEL_LEN {
         let element_bytes = operation.bytes() / len;
         let tile_len = TILE_BYTES / element_bytes.max(size_of::<f32>());
         operation.pieces(tile_len * element_bytes, DST).for_each(convert_tile)
@@ -45,11 +50,11 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
 }
 
 /// # Safety
-/// As for `cpu::run`. The tile must fit a `TileBuffer`. If it has several channels, their scales must lie in memory, and a
-/// scale for each element must fit a `TileBuffer` too.
+/// As for `cpu::run`. The tile must fit a `TileBuffer`. If it has several channels, so must a scale for each
+/// of its elements.
 unsafe fn convert_tile(tile: &Operation, conversion: &Conversion) {
-    let mut buffers = [TileBuffer::new(), TileBuffer::new(), TileBuffer::new()];
-    let ([from, to, scales], [from_size, to_size]) =
+    let mut buffers = [(); 4].map(|()| TileBuffer::new());
+    let ([from, to, scales, biases], [from_size, to_size]) =
         (buffers.each_mut().map(TileBuffer::address), tile.element_sizes());
     let Halves { outer: unpack, rest, buffer_bytes, .. } = tile.split(UNPACKING).at(DST, to);
     // Every buffer has its elements in the same order, whatever their size.
@@ -67,14 +72,26 @@ unsafe fn convert_tile(tile: &Operation, conversion: &Conversion) {
     // packing writes each element that is then read.
     unsafe {
         rows::copy(&packing_into(from, from_size), false);
-        let scale = match (conversion.factors(), &tile.scales) {
-            (Some(&Factors::InMemory { divides }), Some(lookup))
-                if tile.items(SCALES).len() > 1 =>
-            {
-                rows::copy(&of_scales(packing_into(scales, size_of::<f32>()), lookup), false);
-                Some(Scale::Each { address: scales, divides })
+        let spread = |factors: usize, buffer: usize| {
+            rows::copy(&of_factors(packing_into(buffer, size_of::<f32>()), factors), false);
+            buffer
+        };
+        let address_of = |factors: &[u32]| factors.as_ptr().expose_provenance();
+        let stored = || tile.scales.as_ref().map_or(0, |lookup| lookup.address);
+        let scale = match conversion.factors().filter(|_| tile.items(SCALES).len() > 1) {
+            None => scale_of(tile, conversion),
+            Some(Factors::Given { scales: given, biases: added }) => {
+                Some(Scale::MultiplyAddEach([
+                    spread(address_of(given), scales),
+                    spread(address_of(added), biases),
+                ]))
             }
-            _ => scale_of(tile, conversion),
+            Some(Factors::InMemory { divides: true }) => {
+                Some(Scale::DivideEach(spread(stored(), scales)))
+            }
+            Some(Factors::InMemory { .. }) => {
+                Some(Scale::MultiplyAddEach([spread(stored(), scales), address_of(&NO_BIASES)]))
+            }
         };
         match unpack.row_len / to_size {
             len @ MIN_UNPACKED_ROW_LEN.. => for_each_row(&unpack, |src, dst| {
@@ -90,10 +107,10 @@ unsafe fn convert_tile(tile: &Operation, conversion: &Conversion) {
     }
 }
 
-/// Has a copy of `f32` elements read each element's scale in place of the element.
-fn of_scales(pack: Operation, scales: &Lookup) -> Operation {
+/// Has a copy of `f32` elements read, in place of each element, its channel's item of the array at `factors`.
+fn of_factors(pack: Operation, factors: usize) -> Operation {
     const SIZE: usize = size_of::<f32>();
-    let first = scales.address.wrapping_add(pack.start.items[SCALES] * SIZE);
+    let first = factors.wrapping_add(pack.start.items[SCALES] * SIZE);
     let mut copy = Operation::row([first, pack.start.addresses[DST]], SIZE, Effect::Copy);
     copy.axes.push(Axis::new(pack.row_len / SIZE, [0, SIZE as isize]));
     copy.axes.extend(pack.axes.iter().map(|axis| {
@@ -122,8 +139,7 @@ unsafe fn scale_of(operation: &Operation, conversion: &Conversion) -> Option<Sca
         Factors::InMemory { divides } => {
             // SAFETY: the caller's promise is the same.
             let scale = f32::from_bits(unsafe { operation.scales.as_ref()?.read(channel) } as u32);
-            // Adding a negative zero changes no number, not even a zero's sign.
-            if *divides { Scale::Divide(scale) } else { Scale::MultiplyAdd([scale, -0.0]) }
+            if *divides { Scale::Divide(scale) } else { Scale::MultiplyAdd([scale, NO_BIAS]) }
         }
     })
 }

@@ -22,6 +22,9 @@ const CACHE_LINE: usize = 64;
 /// The caches keep this much of a source that is read across its lines.
 const MAX_SWEPT_BYTES: usize = 256 << 10;
 
+/// What it takes to read an index and to find its entry.
+const INDEX_NS: f64 = 2.5;
+
 #[repr(align(64))]
 struct TileBuffer(std::mem::MaybeUninit<[u8; TILE_BYTES]>);
 
@@ -84,7 +87,7 @@ unsafe fn copy_tile(tile: &Operation) {
 
 /// Runs `work` with the widest vector instructions that this CPU has. The closure and all that it calls must be inlined.
 #[inline(always)]
-fn vectorised(work: impl FnOnce()) {
+pub fn vectorised(work: impl FnOnce()) {
     // Without the FMA instruction, `mul_add` would also be a call for each element.
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
@@ -107,5 +110,7 @@ pub fn time_ns(operation: &Operation) -> f64 {
         operation.width(side) as f64 / 8.0 + (1 + pitch.min(1024) / CACHE_LINE) as f64
     };
     let converted = if operation.conversion().is_some() { operation.row_len } else { 0 };
+    let indexed = operation.axes.iter().filter(|axis| axis.is_indexed());
     operation.rows() as f64 * (side_ns(SRC).max(side_ns(DST)) + converted as f64 / 4.0)
+        + indexed.map(|axis| axis.len as f64).product::<f64>() * INDEX_NS
 }

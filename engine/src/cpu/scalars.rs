@@ -2,7 +2,7 @@
 //! that the compiler vectorises it.
 
 use std::mem::MaybeUninit;
-use std::ops::{Div, Mul};
+use std::ops::Div;
 use std::{ptr, slice};
 
 use half::f16;
@@ -19,20 +19,18 @@ const ROUNDING_ADDEND: f32 = 1.5 * (1 << 23) as f32;
 pub enum Scale {
     MultiplyAdd([f32; 2]),
     Divide(f32),
-    /// Each element has a scale of its own, and the scales lie packed at this address.
-    Each {
-        address: usize,
-        divides: bool,
-    },
+    /// These two give each element numbers of its own, which lie packed at these addresses.
+    MultiplyAddEach([usize; 2]),
+    DivideEach(usize),
 }
 
 impl Scale {
     /// The scale of the elements that come `count` elements later.
     pub fn skipping(self, count: usize) -> Self {
+        let skip = |address: usize| address + count * size_of::<f32>();
         match self {
-            Self::Each { address, divides } => {
-                Self::Each { address: address + count * size_of::<f32>(), divides }
-            }
+            Self::MultiplyAddEach(addresses) => Self::MultiplyAddEach(addresses.map(skip)),
+            Self::DivideEach(address) => Self::DivideEach(skip(address)),
             same => same,
         }
     }
@@ -45,7 +43,7 @@ const BLOCK_LEN: usize = 512;
 /// Reads each element before it writes its result, so the two addresses may be the same if the types have one size.
 ///
 /// # Safety
-/// Both addresses must be aligned, and have room for `len` elements of their types. So must the scales of `Scale::Each`.
+/// Both addresses must be aligned, and have room for `len` elements of their types. So must a scale's addresses.
 pub unsafe fn convert_packed(
     conversion: &Conversion,
     scale: Option<Scale>,
@@ -160,23 +158,30 @@ impl Block {
         }
     }
 
-    /// The scales of `Scale::Each` must be readable too.
+    /// A scale's addresses must have an `f32` for each element too.
     #[inline(always)]
     unsafe fn scale<T>(self, scale: Option<Scale>, mul_add: impl Fn(T, T, T) -> T)
     where
-        T: Copy + From<f32> + Mul<Output = T> + Div<Output = T>,
+        T: Copy + From<f32> + Div<Output = T>,
     {
         // SAFETY: the caller's promise is the same.
         unsafe {
+            let each =
+                |address| Self { address, ..self }.as_slice::<f32>().iter().map(|&x| T::from(x));
             match scale {
                 Some(Scale::MultiplyAdd([scale, bias])) => {
                     self.update(|x| mul_add(x, scale.into(), bias.into()))
                 }
                 Some(Scale::Divide(scale)) => self.update(|x: T| x / scale.into()),
-                Some(Scale::Each { address, divides }) => {
-                    let scales = Self { address, ..self }.as_slice::<f32>();
-                    for (x, &scale) in self.as_mut_slice::<T>().iter_mut().zip(scales) {
-                        *x = if divides { *x / scale.into() } else { *x * scale.into() };
+                Some(Scale::MultiplyAddEach([scales, biases])) => {
+                    let factors = each(scales).zip(each(biases));
+                    for (x, (scale, bias)) in self.as_mut_slice().iter_mut().zip(factors) {
+                        *x = mul_add(*x, scale, bias);
+                    }
+                }
+                Some(Scale::DivideEach(scales)) => {
+                    for (x, scale) in self.as_mut_slice::<T>().iter_mut().zip(each(scales)) {
+                        *x = *x / scale;
                     }
                 }
                 None => {}

@@ -1,15 +1,23 @@
 //! Cuts an operation into pieces, which threads take without a lock.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::CACHE_LINE;
 use crate::shape::{Cut, DST, Operation};
 
 /// The work in a piece: enough to hide its making, and little to wait for at the end.
 pub const MIN_PIECE_NS: f64 = 4000.0;
-pub const MAX_PIECE_NS: f64 = 16_000.0;
+const MAX_PIECE_NS: f64 = 16_000.0;
 
-/// A short operation has this many pieces for each thread, so that the other threads can make up for a slow thread.
-const PIECES_FOR_A_THREAD: usize = 3;
+/// A short operation has this many pieces for each thread, so that the threads' shares are about even.
+const PIECES_FOR_A_THREAD: usize = 4;
+
+/// One core's cache keeps about this much.
+const CACHED_BYTES: usize = 1 << 20;
+
+/// Threads that scatter narrow rows into a destination of up to this size keep taking its cache lines from each other.
+const MAX_CROWDED_BYTES: usize = 32 << 20;
 
 /// A thread reads each index once for each piece of a copy, so a piece needs enough rows of an index to hide the read.
 const ROWS_FOR_AN_INDEX: usize = 16;
@@ -26,6 +34,8 @@ pub struct Task {
     /// The pieces of each thread. A thread that gets the same part of a buffer in each copy finds that part in its
     /// own cache.
     shares: Box<[Share]>,
+    /// How many pieces a thread takes at once.
+    step: usize,
     unfinished: AtomicUsize,
 }
 
@@ -41,9 +51,9 @@ impl Share {
         self.end.saturating_sub(self.next.load(Ordering::Relaxed))
     }
 
-    fn take(&self) -> Option<usize> {
-        let next = (self.left() > 0).then(|| self.next.fetch_add(1, Ordering::Relaxed));
-        next.filter(|piece| *piece < self.end)
+    fn take(&self, count: usize) -> Option<Range<usize>> {
+        let first = (self.left() > 0).then(|| self.next.fetch_add(count, Ordering::Relaxed))?;
+        (first < self.end).then(|| first..self.end.min(first + count))
     }
 }
 
@@ -53,30 +63,41 @@ impl Task {
     pub unsafe fn new(operation: &Operation, threads: usize, is_for_gpu: bool) -> Self {
         // SAFETY: the caller vouches for the lists.
         let cut = unsafe { cut(operation, threads) };
-        let piece_ns = super::time_ns(operation) / cut.count as f64;
         let first = |thread: usize| (thread * cut.count).div_ceil(threads);
         let share = |thread| Share { next: first(thread).into(), end: first(thread + 1) };
-        let (shares, unfinished) = ((0..threads).map(share).collect(), cut.count.into());
-        Self { operation: operation.clone(), is_for_gpu, cut, piece_ns, shares, unfinished }
+        // Getting a piece from another core's cache takes longer than waiting for that core. So a share that stays in
+        // the cache is taken whole.
+        let is_cached = !is_for_gpu && operation.bytes() <= threads * CACHED_BYTES;
+        Self {
+            operation: operation.clone(),
+            is_for_gpu,
+            piece_ns: super::time_ns(operation) / cut.count as f64,
+            shares: (0..threads).map(share).collect(),
+            step: if is_cached { first(1) } else { 1 },
+            unfinished: cut.count.into(),
+            cut,
+        }
     }
 
-    /// Does a piece of this thread's share or else of a later share, or returns false if all pieces are taken.
-    pub fn do_piece(&self, thread: usize) -> bool {
+    /// Does some pieces of this thread's share or else of a later share, or returns false if all pieces are taken.
+    pub fn do_pieces(&self, thread: usize) -> bool {
         let (earlier, later) = self.shares.split_at(thread);
-        let Some(index) = later.iter().chain(earlier).find_map(Share::take) else { return false };
-        // SAFETY: the caller of `new` vouches for the piece, and no other thread has taken it.
-        unsafe { super::run(&self.operation.piece(&self.cut, index), self.is_for_gpu) };
-        self.unfinished.fetch_sub(1, Ordering::Release);
+        let Some(pieces) = later.iter().chain(earlier).find_map(|share| share.take(self.step))
+        else {
+            return false;
+        };
+        for index in pieces.clone() {
+            // SAFETY: the caller of `new` vouches for the piece, and no other thread has taken it.
+            unsafe { super::run(&self.operation.piece(&self.cut, index), self.is_for_gpu) };
+        }
+        self.unfinished.fetch_sub(pieces.len(), Ordering::Release);
         true
     }
 
-    /// The work in the pieces that are not yet taken. A long piece counts as no more than a usual piece, since it cannot be shared.
-    pub fn left_ns(&self) -> f64 {
-        self.piece_ns.min(MAX_PIECE_NS) * self.shares.iter().map(Share::left).sum::<usize>() as f64
-    }
-
-    pub fn is_taken(&self) -> bool {
-        self.shares.iter().all(|share| share.left() == 0)
+    /// The number of pieces that are not yet taken, and one thread's time for them.
+    pub fn left(&self) -> (usize, f64) {
+        let pieces = self.shares.iter().map(Share::left).sum();
+        (pieces, self.piece_ns * pieces as f64)
     }
 
     pub fn is_done(&self) -> bool {
@@ -91,17 +112,20 @@ impl Task {
 unsafe fn cut(operation: &Operation, threads: usize) -> Cut {
     let ns = super::time_ns(operation);
     let piece_ns = (ns / (PIECES_FOR_A_THREAD * threads) as f64).clamp(MIN_PIECE_NS, MAX_PIECE_NS);
-    let mut piece_bytes = operation.bytes().div_ceil((ns / piece_ns).round().max(1.0) as usize);
+    let mut piece_bytes = operation.bytes().div_ceil(((ns / piece_ns) as usize).max(1));
     if let Some(entries) = operation.axes.first().filter(|axis| axis.is_indexed()) {
         let rows = operation.rows() / entries.len;
-        let in_piece = (rows / (threads + 2)).min(ROWS_FOR_AN_INDEX);
+        let in_piece = (rows / threads).min(ROWS_FOR_AN_INDEX);
         piece_bytes = piece_bytes.max(operation.bytes() / rows * in_piece);
     }
-    if operation.may_repeat {
+    let is_crowded = operation.lists[DST].as_ref().is_some_and(|list| list.spacing < CACHE_LINE)
+        && operation.reach(DST).len() <= MAX_CROWDED_BYTES;
+    if operation.may_repeat || is_crowded {
         let cut = operation.cut_with_all_entries(piece_bytes);
         // Most scatters repeat no index, and a scatter with distinct indices can be cut between its entries too.
         let is_worth_checking = threads > 1
-            && cut.count < threads + 2
+            && !is_crowded
+            && cut.count < threads
             && ns >= MIN_CHECKED_NS.max(MIN_CHECKED_ENTRY_NS * operation.entry_count() as f64);
         // SAFETY: the caller's promise is the same.
         if !(is_worth_checking && unsafe { operation.has_distinct_entries() }) {

@@ -8,15 +8,16 @@ use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use super::task::{MAX_PIECE_NS, MIN_PIECE_NS, Task};
+use super::task::{MIN_PIECE_NS, Task};
 use crate::lock::lock;
 use crate::shape::Operation;
 
 /// The most staging buffers that one copy takes turns with.
 pub const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 
-/// A helper is woken only if this much work is queued, besides one piece for each thread that is awake.
-const SPARE_NS: f64 = 2.0 * MAX_PIECE_NS;
+/// Less work than this wakes no helper, and each further helper needs this much more.
+const MIN_SHARED_NS: f64 = 40_000.0;
+const NS_FOR_A_HELPER: f64 = 8000.0;
 
 /// Copies often follow each other closely, and a helper that has gone to sleep takes about this long to wake.
 const LINGERING: Duration = Duration::from_micros(100);
@@ -39,6 +40,8 @@ struct Shared {
     queued: AtomicUsize,
     /// The helpers that are awake, or on their way.
     awake: AtomicUsize,
+    /// How many more helpers the latest task could keep busy. The first helper to see this number wakes them.
+    missing: AtomicUsize,
 }
 
 impl Threads {
@@ -73,10 +76,20 @@ impl Threads {
     }
 
     fn queue(&self, task: Arc<Task>) {
-        lock(&self.shared.tasks).push_back(task);
-        self.shared.queued.fetch_add(1, Ordering::SeqCst);
-        if let Some(pool) = self.shared.claim_helper().then(|| self.pool()).flatten() {
-            let shared = self.shared.clone();
+        let (shared, mut tasks) = (&self.shared, lock(&self.shared.tasks));
+        tasks.push_back(task);
+        let enough_tasks = (MIN_SHARED_NS / MIN_PIECE_NS) as usize * self.count();
+        let latest = tasks.iter().rev().take(enough_tasks).map(|task| task.left());
+        let (pieces, ns) = latest.fold((0, 0.0), |sum, left| (sum.0 + left.0, sum.1 + left.1));
+        drop(tasks);
+        let for_time = ((ns - MIN_SHARED_NS) / NS_FOR_A_HELPER + 1.0) as usize;
+        let wanted = shared.helpers.min(pieces.saturating_sub(1)).min(for_time);
+        let awake = shared.awake.load(Ordering::SeqCst);
+        shared.missing.store(wanted.saturating_sub(awake.max(1)), Ordering::SeqCst);
+        shared.queued.fetch_add(1, Ordering::SeqCst);
+        // Waking a thread costs its waker some microseconds. So a caller wakes only the first helper, which wakes the others.
+        if let Some(pool) = shared.claim_helper(wanted.min(1)).then(|| self.pool()).flatten() {
+            let shared = shared.clone();
             pool.spawn(|| shared.help());
         }
     }
@@ -91,23 +104,16 @@ impl Threads {
 }
 
 impl Shared {
-    /// Counts one more helper as awake, if there is enough work for that helper.
-    fn claim_helper(&self) -> bool {
-        let has_work_for_more = |awake: usize| {
-            let (needed_ns, mut left_ns) = ((awake + 1) as f64 * MAX_PIECE_NS + SPARE_NS, 0.0);
-            lock(&self.tasks).iter().any(|task| {
-                left_ns += task.left_ns();
-                left_ns >= needed_ns
-            })
-        };
-        let claim = |awake| (awake < self.helpers && has_work_for_more(awake)).then_some(awake + 1);
+    /// Counts one more helper as awake, unless `wanted` helpers are.
+    fn claim_helper(&self, wanted: usize) -> bool {
+        let claim = |awake| (awake < wanted).then_some(awake + 1);
         self.awake.fetch_update(Ordering::SeqCst, Ordering::SeqCst, claim).is_ok()
     }
 
     /// Drops the leading tasks whose pieces are all taken, and returns the next task.
     fn next_task(&self) -> Option<Arc<Task>> {
         let mut tasks = lock(&self.tasks);
-        while tasks.front()?.is_taken() {
+        while tasks.front()?.left().0 == 0 {
             tasks.pop_front();
         }
         tasks.front().cloned()
@@ -118,22 +124,24 @@ impl Shared {
         let thread = rayon_core::current_thread_index().map_or(0, |helper| helper + 1);
         loop {
             let seen = self.queued.load(Ordering::SeqCst);
-            while let Some(task) = self.next_task() {
-                // Waking a thread costs its waker some microseconds. So a caller wakes only one helper, and each
-                // helper wakes two more.
-                for _ in (0..2).take_while(|_| self.claim_helper()) {
+            let has_news = || self.queued.load(Ordering::SeqCst) != seen;
+            // The work may be done by now, but the next copy is likely to be like the last.
+            for _ in 0..self.missing.swap(0, Ordering::SeqCst) {
+                if self.claim_helper(self.helpers) {
                     let shared = self.clone();
                     rayon_core::spawn(|| shared.help());
                 }
-                while task.do_piece(thread) {}
             }
-            let (has_news, idle_since) =
-                (|| self.queued.load(Ordering::SeqCst) != seen, Instant::now());
+            if let Some(task) = self.next_task() {
+                while task.do_pieces(thread) {}
+                continue;
+            }
+            let idle_since = Instant::now();
             spin_until(|| has_news() || idle_since.elapsed() > LINGERING);
             if !has_news() {
                 self.awake.fetch_sub(1, Ordering::SeqCst);
                 // A caller may have queued a task just now, while it still counted on this helper.
-                if !(has_news() && self.claim_helper()) {
+                if !(has_news() && self.claim_helper(self.helpers)) {
                     return;
                 }
             }
@@ -183,7 +191,7 @@ impl ThreadScope<'_> {
             // While a helper is at this task's last pieces, the calling thread goes on with the later tasks.
             while !task.is_done() {
                 match untaken.peek() {
-                    Some((_, next)) if next.do_piece(0) => {}
+                    Some((_, next)) if next.do_pieces(0) => {}
                     Some(_) => _ = untaken.next(),
                     None => spin_until(|| task.is_done()),
                 }

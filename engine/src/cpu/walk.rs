@@ -64,31 +64,34 @@ unsafe fn for_each_line(operation: &Operation, visit: &mut VisitLine<'_>) {
     // SAFETY: the caller's promise is the same.
     let offset_at = |position: &Position| unsafe { entry_offset(operation, position) };
 
-    let Some((entries, axes)) = axes.split_first().filter(|(first, _)| first.is_indexed()) else {
+    if !axes.first().is_some_and(Axis::is_indexed) {
         let (line, outer) = split_line(axes);
         return walk(outer, operation.start, &mut |position| {
             if let Some((offset, has_source)) = offset_at(&position) {
                 visit(add_offset(position.addresses, offset), line, &short, has_source);
             }
         });
-    };
-    // Each step of another indexed axis needs a table of its own.
-    let (indexed, plain): (PerAxis<Axis>, PerAxis<Axis>) =
+    }
+    // The table goes along the innermost indexed axis that is long enough. Each step of another needs a table of its own.
+    let (mut indexed, plain): (PerAxis<Axis>, PerAxis<Axis>) =
         axes.iter().copied().partition(|axis| axis.is_indexed());
+    let longest =
+        (0..indexed.len()).rev().max_by_key(|&axis| indexed[axis].len.min(2 * MIN_LOOP_LEN));
+    let entries = &indexed.remove(longest.unwrap_or(0));
     let ((line, outer), in_table) = (split_line(&plain), MAX_ROWS / short.len());
-    let (mut offsets, mut table) = ([[0; MAX_ROWS]; 2], [[0; 2]; MAX_ROWS]);
-    let may_miss_sources = operation.may_miss_sources();
+    let (mut offsets, mut table) = ([[0; 2]; MAX_ROWS], [[0; 2]; MAX_ROWS]);
     walk(&indexed, operation.start, &mut |start| {
         for first in (0..entries.len).step_by(in_table) {
-            let count = in_table.min(entries.len - first);
-            for side in [SRC, DST] {
-                let offsets = &mut offsets[side][..count];
+            let offsets = &mut offsets[..in_table.min(entries.len - first)];
+            let [misses_sources, misses_destinations] = [SRC, DST].map(|side| {
                 // SAFETY: the caller's promise is the same.
-                unsafe { find_offsets(operation, side, &start, entries, first, offsets) };
-            }
-            for has_source in [true, false].into_iter().take(1 + usize::from(may_miss_sources)) {
-                let offsets = offsets.each_ref().map(|offsets| &offsets[..count]);
-                let rows = list_rows(&mut table, offsets, &short, has_source);
+                unsafe { find_offsets(operation, side, &start, entries, first, offsets) }
+            });
+            for has_source in [true, false].into_iter().take(1 + usize::from(misses_sources)) {
+                let rows = match misses_sources || misses_destinations || short.len() > 1 {
+                    true => list_rows(&mut table, offsets, &short, has_source),
+                    false => offsets,
+                };
                 if !rows.is_empty() {
                     walk(outer, start, &mut |position| {
                         visit(position.addresses, line, rows, has_source)
@@ -102,13 +105,13 @@ unsafe fn for_each_line(operation: &Operation, visit: &mut VisitLine<'_>) {
 /// Fills the table with the rows of the entries that have a destination, and that have a source or lack a source.
 fn list_rows<'a>(
     table: &'a mut [Offset],
-    [sources, destinations]: [&[isize]; 2],
+    entries: &[Offset],
     short: &[Offset],
     has_source: bool,
 ) -> &'a [Offset] {
     // Missing entries come in no order, so a branch that skipped them would often be mispredicted.
     let mut len = 0;
-    for (&src, &dst) in sources.iter().zip(destinations) {
+    for &[src, dst] in entries {
         table[len] = [if has_source { src } else { 0 }, dst];
         len += usize::from((dst != MISSING) & ((src != MISSING) == has_source));
     }
@@ -121,7 +124,7 @@ fn list_rows<'a>(
     &table[..len * short.len()]
 }
 
-/// Finds how far one side's entries lie from `start`, beginning with entry `first`.
+/// Finds how far one side's entries lie from `start`, beginning with entry `first`. Returns whether any entry is missing.
 ///
 /// # Safety
 /// The CPU must be free to read the side's list.
@@ -132,21 +135,34 @@ unsafe fn find_offsets(
     start: &Position,
     entries: &Axis,
     first: usize,
-    offsets: &mut [isize],
-) {
+    offsets: &mut [Offset],
+) -> bool {
     let (stride, step) = (entries.strides[side], entries.steps[side] as isize);
-    let numbered = offsets.iter_mut().zip(first as isize..);
+    let numbered = offsets.iter_mut().map(|offset| &mut offset[side]).zip(first as isize..);
     let Some(list) = &operation.lists[side] else {
-        return numbered.for_each(|(offset, entry)| *offset = entry * stride);
+        numbered.for_each(|(offset, entry)| *offset = entry * stride);
+        return false;
     };
-    // A local copy of the lookup stays in registers, whereas the list's own would be loaded again for each index.
-    let (indices, offset_of) =
-        (Lookup::at(list.indices.address, list.indices.item_bytes), list.offset_of_index());
-    for (offset, entry) in numbered {
-        // SAFETY: the caller's promise is the same.
-        let index = unsafe { indices.read(start.items[side].wrapping_add_signed(entry * step)) };
-        *offset = offset_of(index).map_or(MISSING, |listed| listed + entry * stride);
+    let (offset_of, address, item) =
+        (list.offset_of_index(), list.indices.address, start.items[side]);
+    let mut any_missing = false;
+    // Each size of index gets a loop of its own, whose numbers all stay in registers.
+    let find = |item_bytes: usize| {
+        for (offset, entry) in numbered {
+            // SAFETY: the caller's promise is the same.
+            let index = unsafe {
+                Lookup::at(address, item_bytes).read(item.wrapping_add_signed(entry * step))
+            };
+            *offset = offset_of(index).map_or(MISSING, |listed| listed + entry * stride);
+            any_missing |= *offset == MISSING;
+        }
+    };
+    match list.indices.item_bytes {
+        8 => find(8),
+        4 => find(4),
+        other => find(other),
     }
+    any_missing
 }
 
 #[inline]

@@ -101,18 +101,17 @@ impl<'a> Call<'a> {
             &mut operation,
             inputs,
         )?;
-        let staged =
-            fetch_lookups(&mut self.resources.stream, &mut operation, &mut sides, plan.fetches)
-                .and_then(|()| {
-                    let mut stager = Stager {
-                        resources: &mut self.resources,
-                        queue: is_queued.then(|| self.queue.for_copy(copy)),
-                        position: 0,
-                    };
-                    stager
-                        .run(operation, sides, &plan.staging, &rings, plan.main)
-                        .map_err(Failure::midway)
-                });
+        let staged = fetch_lookups(&mut self.resources, &mut operation, &mut sides, plan.fetches)
+            .and_then(|()| {
+                let mut stager = Stager {
+                    resources: &mut self.resources,
+                    queue: is_queued.then(|| self.queue.for_copy(copy)),
+                    position: 0,
+                };
+                stager
+                    .run(operation, sides, &plan.staging, &rings, plan.main)
+                    .map_err(Failure::midway)
+            });
         if is_queued { staged } else { staged.and(self.resources.release(held)) }
     }
 

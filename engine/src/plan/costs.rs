@@ -26,7 +26,13 @@ const COPY_ENGINE_START_NS: f64 = 4500.0;
 /// The same for pageable memory, in each direction. A download waits for its bytes.
 const PAGEABLE_CALL_NS: [f64; 2] = [2500.0, 8000.0];
 
-/// The same between pageable and managed memory.
+/// What a pageable upload takes besides, unless the driver sends it among the stream's commands.
+const PITCHED_UPLOAD_NS: f64 = 8000.0;
+
+/// What it takes to bring a short lookup to the CPU, and to wait for it.
+pub const FETCH_NS: f64 = 15_000.0;
+
+/// The same as `PAGEABLE_CALL_NS`, between pageable and managed memory.
 const MANAGED_CALL_NS: f64 = 14_000.0;
 
 /// From these sizes, going up and going down, the batch call keeps the copy engine busy even on a busy GPU.
@@ -40,6 +46,8 @@ const HOST_KERNEL_START_NS: f64 = 10_000.0;
 const BURST_NS: f64 = 1.8;
 /// What each word takes that is written on its own.
 const NARROW_WRITE_NS: f64 = 3.0;
+/// What a sector takes whose words have gaps between them.
+const PARTIAL_SECTOR_NS: f64 = 8.5;
 
 /// A read takes a gap of up to this size along, since the sectors that it loads hold the gap anyway.
 const READ_GAP_BYTES: usize = SECTOR_BYTES - 4;
@@ -88,7 +96,7 @@ pub fn margin(other: &Plan, operation: &Operation, sides: Sides, inputs: &PlanIn
         Some(Memory::Pageable | Memory::Heap) => 1.2,
         // A kernel waits for free multiprocessors. Many copies wait for them only once.
         Some(_) if is_one_of_many() => 1.1,
-        Some(_) if other.executors().any(Executor::is_kernel) => 2.0,
+        Some(_) if other.executors().any(Executor::is_kernel) => 1.3,
         Some(_) => 1.2,
     }
 }
@@ -200,13 +208,15 @@ pub fn driver_ns(
         // The driver packs on one thread.
         return (calls - inputs.share_of_call.min(1.0) / 2.0) * call_ns
             + cpu::time_ns(copy)
-            + rows * extra_per_row as f64;
+            + rows * extra_per_row as f64
+            + if side == SRC && rows > calls { calls * PITCHED_UPLOAD_NS } else { 0.0 };
     }
     let min_row_ns = match (side, width, sides.memory[side]) {
         // The copy engine is slow to move separate rows to or from a staging buffer that is in the CPU's cache.
         (_, 64.., Memory::Staging) => (width / 2).min(400) as f64,
         (SRC, ..4, Memory::Staging) => NARROW_UPLOAD_ROW_NS,
-        (DST, ..) => 1.3,
+        (SRC, 16.., Memory::Staging) => 6.5,
+        (DST, ..32, _) => 1.3,
         (_, ..8, _) => 3.3,
         _ => 2.0,
     };
@@ -278,17 +288,23 @@ fn bus_side_ns(operation: &Operation, side: usize, is_tiled: bool, inputs: &Plan
     let request_bytes = if is_tiled { LINE_BYTES } else { 32 * word_bytes(operation, side) };
     let bursts_ns = match side {
         DST if stretch < SECTOR_BYTES => {
-            useful.div_ceil(word_bytes(operation, side)) as f64 * NARROW_WRITE_NS
+            let alone_ns = useful.div_ceil(word_bytes(operation, side)) as f64 * NARROW_WRITE_NS;
+            match pitch {
+                1..SECTOR_BYTES if operation.lists[DST].is_none() => {
+                    alone_ns.min(PARTIAL_SECTOR_NS * pitch as f64 / SECTOR_BYTES as f64)
+                }
+                _ => alone_ns,
+            }
         }
         _ => useful.div_ceil(request_bytes) as f64 * BURST_NS + translation_ns(side, pitch),
     };
-    // A tile's writes may start anywhere in a line, and the bus is slow for parts of lines.
-    let slowness = if !is_tiled {
-        1.0
-    } else if side == DST {
-        1.5
-    } else {
-        1.1
+    // The bus is slow for parts of lines, and a tile's runs may start anywhere in a line. A graph is simpler without the
+    // buffer that a faster plan would need.
+    let slowness = match (is_tiled, side) {
+        (true, DST) => 1.5,
+        (true, _) if inputs.is_capturing => 1.1,
+        (true, _) => 2.5,
+        (false, _) => 1.0,
     };
     stretches * (slowness * stretch as f64 / inputs.machine.bus_bytes_per_ns).max(bursts_ns)
 }

@@ -118,8 +118,7 @@ fn min_tiled_bytes(operation: &Operation, reaches_host: bool, is_in_batch: bool)
     // The row kernels waste little if they go along only a few stretches of the source at a time.
     let has_few_stretches = |axis: &Axis| axis.len <= 4 || operation.pitch(axis, SRC) <= 16;
     match (reaches_host, is_in_batch) {
-        (true, false) => MIN_TILED_HOST_BYTES,
-        (true, true) => MIN_TILED_SHARED_HOST_BYTES,
+        (true, _) => MIN_TILED_HOST_BYTES,
         (false, true) => MIN_TILED_SHARED_BYTES,
         (false, false)
             if operation.axes.first().is_none_or(has_few_stretches) || suits_columns(operation) =>
@@ -132,6 +131,12 @@ fn min_tiled_bytes(operation: &Operation, reaches_host: bool, is_in_batch: bool)
 
 fn are_rows_slow(operation: &Operation, reaches_host: bool) -> bool {
     let (bytes, width) = (operation.bytes(), operation.width(SRC).min(operation.width(DST)));
+    // The threads of a warp then all read the same few bytes, whereas a tile would load them again for each run.
+    let is_wide_repeat =
+        |axis: &Axis| axis.repeats_source() && axis.len * operation.pitch(axis, DST) > LINE_BYTES;
+    if !reaches_host && width < SECTOR_BYTES && operation.axes.first().is_some_and(is_wide_repeat) {
+        return false;
+    }
     // A list on the innermost axis has no order, but its entries share the sectors of the destination.
     let is_interleaving =
         operation.axes.len() > 1 && operation.axes[0].steps[SRC] != 0 && width < 16;
@@ -172,6 +177,13 @@ fn has_good_tiles(operation: &Operation) -> bool {
     let runs = Runs::of(operation);
     // A tile has few entries of a scatter, so it cannot join their narrow rows into sectors any better than the cache does.
     if runs.has_gaps() && operation.lists[DST].is_some() {
+        return false;
+    }
+    // Tiles store into gaps element by element, as rows do. So they gain only where rows would read the source badly.
+    let pitches = operation.axes.iter().map(|axis| operation.pitch(axis, SRC));
+    let reads_well =
+        pitches.filter(|pitch| *pitch > 0).is_sorted() && operation.common_alignment() >= 4;
+    if runs.has_gaps() && reads_well && operation.effect == Effect::Copy {
         return false;
     }
     // The gaps in a gather's source runs hold its other entries, so each entry would load all of those again.

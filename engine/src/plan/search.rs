@@ -47,18 +47,22 @@ impl Search<'_> {
                 false => self.kernel_plan(operation, &sides),
             };
         }
-        // Only a kernel can follow lookups on the device in stream order.
-        let needs_kernel = || {
-            self.available.kernels
-                && !sides.memory.into_iter().any(Memory::is_unpinned)
-                && fetches(Executor::CpuInStream, operation, sides).contains(&true)
-        };
-        if sides.memory.into_iter().all(Memory::is_for_cpu) && !needs_kernel() {
-            return self.on_cpu(operation);
-        }
         let whole =
             Remainder { operation, sides, first_side: SRC, may_overlap, good_enough_ns: 0.0 };
-        self.fastest_for(whole).map(|candidate| candidate.plan)
+        if !sides.memory.into_iter().all(Memory::is_for_cpu) {
+            return self.fastest_for(whole).map(|candidate| candidate.plan);
+        }
+        // Only a kernel can follow lookups on the device without a wait. A call with a pageable destination waits anyway.
+        let needs_kernel = self.available.kernels
+            && fetches(Executor::CpuInStream, operation, sides).contains(&true);
+        let beats_cpu = |candidate: &Candidate| {
+            candidate.is_within(match sides.memory[DST] {
+                Memory::Pageable => costs::cpu_ns(operation, self.inputs) + costs::FETCH_NS,
+                _ => f64::INFINITY,
+            })
+        };
+        let by_kernel = needs_kernel.then(|| self.fastest_for(whole)).flatten().filter(beats_cpu);
+        by_kernel.map(|candidate| candidate.plan).or_else(|| self.on_cpu(operation))
     }
 
     /// If no descriptor can do the operation, an array's box goes through a buffer on the device.

@@ -96,7 +96,8 @@ impl Search<'_> {
         // A kernel picks entries faster than the CPU, and needs no wait for their indices.
         let is_for_kernel = self.available.kernels
             && side == SRC
-            && buffer != Memory::Heap
+            && (buffer == Memory::Staging
+                || buffer == Memory::Device && !sides.lookups[SRC].is_unpinned())
             && memory == Memory::Pageable
             && operation.may_miss_sources();
         // The CPU would have to wait for scales that lie on the device.

@@ -85,7 +85,7 @@ fn a_gather_of_columns_gets_tiles_only_if_its_runs_are_mostly_elements() {
 #[test]
 fn a_source_that_repeats_crosses_the_bus_once() {
     let repeated =
-        packing(view(0, Layout::strided(&[5, 91, 3, 2, 3], &[6, 0, 30, 1, 2], 0).unwrap(), 2));
+        packing(view(0, Layout::strided(&[5, 910, 3, 2, 3], &[6, 0, 30, 1, 2], 0).unwrap(), 2));
     for memory in [Pinned, Pageable] {
         let (staging, _) = steps(plan(&repeated, &inputs([memory, Device]), Available::ALL));
         assert_eq!(staging.last(), Some(&(Driver, Device)), "{memory:?}");

@@ -43,19 +43,13 @@ impl Lookup {
         address(items.start)..address(items.end)
     }
 
-    /// Room for some of the items.
-    pub fn buffer_for(&self, items: Range<usize>) -> Vec<usize> {
-        vec![0; (items.len() * self.item_bytes).div_ceil(size_of::<usize>())]
-    }
-
-    /// Has the CPU read the items from `buffer`, which starts with item `first`. Kernels still read the original.
-    pub fn move_to(&mut self, buffer: Vec<usize>, first: usize) {
+    /// Has the CPU read the items from a copy at `address`, which starts with item `first`. Kernels still read the original.
+    pub fn move_to(&mut self, address: usize, first: usize) {
         if self.for_kernels == KernelAccess::InPlace {
             self.for_kernels =
                 KernelAccess::Copied { address: self.address, item_bytes: self.item_bytes };
         }
-        self.address = buffer.as_ptr().expose_provenance().wrapping_sub(first * self.item_bytes);
-        self.owned = Some(buffer.into());
+        self.address = address.wrapping_sub(first * self.item_bytes);
     }
 
     /// The bits of one item.
@@ -122,10 +116,11 @@ impl Operation {
         let Some(lookup) = self.lookup_mut(lookup).filter(|lookup| lookup.owned.is_none()) else {
             return;
         };
-        let (from, mut buffer) =
-            (ptr::with_exposed_provenance::<u8>(addresses.start), lookup.buffer_for(items.clone()));
+        let from = ptr::with_exposed_provenance::<u8>(addresses.start);
+        let mut buffer = vec![0; addresses.len().div_ceil(size_of::<usize>())];
         // SAFETY: the caller vouches for the items, and the buffer has room for them.
         unsafe { from.copy_to_nonoverlapping(buffer.as_mut_ptr().cast(), addresses.len()) };
-        lookup.move_to(buffer, items.start);
+        lookup.move_to(buffer.as_ptr().expose_provenance(), items.start);
+        lookup.owned = Some(buffer.into());
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Indices, Layout, Place, View, ViewError, check_strides_differ, checked_bytes};
+use crate::cpu::vectorised;
 use crate::memory::{Declaration, Memory};
 use crate::report::IndexType;
 use crate::shape::{IndexList, IndexSet, ListAxes, MAX_LIST_AXES, PerAxis};
@@ -36,9 +37,15 @@ impl<'a> View<'a> {
     pub fn select(self, axis: usize, indices: &'a [usize]) -> Result<Self, ViewError> {
         self.check_no_selection()?;
         self.layout.len_of(axis)?;
-        let (low, high) = indices
-            .iter()
-            .fold((usize::MAX, 0), |(low, high), &index| (low.min(index), high.max(index)));
+        let (mut low, mut high) = (usize::MAX, 0);
+        vectorised(
+            #[inline(always)]
+            || {
+                (low, high) = indices
+                    .iter()
+                    .fold((low, high), |(low, high), &index| (low.min(index), high.max(index)))
+            },
+        );
         if !indices.is_empty() {
             self.layout.check_index(axis, high)?;
         }

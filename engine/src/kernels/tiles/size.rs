@@ -28,6 +28,8 @@ const ALIGNMENT_BYTES: usize = 192;
 /// Each layer starts where the destination's image is aligned as its memory is, which skips at most this much.
 const LAYER_PADDING_BYTES: usize = 32;
 
+const MAX_FULLY_SEARCHED_AXES: usize = 8;
+
 pub struct Tile {
     pub(super) runs: Runs,
     pub(super) shape: Shape,
@@ -106,8 +108,8 @@ impl Tile {
         };
         let room = room.min((2 * launch.bytes / blocks).max(tuning::MIN_TILE_SHARED_BYTES));
         let mut best = None::<Shape>;
-        for in_src in 1..=runs.chains[SRC].len() {
-            for in_dst in 1..=runs.chains[DST].len() {
+        for in_src in spans_to_try(&runs, SRC) {
+            for in_dst in spans_to_try(&runs, DST) {
                 let Some(roles) = runs.roles(in_src, in_dst) else { continue };
                 let Some(sizing) = Sizing::new(&runs, &roles, operation, room) else { continue };
                 let mut last_steps = 0;
@@ -125,6 +127,18 @@ impl Tile {
         }
         Self { shape: best.expect("a part of one row always makes a tile"), runs }
     }
+}
+
+/// How many axes of its chain a side's runs may span. Trying every pair for a view of many short axes would take longer than
+/// the copy does, so such a view tries only runs of the preferred lengths, and the row, which always makes a tile.
+fn spans_to_try(runs: &Runs, side: usize) -> impl Iterator<Item = usize> {
+    let (chain, [shortest, .., longest]) = (&runs.chains[side], tuning::SOURCE_RUN_BYTES);
+    let bytes = move |span: usize| runs.sizes[side] * runs.len_of(chain[..span].iter().copied());
+    (1..=chain.len()).filter(move |&span| {
+        chain.len() <= MAX_FULLY_SEARCHED_AXES
+            || span == 1
+            || bytes(span) >= shortest && bytes(span - 1) < longest
+    })
 }
 
 impl<'a> Sizing<'a> {
