@@ -7,7 +7,7 @@ use crate::conversion::{Conversion, Factors, MAX_CHANNELS};
 use crate::shape::{Axis, DST, Effect, Halves, Operation, SCALES, Split};
 
 /// A row of at least this many elements is converted where it lies, without being packed.
-const MIN_UNPACKED_ROW_LEN: usize = 32;
+pub const MIN_UNPACKED_ROW_LEN: usize = 32;
 
 /// A channel of fewer elements would spend its time on starting tiles, so a tile then spans channels.
 const MIN_CHANNEL_LEN: usize = 1024;

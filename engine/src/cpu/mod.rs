@@ -38,12 +38,12 @@ impl TileBuffer {
     }
 }
 
-/// With `is_for_gpu`, wide rows bypass the CPU's caches, since the GPU reads them next.
+/// With `bypasses_caches`, wide rows are written straight to memory.
 ///
 /// # Safety
 /// The source's elements and the lookups must be readable and the destination's elements writable, by
 /// this call alone. The sides must not overlap, unless a conversion keeps every address.
-pub unsafe fn run(operation: &Operation, is_for_gpu: bool) {
+pub unsafe fn run(operation: &Operation, bypasses_caches: bool) {
     // SAFETY: the caller's promise is the same.
     unsafe {
         match &operation.effect {
@@ -52,7 +52,7 @@ pub unsafe fn run(operation: &Operation, is_for_gpu: bool) {
             Effect::Copy if needs_tiles(operation) => {
                 operation.pieces(TILE_BYTES, DST).for_each(|tile| copy_tile(&tile));
             }
-            Effect::Copy => rows::copy(operation, is_for_gpu),
+            Effect::Copy => rows::copy(operation, bypasses_caches),
         }
     }
 }
@@ -109,8 +109,13 @@ pub fn time_ns(operation: &Operation) -> f64 {
             operation.axes.iter().map(|axis| operation.pitch(axis, side)).min().unwrap_or(0);
         operation.width(side) as f64 / 8.0 + (1 + pitch.min(1024) / CACHE_LINE) as f64
     };
-    let converted = if operation.conversion().is_some() { operation.row_len } else { 0 };
+    // The elements of short rows are packed before they are converted, and unpacked afterwards.
+    let converting_ns = match (operation.conversion(), operation.row_len) {
+        (None, _) => 0.0,
+        (_, len @ ..convert::MIN_UNPACKED_ROW_LEN) => len as f64,
+        (_, len) => len as f64 / 4.0,
+    };
     let indexed = operation.axes.iter().filter(|axis| axis.is_indexed());
-    operation.rows() as f64 * (side_ns(SRC).max(side_ns(DST)) + converted as f64 / 4.0)
+    operation.rows() as f64 * (side_ns(SRC).max(side_ns(DST)) + converting_ns)
         + indexed.map(|axis| axis.len as f64).product::<f64>() * INDEX_NS
 }

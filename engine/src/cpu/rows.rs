@@ -9,7 +9,7 @@ const PATTERN_BYTES: usize = 4096;
 
 /// # Safety
 /// As for `cpu::run`. The operation is taken for a plain copy of the destination's width.
-pub unsafe fn copy(operation: &Operation, is_for_gpu: bool) {
+pub unsafe fn copy(operation: &Operation, bypasses_caches: bool) {
     // SAFETY: the caller's promise is the same, and each width is within its function's range.
     unsafe {
         match operation.width(DST) {
@@ -27,9 +27,9 @@ pub unsafe fn copy(operation: &Operation, is_for_gpu: bool) {
             16..=32 => copy_narrow::<16, true>(operation),
             33..=64 => copy_narrow::<32, true>(operation),
             #[cfg(target_arch = "x86_64")]
-            512.. if is_for_gpu => copy_past_caches(operation),
+            512.. if bypasses_caches => copy_past_caches(operation),
             width => {
-                let _ = is_for_gpu;
+                let _ = bypasses_caches;
                 for_each_row(operation, move |src, dst| src.copy_to_nonoverlapping(dst, width))
             }
         }

@@ -1,9 +1,10 @@
 //! Cuts an operation into pieces, which threads take without a lock.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::CACHE_LINE;
+use crate::machine::LINE_BYTES;
 use crate::shape::{Cut, DST, Operation};
 
 /// The work in a piece: enough to hide its making, and little to wait for at the end.
@@ -12,9 +13,6 @@ const MAX_PIECE_NS: f64 = 16_000.0;
 
 /// A short operation has this many pieces for each thread, so that the threads' shares are about even.
 const PIECES_FOR_A_THREAD: usize = 4;
-
-/// One core's cache keeps about this much.
-const CACHED_BYTES: usize = 1 << 20;
 
 /// Threads that scatter narrow rows into a destination of up to this size keep taking its cache lines from each other.
 const MAX_CROWDED_BYTES: usize = 32 << 20;
@@ -26,16 +24,27 @@ const ROWS_FOR_AN_INDEX: usize = 16;
 const MIN_CHECKED_NS: f64 = 4.0 * MAX_PIECE_NS;
 const MIN_CHECKED_ENTRY_NS: f64 = 8.0;
 
+/// What becomes of a task's bytes in the CPU's caches.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caching {
+    /// Each thread's share may still be in that thread's cache from the last copy. Getting a piece from another core takes
+    /// longer than waiting for that core, so a share is taken whole.
+    InEachCore,
+    /// The bytes pass through the caches once.
+    Once,
+    /// The destination is too large for the caches, or the GPU reads it next.
+    Bypass,
+}
+
 pub struct Task {
     operation: Operation,
-    is_for_gpu: bool,
+    caching: Caching,
     cut: Cut,
     piece_ns: f64,
     /// The pieces of each thread. A thread that gets the same part of a buffer in each copy finds that part in its
     /// own cache.
     shares: Box<[Share]>,
-    /// How many pieces a thread takes at once.
-    step: usize,
+    is_taken: AtomicBool,
     unfinished: AtomicUsize,
 }
 
@@ -60,20 +69,24 @@ impl Share {
 impl Task {
     /// # Safety
     /// As for `cpu::run`, until the task is done. The destination's rows must not overlap.
-    pub unsafe fn new(operation: &Operation, threads: usize, is_for_gpu: bool) -> Self {
+    pub unsafe fn new(operation: &Operation, threads: usize, caching: Caching) -> Self {
+        let ns = super::time_ns(operation);
+        // A lone row is the only operation that is sure to come apart in equal shares.
+        let pieces = match caching == Caching::InEachCore && operation.axes.is_empty() {
+            true => threads,
+            false => (PIECES_FOR_A_THREAD * threads).max((ns / MAX_PIECE_NS) as usize),
+        };
         // SAFETY: the caller vouches for the lists.
-        let cut = unsafe { cut(operation, threads) };
+        let cut =
+            unsafe { cut(operation, threads, pieces.min((ns / MIN_PIECE_NS) as usize).max(1)) };
         let first = |thread: usize| (thread * cut.count).div_ceil(threads);
         let share = |thread| Share { next: first(thread).into(), end: first(thread + 1) };
-        // Getting a piece from another core's cache takes longer than waiting for that core. So a share that stays in
-        // the cache is taken whole.
-        let is_cached = !is_for_gpu && operation.bytes() <= threads * CACHED_BYTES;
         Self {
             operation: operation.clone(),
-            is_for_gpu,
-            piece_ns: super::time_ns(operation) / cut.count as f64,
+            caching,
+            piece_ns: ns / cut.count as f64,
             shares: (0..threads).map(share).collect(),
-            step: if is_cached { first(1) } else { 1 },
+            is_taken: false.into(),
             unfinished: cut.count.into(),
             cut,
         }
@@ -82,13 +95,16 @@ impl Task {
     /// Does some pieces of this thread's share or else of a later share, or returns false if all pieces are taken.
     pub fn do_pieces(&self, thread: usize) -> bool {
         let (earlier, later) = self.shares.split_at(thread);
-        let Some(pieces) = later.iter().chain(earlier).find_map(|share| share.take(self.step))
-        else {
+        let count = if self.caching == Caching::InEachCore { self.cut.count } else { 1 };
+        let Some(pieces) = later.iter().chain(earlier).find_map(|share| share.take(count)) else {
+            self.is_taken.store(true, Ordering::Relaxed);
             return false;
         };
         for index in pieces.clone() {
             // SAFETY: the caller of `new` vouches for the piece, and no other thread has taken it.
-            unsafe { super::run(&self.operation.piece(&self.cut, index), self.is_for_gpu) };
+            unsafe {
+                super::run(&self.operation.piece(&self.cut, index), self.caching == Caching::Bypass)
+            };
         }
         self.unfinished.fetch_sub(pieces.len(), Ordering::Release);
         true
@@ -100,19 +116,23 @@ impl Task {
         (pieces, self.piece_ns * pieces as f64)
     }
 
+    /// Whether some thread has found all pieces taken, or has seen them done.
+    pub fn is_taken(&self) -> bool {
+        self.is_taken.load(Ordering::Relaxed) || self.is_done()
+    }
+
     pub fn is_done(&self) -> bool {
         self.unfinished.load(Ordering::Acquire) == 0
     }
 }
 
-/// Plans pieces of which no two write the same byte.
+/// Plans about this many pieces, of which no two write the same byte.
 ///
 /// # Safety
 /// The CPU must be free to read the lists.
-unsafe fn cut(operation: &Operation, threads: usize) -> Cut {
+unsafe fn cut(operation: &Operation, threads: usize, pieces: usize) -> Cut {
     let ns = super::time_ns(operation);
-    let piece_ns = (ns / (PIECES_FOR_A_THREAD * threads) as f64).clamp(MIN_PIECE_NS, MAX_PIECE_NS);
-    let mut piece_bytes = operation.bytes().div_ceil(((ns / piece_ns) as usize).max(1));
+    let mut piece_bytes = operation.bytes().div_ceil(pieces).next_multiple_of(LINE_BYTES);
     if let Some(entries) = operation.axes.first().filter(|axis| axis.is_indexed()) {
         let rows = operation.rows() / entries.len;
         let in_piece = (rows / threads).min(ROWS_FOR_AN_INDEX);
@@ -148,7 +168,7 @@ fn a_scatter_is_cut_between_its_entries_only_if_no_index_repeats() {
         scatter.lists[DST] = Some(IndexList { padding: Some(7), ..list }.into());
         scatter.axes.push(Axis { steps: [0, step, 0], ..Axis::new(indices.len(), [128, 0]) });
         // SAFETY: the list is a slice with an index for each entry.
-        unsafe { (scatter.has_distinct_entries(), cut(&scatter, 8).count) }
+        unsafe { (scatter.has_distinct_entries(), cut(&scatter, 8, 32).count) }
     };
     // The second number of slots is too large for a bitmap.
     for slots in [10_000, 1 << 40] {

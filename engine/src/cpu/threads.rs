@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use super::task::{MIN_PIECE_NS, Task};
+use super::task::{Caching, MIN_PIECE_NS, Task};
 use crate::lock::lock;
 use crate::shape::Operation;
 
@@ -24,6 +24,10 @@ const LINGERING: Duration = Duration::from_micros(100);
 
 /// A waiting thread offers its core to other threads after each this many looks, since the offer is a system call.
 const SPINS_FOR_A_YIELD: usize = 128;
+
+/// What one core's cache keeps, and what all caches together keep for a later reader.
+const CORE_CACHE_BYTES: usize = 1 << 20;
+const MAX_CACHED_BYTES: usize = 16 << 20;
 
 pub struct Threads {
     shared: Arc<Shared>,
@@ -56,9 +60,15 @@ impl Threads {
         self.shared.helpers + 1
     }
 
-    /// With `is_for_gpu`, the GPU is the next to read what the threads write.
-    pub fn scope(&self, is_for_gpu: bool) -> ThreadScope<'_> {
-        ThreadScope { threads: self, is_for_gpu, tasks: Vec::new() }
+    /// A scope for the chunks of an operation that passes through staging buffers. With `is_for_gpu`, the GPU is the next
+    /// to read what the threads write.
+    pub fn scope(&self, whole: &Operation, is_for_gpu: bool) -> ThreadScope<'_> {
+        let caching = if is_for_gpu || whole.bytes() > MAX_CACHED_BYTES {
+            Caching::Bypass
+        } else {
+            Caching::Once
+        };
+        ThreadScope { threads: self, caching, tasks: Vec::new() }
     }
 
     /// Does independent operations, and returns when they are done.
@@ -70,9 +80,16 @@ impl Threads {
         operations: impl IntoIterator<Item = &'a Operation>,
         is_for_gpu: bool,
     ) {
-        let mut scope = self.scope(is_for_gpu);
-        // SAFETY: the caller's promise is the same, and dropping the scope finishes its operations.
-        operations.into_iter().for_each(|operation| unsafe { scope.start(0, operation) });
+        let mut scope = ThreadScope { threads: self, caching: Caching::Once, tasks: Vec::new() };
+        for operation in operations {
+            scope.caching = match operation.bytes() {
+                bytes if is_for_gpu || bytes > MAX_CACHED_BYTES => Caching::Bypass,
+                bytes if bytes <= self.count() * CORE_CACHE_BYTES => Caching::InEachCore,
+                _ => Caching::Once,
+            };
+            // SAFETY: the caller's promise is the same, and dropping the scope finishes its operations.
+            unsafe { scope.start(0, operation) };
+        }
     }
 
     fn queue(&self, task: Arc<Task>) {
@@ -113,7 +130,7 @@ impl Shared {
     /// Drops the leading tasks whose pieces are all taken, and returns the next task.
     fn next_task(&self) -> Option<Arc<Task>> {
         let mut tasks = lock(&self.tasks);
-        while tasks.front()?.left().0 == 0 {
+        while tasks.front()?.is_taken() {
             tasks.pop_front();
         }
         tasks.front().cloned()
@@ -161,7 +178,7 @@ fn spin_until(mut is_done: impl FnMut() -> bool) {
 /// The threads' work for one copy. Dropping it finishes all that was started.
 pub struct ThreadScope<'a> {
     threads: &'a Threads,
-    is_for_gpu: bool,
+    caching: Caching,
     /// Each task, with the number of its staging buffer.
     tasks: Vec<(usize, Arc<Task>)>,
 }
@@ -173,10 +190,10 @@ impl ThreadScope<'_> {
         // Two threads must not write one byte, as a fill of overlapping rows would have them do.
         if super::time_ns(operation) < MIN_PIECE_NS || operation.has_overlapping_rows() {
             // SAFETY: the caller's promise is the same. No other thread writes these bytes meanwhile.
-            return unsafe { super::run(operation, self.is_for_gpu) };
+            return unsafe { super::run(operation, self.caching == Caching::Bypass) };
         }
         // SAFETY: the caller's promise is the same, and `finish` waits for all of the task's pieces.
-        let task = Arc::new(unsafe { Task::new(operation, self.threads.count(), self.is_for_gpu) });
+        let task = Arc::new(unsafe { Task::new(operation, self.threads.count(), self.caching) });
         self.tasks.push((buffer, task.clone()));
         self.threads.queue(task);
         // The next operation may have other entries of the same list.

@@ -100,7 +100,7 @@ impl<'s, 'a> Stager<'s, 'a> {
         do_rest: &mut DoRest<'s, 'a, '_>,
     ) -> Result<(), Failure> {
         let (side, mut events) = (split.side, [const { None::<Event<'_>> }; MAX_CHUNKS_IN_FLIGHT]);
-        let mut scope = self.resources.engine.threads.scope(side == SRC);
+        let mut scope = self.resources.engine.threads.scope(operation, side == SRC);
         // This starts the half of a chunk that touches side `touched`, once the last step on its buffer is done.
         let mut start = |touched: usize, chunk: usize, half: Operation| {
             let buffer = chunk % ring.len();

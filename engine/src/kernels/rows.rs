@@ -36,7 +36,7 @@ impl Unit {
             // empty axis keeps the source's list, to report bad indices, and only the code for chunks reads that list.
             Effect::Fill(ref element)
                 if operation.width(DST) < 16
-                    && filled_word_bytes(operation) % element.len() == 0
+                    && operation.alignment(DST).min(8) % element.len() == 0
                     && operation.lists[SRC].is_none() =>
             {
                 return Self::FilledWord;

@@ -159,6 +159,7 @@ fn a_sample_of_each_kernel_is_right(rig: &Rig) {
         (0..30).map(|row| [row as f32, 0.5]).collect(),
     );
     let cast = |sample: Sample, scalars| sample.converting(scalars, None, Vec::new());
+    let column = Layout::strided(&[300], &[3], 0).unwrap();
     let others = [
         vec![Sample::rows(1 << 20 | 1, 2, 1 << 21)],
         vec![Sample::transpose(363, 1)],
@@ -167,6 +168,10 @@ fn a_sample_of_each_kernel_is_right(rig: &Rig) {
         vec![Sample::transpose(600, 3)],
         vec![converted.clone()],
         vec![Sample { effect: Effect::Fill(vec![7]), ..Sample::rows(100, 9, 101) }],
+        vec![Sample {
+            effect: Effect::Fill((1..9).collect()),
+            ..Sample::between(8, [column.clone(), column])
+        }],
         vec![
             Sample::transpose(190, 2),
             Sample::transpose(256, 1),

@@ -147,14 +147,17 @@ template <typename Table>
 INLINE void move_narrow_words(const Table &table, u32 at, const RowsJob &job, const Place &place) {
     u64 addresses[STEPS];
     u32 values[STEPS], bytes = 1 << (u32)job.unit;
-    if (job.unit == Unit::FilledWord) {
-        bytes = read<Divisor>(table, detail_of(at, job)).value;
+    bool is_fill = job.unit == Unit::FilledWord;
+    if (is_fill) bytes = read<Divisor>(table, detail_of(at, job)).value;
+    else load_elements<1, STEPS>(addresses, address_steps<true>(table, at, job, place, bytes, addresses), bytes, values);
+    u32 writes = address_steps<false>(table, at, job, place, bytes, addresses);
+    if (is_fill) {
+        // An aligned element of 8 bytes is two words.
+        u64 pattern = read<u64>(table, detail_of(at, job) + 1);
 #pragma unroll
-        for (u32 k = 0; k < STEPS; k++) values[k] = read<u64>(table, detail_of(at, job) + 1);
-    } else {
-        load_elements<1, STEPS>(addresses, address_steps<true>(table, at, job, place, bytes, addresses), bytes, values);
+        for (u32 k = 0; k < STEPS; k++) values[k] = addresses[k] & 4 ? pattern >> 32 : pattern;
     }
-    store_elements<1, STEPS>(addresses, address_steps<false>(table, at, job, place, bytes, addresses), bytes, values);
+    store_elements<1, STEPS>(addresses, writes, bytes, values);
 }
 
 template <typename Table>

@@ -106,7 +106,7 @@ template <bool CONVERTS, typename Table> INLINE void move_tiles(const Table &tab
 #pragma unroll 1
         for (u32 number = block_in_grid(); number < table.head.tasks; number += table.head.workers) {
             Task task = find_task(table, number);
-#ifdef HAS_PARAMETER_ADDRESS
+#ifdef HAS_SCALAR_CACHE
             move_tile<CONVERTS>(table, task.job, task.index);
 #else
             move_tile<CONVERTS>(share_job(table, task), 0, task.index);
