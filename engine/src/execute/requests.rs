@@ -186,25 +186,12 @@ impl Batch<'_, '_> {
     ) -> Result<bool, Failure> {
         let (mut merger, on_device) =
             (RaggedMerger::new(effect.clone()), Sides::of([Memory::Device; 2]));
-        let mut proven = [0..0, 0..0];
-        let mut is_on_device = |copy: &Operation, side: usize, declaration| match declaration {
-            Declaration::Known(memory) => memory == Memory::Device,
-            Declaration::Kind(kind) => {
-                let (span, proven) = (copy.span(side), &mut proven[side]);
-                let holds =
-                    |range: &Range<usize>| range.start <= span.start && span.end <= range.end;
-                if !holds(proven) {
-                    *proven = self.mappings.device_range_around(copy, side, kind).unwrap_or(0..0);
-                }
-                holds(proven)
-            }
-        };
         let mut push = |(copy, declarations): (Cow<'_, Operation>, Declarations)| {
             copy.is_flat()
                 && copy.effect == *effect
                 && [SRC, DST]
                     .into_iter()
-                    .all(|side| is_on_device(&copy, side, declarations.sides[side]))
+                    .all(|side| self.mappings.is_on_device(&copy, side, declarations.sides[side]))
                 && (declarations.are_disjoint || !copy.may_overlap())
                 && merger.push(copy.start.addresses, copy.row_len)
         };

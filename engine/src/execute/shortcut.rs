@@ -63,15 +63,12 @@ pub fn try_enqueue(
         Declaration::Kind(kind) => kind == gpu_memcpy_sys::MemoryKind::Host,
         Declaration::Known(memory) => !memory.is_on_device(),
     };
-    if operation.has_lookups() && operation.lookups().any(is_host) {
+    if operation.lookups().any(is_host) {
         return None;
     }
     let sides = mappings.first_group(&operation, declarations).ok()?.sides;
     let has_suitable_memory = match sides.memory.map(Memory::is_on_device) {
-        [true, true] => {
-            !operation.has_lookups()
-                || operation.lookups().all(|lookup| sides.lookups[lookup].is_on_device())
-        }
+        [true, true] => operation.lookups().all(|lookup| sides.lookups[lookup].is_on_device()),
         [false, false] => false,
         _ => {
             sides.host_side().is_some()

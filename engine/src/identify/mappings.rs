@@ -1,25 +1,17 @@
-//! The mappings that one call has seen. Addresses are reused, so they are never kept for the next call.
+//! Proves that a range of addresses is mapped, and asks the driver only about what the call has not yet seen.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::cache::{Cache, GRANULE_BYTES};
 use gpu_memcpy_sys::MemoryKind;
-use smallvec::SmallVec;
 
 use crate::backend::{Address, Backend, Mapping};
 use crate::error::{Code, Flaw};
 use crate::memory::Memory;
 
-/// The driver reserves addresses for GPU memory in aligned granules of this size at least. So if one
-/// address of a granule is pageable, the CPU can use whatever else of that granule it is given.
-pub const GRANULE_BYTES: usize = 2 << 20;
-
 /// A call asks about this many pageable addresses, and then takes each answer for its whole granule. A registered range
 /// in that granule then counts as pageable, which is right but slower.
 const MAX_PAGEABLE_QUESTIONS: usize = 32;
-
-/// A call that meets more mappings than this forgets them and starts again.
-const MAX_REMEMBERED: usize = 1 << 16;
 
 pub enum Fault {
     Flaw(Flaw),
@@ -36,27 +28,39 @@ impl Fault {
 pub struct Mappings<'a> {
     backend: &'a dyn Backend,
     is_capturing: bool,
-    /// The mappings and the pageable granules, by their starts. Neighbouring mappings that are alike are joined.
-    known: BTreeMap<usize, Mapping>,
-    /// Most calls meet only a few mappings, which wait here until `known` is needed. That saves an allocation.
-    first: SmallVec<[Mapping; 3]>,
+    /// The mappings and the pageable granules. Neighbouring mappings that are alike are joined.
+    cache: Cache,
     pageable_questions: usize,
 }
 
 impl<'a> Mappings<'a> {
     pub fn new(backend: &'a dyn Backend, is_capturing: bool) -> Self {
-        let (known, first) = Default::default();
-        Self { backend, is_capturing, known, first, pageable_questions: 0 }
-    }
-
-    fn all_known(&mut self) -> &mut BTreeMap<usize, Mapping> {
-        self.known.extend(self.first.drain(..).map(|mapping| (mapping.start, mapping)));
-        &mut self.known
+        Self { backend, is_capturing, cache: Cache::default(), pageable_questions: 0 }
     }
 
     /// A mapping that holds all these addresses and allows the access. Pageable memory has no known end,
     /// so there only the first address is looked at.
+    #[inline]
     pub(super) fn prove(
+        &mut self,
+        addresses: Range<usize>,
+        kind: MemoryKind,
+        writes: bool,
+    ) -> Result<Mapping, Fault> {
+        let Range { start, end } = addresses;
+        // A batch has thousands of pages, nearly all of which lie within a mapping that is known.
+        let suffices = |mapping: &Mapping| {
+            end <= mapping.end.min(mapping.allocation_end)
+                && (mapping.is_writable || !writes)
+                && (mapping.memory != Memory::Pageable || kind == MemoryKind::Host)
+        };
+        self.cache
+            .get(start)
+            .filter(suffices)
+            .map_or_else(|| self.prove_anew(start..end, kind, writes), Ok)
+    }
+
+    fn prove_anew(
         &mut self,
         addresses: Range<usize>,
         kind: MemoryKind,
@@ -87,14 +91,14 @@ impl<'a> Mappings<'a> {
                     (whole.end, is_uniform) =
                         (next.end, is_uniform && next.is_writable == first.is_writable);
                     if is_uniform {
-                        self.all_known().remove(&next.start);
+                        self.cache.remove(&next);
                     }
                 }
                 _ => result = Err(Fault::Flaw(Flaw::NoAccess { after: whole.end - start })),
             }
         }
         if whole != first && is_uniform {
-            self.all_known().insert(whole.start, whole);
+            self.cache.insert(whole);
         }
         result.map(|()| whole)
     }
@@ -121,15 +125,14 @@ impl<'a> Mappings<'a> {
         {
             let granule = addresses.start - addresses.start % GRANULE_BYTES;
             // An address is looked up in the last mapping that starts before it, which may be a registered range.
-            let before = self
-                .all_known()
-                .range(..addresses.start)
-                .next_back()
-                .filter(|(_, mapping)| mapping.end <= addresses.start);
-            let start = before.map_or(granule, |(_, mapping)| mapping.end.max(granule));
+            let before =
+                self.cache.end_before(addresses.start).filter(|end| *end <= addresses.start);
+            let start = before.map_or(granule, |end| end.max(granule));
             let guess =
                 Mapping::plain(Memory::Pageable, start..granule.saturating_add(GRANULE_BYTES));
-            self.known.entry(start).or_insert(guess);
+            if self.cache.get(start).is_none() {
+                self.cache.insert(guess);
+            }
             return Ok(guess);
         }
         Ok(Mapping::plain(Memory::Pageable, addresses.start..addresses.start))
@@ -137,32 +140,22 @@ impl<'a> Mappings<'a> {
 
     /// A pageable granule is only a guess, which counts only for an address that is declared to be the host's.
     fn find(&mut self, address: usize, kind: MemoryKind) -> Result<Address, Fault> {
-        let holds = |mapping: &&Mapping| {
-            (mapping.start..mapping.end).contains(&address)
-                && (mapping.memory != Memory::Pageable || kind == MemoryKind::Host)
-        };
-        let last_before = || self.known.range(..=address).next_back().map(|entry| entry.1);
-        if let Some(mapping) = self.first.iter().find(holds).or_else(|| last_before().filter(holds))
-        {
-            return Ok(if mapping.memory == Memory::Pageable {
-                Address::Unknown
-            } else {
-                Address::Mapped(*mapping)
-            });
+        match self.cache.get(address) {
+            Some(mapping) if mapping.memory != Memory::Pageable => {
+                return Ok(Address::Mapped(mapping));
+            }
+            Some(_) if kind == MemoryKind::Host => return Ok(Address::Unknown),
+            _ => {}
         }
-        let found = self.backend.describe(address).map_err(Fault::Query)?;
-        let Address::Mapped(mapping) = &found else { return Ok(found) };
-        if !holds(&mapping) {
-            return Ok(Address::Unmapped);
+        match self.backend.describe(address).map_err(Fault::Query)? {
+            Address::Mapped(mapping) if !(mapping.start..mapping.end).contains(&address) => {
+                Ok(Address::Unmapped)
+            }
+            Address::Mapped(mapping) => {
+                self.cache.insert(mapping);
+                Ok(Address::Mapped(mapping))
+            }
+            other => Ok(other),
         }
-        if self.known.len() >= MAX_REMEMBERED {
-            self.known.clear();
-        }
-        if self.known.is_empty() && self.first.len() < self.first.inline_size() {
-            self.first.push(*mapping);
-        } else {
-            self.all_known().insert(mapping.start, *mapping);
-        }
-        Ok(found)
     }
 }

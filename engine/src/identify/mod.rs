@@ -1,18 +1,20 @@
 //! Finds out what each side's memory is. A kernel's fault ends the context, so nothing is assumed.
 
+mod cache;
 mod mappings;
 
 use std::ops::Range;
 
 use gpu_memcpy_sys::MemoryKind;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::backend::Mapping;
 use crate::error::{Cause, Code, Failure, Flaw};
 use crate::memory::{Declaration, Declarations, Memory, Sides};
 use crate::shape::{DST, Operation, PerAxis, Position, SCALES, SRC};
+use cache::GRANULE_BYTES;
+use mappings::Fault;
 pub use mappings::Mappings;
-use mappings::{Fault, GRANULE_BYTES};
 
 /// Entries that follow each other, and that lie in the same kinds of memory.
 #[derive(Clone, Copy)]
@@ -89,17 +91,21 @@ impl Mappings<'_> {
         Ok(Group { sides, entries })
     }
 
-    /// Addresses around one side of an operation with no list, which have proved to be the stream's own device memory.
-    /// A batch's next copy often lies within them too.
-    pub fn device_range_around(
+    /// Whether one side of an operation with no list is the stream's own device memory.
+    pub fn is_on_device(
         &mut self,
         operation: &Operation,
         side: usize,
-        kind: MemoryKind,
-    ) -> Option<Range<usize>> {
-        let mapping = self.prove(operation.span(side), kind, side == DST).ok()?;
-        (mapping.memory == Memory::Device)
-            .then(|| mapping.start..mapping.end.min(mapping.allocation_end))
+        declaration: Declaration,
+    ) -> bool {
+        let memory = match declaration {
+            Declaration::Known(memory) => Some(memory),
+            Declaration::Kind(kind) => self
+                .prove(operation.span(side), kind, side == DST)
+                .ok()
+                .map(|mapping| mapping.memory),
+        };
+        memory == Some(Memory::Device)
     }
 
     fn identify_lookup(
@@ -174,19 +180,10 @@ impl Mappings<'_> {
         {
             return Ok(Proof { mapping: first, entries, is_whole: true });
         }
-        // Pages mostly come in no order, so the last mapping that was proven in each granule is kept at hand.
-        let mut proven: SmallVec<[_; 4]> =
-            smallvec![first.start..first.end; (entries / 4).next_power_of_two().min(1024)];
         for entry in 0..entries {
             for piece in (0..pieces).map(|piece| piece_at(entry, piece)) {
-                let slot = (piece.start / GRANULE_BYTES) & (proven.len() - 1);
-                if proven[slot].start <= piece.start && piece.end <= proven[slot].end {
-                    continue;
-                }
                 match self.prove(piece, kind, writes) {
-                    Ok(mapping) if is_like(&mapping, &first) => {
-                        proven[slot] = mapping.start..mapping.end
-                    }
+                    Ok(mapping) if is_like(&mapping, &first) => {}
                     _ if entry > 0 => {
                         return Ok(Proof { mapping: first, entries: entry, is_whole: false });
                     }

@@ -34,8 +34,11 @@ INLINE unsigned long long load_constant(unsigned long long address) {
 // A kernel's parameter lies in ordinary memory.
 #define HAS_PARAMETER_ADDRESS
 INLINE unsigned long long parameter_address() { return (unsigned long long)__builtin_amdgcn_kernarg_segment_ptr(); }
-// A job is read through a cache of its own, so it is neither fetched ahead nor copied to shared memory.
+
+// A job is read through a cache of its own, so it need not be copied to shared memory.
 #define HAS_SCALAR_CACHE
+
+// Not every target has an instruction for a prefetch.
 INLINE void prefetch(unsigned long long) {}
 
 INLINE unsigned high_product(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }

@@ -205,17 +205,15 @@ impl Layout {
     /// This layout with one axis of `len` steps and stride 0 in place of `axes`. If this layout is
     /// empty, no stride of the result moves either.
     pub(super) fn replacing(&self, axes: Range<usize>, len: usize) -> Result<Self, ViewError> {
-        let (mut shape, mut strides) =
-            (PerAxis::from_slice(self.shape()), PerAxis::from_slice(self.strides()));
-        for _ in 1..axes.len() {
-            shape.remove(axes.start);
-            strides.remove(axes.start);
-        }
-        (shape[axes.start], strides[axes.start]) = (len, 0);
+        let mut layout = self.clone();
+        layout.shape.drain(axes.start + 1..axes.end);
+        layout.strides.drain(axes.start + 1..axes.end);
+        (layout.shape[axes.start], layout.strides[axes.start]) = (len, 0);
         if self.is_empty() {
-            strides.fill(0);
+            layout.strides.fill(0);
+            layout.offset = 0;
         }
-        Self::strided(&shape, &strides, if self.is_empty() { 0 } else { self.offset })
+        layout.measured()
     }
 
     /// Brings the count and the end up to date after a change of the axes.
