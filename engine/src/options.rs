@@ -2,10 +2,12 @@
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
-    /// Whether to copy with kernels, which need free multiprocessors. On by default.
+    /// Whether to copy with kernels, which need free multiprocessors. On by default. Without kernels, a view
+    /// that reorders goes through the CPU.
     pub kernels: bool,
     /// The most threads that work on host memory, the calling one included: 8 by default. It is
-    /// held between 1 and the number of cores, and the threads start on first need.
+    /// held between 1 and the number of cores, and the threads start on first need. A thread that has helped with a copy
+    /// stays awake for 0.1 ms.
     pub threads: usize,
     /// The most pinned memory to stage through, in bytes: 64 MiB by default. It is allocated 1 to
     /// 4 MiB at a time, on first need, and each copy holds only as much as it needs. Less than 1 MiB

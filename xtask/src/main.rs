@@ -27,7 +27,8 @@ usage: cargo xtask <command>
   hip VERSION [--gpu NAME] [--machine-code] [--one-gpu] [--like-windows] PROGRAM [ARGUMENT]...
                   run a program on AMD's HIP library with no AMD card: 6.0, 6.1, 6.3, 6.4 or 7.2;
                   the GPU is a gfx90a by default, and the engine's kernels run from their source
-                  unless their machine code is to be interpreted
+                  unless their machine code is to be interpreted; --like-windows gives registered
+                  memory another address on the GPU, and has hipMemGetAccess deny ordinary memory
   matrix [--skip TEXT | --only TEXT]...
                   check every supported SDK, target, feature and vendor library; a flag leaves
                   out, or picks, the cells whose names contain its text

@@ -38,6 +38,19 @@ pub type Source<'a, T> = crate::Source<'a, T, Cudarc>;
 pub type Target<'a, T> = crate::Target<'a, T, Cudarc>;
 
 /// The adapter for one of cudarc's contexts.
+///
+/// # Why this is sound
+///
+/// The documentation of [`SafeCopier`] gives the argument for bounds, aliasing and valid values. This adapter adds the order of
+/// the streams.
+///
+/// - Before a call returns, even with an error or a panic, it makes later uses of the memory wait for the copy.
+/// - Recording an event would forget the work that it stood for. So under one lock, a call first makes sure that its
+///   record comes after that work too.
+/// - cudarc uses its events only while the context has a stream from `new_stream`. Once a copy has run on any stream but the
+///   null stream, the copier keeps a stream of its own alive, and its drop waits for the GPU.
+/// - Another thread could begin a capture during a call. So borrowed memory is copied on a stream that no other code has.
+///   For other memory the call looks again afterwards, and if it has been captured, it spoils that capture and fails.
 #[derive(Debug)]
 pub struct Cudarc {
     // Fields drop in this order, so the context outlives the other fields.

@@ -65,7 +65,7 @@ const SLICE_NS: f64 = 16.0;
 const HOST_ROW_NS: f64 = 450.0;
 
 /// What it costs to wake the other threads, and for a stream to get to a host function and back.
-const WAKE_NS: f64 = 100_000.0;
+const WAKE_NS: f64 = 140_000.0;
 const HOST_FUNCTION_NS: f64 = 45_000.0;
 
 /// What a buffer costs in calls and events, for each operation and once for each call.

@@ -246,12 +246,7 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
         // These are the kinds that the manual lists. Only the driver reaches another GPU, and indices
         // that cannot be read in place must be fetched or uploaded.
         let is_far = request.memories.contains(&OtherDevice);
-        let has_long_list = |sample: &Sample| {
-            sample.sides.iter().any(|side| side.selection.is_some())
-                && sample.shape[sample.selected_axis] > 256
-        };
-        let brings_indices = has_indices && request.index_memory == OtherDevice
-            || request.samples.iter().any(has_long_list);
+        let brings_indices = has_lookups && request.index_memory == OtherDevice;
         let for_each_copy = if brings_indices {
             12.0
         } else if is_far || has_lookups && request.memories.contains(&Pageable) {

@@ -12,7 +12,8 @@ pub(super) const MAX_AXES: usize = 32;
 ///
 /// Element `[i, j, …]` is at `offset + i * strides[0] + j * strides[1] + …`. All of these count
 /// elements, and the outermost axis comes first. A shape with no axes is one element, and a shape
-/// with a zero is empty.
+/// with a zero is empty. If a pitch is not a whole number of elements, describe bytes instead, with a last axis for the
+/// bytes of an element.
 ///
 /// The methods that derive one layout from another mean what they mean in NumPy, except that they
 /// fail where NumPy would clamp or copy.
