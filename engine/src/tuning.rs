@@ -43,7 +43,7 @@ pub const MIN_TILE_BYTES: usize = 1 << 10;
 pub const MIN_TILED_BYTES: usize = 1 << 20;
 pub const MIN_TILED_EASY_BYTES: usize = 4 << 20;
 pub const MIN_TILED_SHARED_BYTES: usize = 64 << 10;
-/// The same for a copy that reaches the host.
+/// A copy that reaches the host gets tiles from this size.
 pub const MIN_TILED_HOST_BYTES: usize = 16 << 10;
 /// A source run of a gather may span this many times the bytes of its elements.
 pub const MAX_GATHERED_SPAN: usize = 4;

@@ -107,7 +107,8 @@ unsafe fn convert_tile(tile: &Operation, conversion: &Conversion) {
     }
 }
 
-/// Has a copy of `f32` elements read, in place of each element, its channel's item of the array at `factors`.
+/// Returns a copy that writes each element's factor where `pack` would write the element. The factors are an array of `f32`
+/// with an item for each channel.
 fn of_factors(pack: Operation, factors: usize) -> Operation {
     const SIZE: usize = size_of::<f32>();
     let first = factors.wrapping_add(pack.start.items[SCALES] * SIZE);

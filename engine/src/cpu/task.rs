@@ -7,7 +7,7 @@ use super::CACHE_LINE;
 use crate::machine::LINE_BYTES;
 use crate::shape::{Cut, DST, Operation};
 
-/// The work in a piece: enough to hide its making, and little to wait for at the end.
+/// A piece has enough work to hide the cost of making the piece, but leaves little to wait for at the end.
 pub const MIN_PIECE_NS: f64 = 4000.0;
 const MAX_PIECE_NS: f64 = 16_000.0;
 
@@ -66,6 +66,18 @@ impl Share {
     }
 }
 
+/// Counts some pieces as finished when it is dropped, so that no thread waits for ever after a panic.
+struct Counted<'a> {
+    unfinished: &'a AtomicUsize,
+    pieces: usize,
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.unfinished.fetch_sub(self.pieces, Ordering::Release);
+    }
+}
+
 impl Task {
     /// # Safety
     /// As for `cpu::run`, until the task is done. The destination's rows must not overlap.
@@ -100,13 +112,13 @@ impl Task {
             self.is_taken.store(true, Ordering::Relaxed);
             return false;
         };
-        for index in pieces.clone() {
+        let _counted = Counted { unfinished: &self.unfinished, pieces: pieces.len() };
+        for index in pieces {
             // SAFETY: the caller of `new` vouches for the piece, and no other thread has taken it.
             unsafe {
                 super::run(&self.operation.piece(&self.cut, index), self.caching == Caching::Bypass)
             };
         }
-        self.unfinished.fetch_sub(pieces.len(), Ordering::Release);
         true
     }
 

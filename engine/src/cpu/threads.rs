@@ -25,7 +25,7 @@ const LINGERING: Duration = Duration::from_micros(100);
 /// A waiting thread offers its core to other threads after each this many looks, since the offer is a system call.
 const SPINS_FOR_A_YIELD: usize = 128;
 
-/// What one core's cache keeps, and what all caches together keep for a later reader.
+/// One core's cache keeps about the first of these sizes, and all caches together keep the second for a later reader.
 const CORE_CACHE_BYTES: usize = 1 << 20;
 const MAX_CACHED_BYTES: usize = 16 << 20;
 
@@ -90,6 +90,8 @@ impl Threads {
             // SAFETY: the caller's promise is the same, and dropping the scope finishes its operations.
             unsafe { scope.start(0, operation) };
         }
+        // If a piece panics here, dropping the scope still waits for the helpers.
+        scope.finish(0);
     }
 
     fn queue(&self, task: Arc<Task>) {

@@ -70,6 +70,9 @@ impl<'a> Call<'a> {
         }
         if let Some(parts) = parts_in_sequence(&operation, &sides, may_overlap) {
             return parts.enumerate().try_for_each(|(number, part)| {
+                if number > 0 {
+                    self.resources.stream.follow_own_work();
+                }
                 let inputs =
                     self.resources.plan_inputs(sides, may_overlap && part.may_overlap(), 1.0);
                 let performed = self.perform(Cow::Owned(part), &inputs, request.copies.start);

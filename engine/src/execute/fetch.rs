@@ -12,7 +12,8 @@ use crate::tuning::MIN_STAGING_BYTES;
 /// The short lookups of a batch share a buffer of this size.
 const BATCH_BUFFER_BYTES: usize = 64 << 10;
 
-/// Waits for the stream, so that the CPU may read these lookups. It reads pinned memory in place, and gets a copy of any other.
+/// Waits for the stream, so that the CPU may read these lookups. A lookup in pinned memory stays where it is, and any other
+/// lookup is downloaded.
 pub fn fetch_lookups(
     resources: &mut Resources<'_>,
     operation: &mut Cow<'_, Operation>,

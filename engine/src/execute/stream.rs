@@ -124,6 +124,11 @@ impl<'a> Stream<'a> {
         self.has_caught_up == Some(true)
     }
 
+    /// From now on, what the call has enqueued so far counts as work from before the call, since later steps depend on it.
+    pub fn follow_own_work(&mut self) {
+        self.has_caught_up = None;
+    }
+
     pub fn catch_up(&mut self) -> Result<(), Failure> {
         if self.has_caught_up() { Ok(()) } else { self.wait() }
     }

@@ -54,7 +54,7 @@ impl Uploader {
         self.packed_address.map_or(Ok(()), |address| send_words(resources, &self.packed, address))
     }
 
-    /// Does a row from pageable memory into the packed lookups, and returns the address that the row will have on the device.
+    /// Copies a row of pageable memory to the end of the packed lookups, and returns the address that it will have on the device.
     ///
     /// # Safety
     /// The CPU must be free to read the source, and the row must be no longer than `PACKED_BYTES`.
@@ -99,18 +99,25 @@ impl Uploader {
             delivered.reorder_entries(self.sorted_lists(operation, side, is_queued));
             memories[..SCALES].fill(Memory::Heap);
         }
+        let packed_address = self.packed_address;
         for lookup in delivered.lookups() {
             let access = match plan.deliveries[lookup] {
                 Delivery::InPlace => continue,
                 Delivery::InParameter => KernelAccess::InParameter,
-                Delivery::Upload => {
-                    self.upload_lookup(resources, &delivered, lookup, memories[lookup], is_queued)?
-                }
+                Delivery::Upload => self
+                    .upload_lookup(resources, &delivered, lookup, memories[lookup], is_queued)
+                    .inspect_err(|_| self.forget_buffers_after(packed_address))?,
             };
             delivered.lookup_mut(lookup).expect("it is listed").for_kernels = access;
         }
         *operation = Cow::Owned(delivered);
         Ok(())
+    }
+
+    /// The buffers that a failed delivery took may go back before the queue runs, so nothing may point into them.
+    fn forget_buffers_after(&mut self, packed_address: Option<usize>) {
+        self.uploads.clear();
+        self.packed_address = self.packed_address.filter(|own| Some(*own) == packed_address);
     }
 
     fn sorted_lists(
@@ -170,7 +177,7 @@ impl Uploader {
         })
     }
 
-    /// Gives a row from `memory` a destination on the device, and returns its address.
+    /// Uploads a row of `memory` to a new buffer on the device, and returns the buffer's address.
     fn upload(
         &mut self,
         resources: &mut Resources<'_>,
@@ -210,7 +217,7 @@ fn send_words(resources: &mut Resources<'_>, words: &[u64], address: usize) -> R
     unsafe { send(resources, &Operation::row(addresses, size_of_val(words), Effect::Copy)) }
 }
 
-/// Does one row from the host to the device. The row has been read when this returns, and this waits for the stream only
+/// Uploads one row from the host to the device. The row has been read when this returns, and this waits for the stream only
 /// if the staging buffers have run out.
 ///
 /// # Safety

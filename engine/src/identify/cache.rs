@@ -18,7 +18,7 @@ const INDEX_LEN: usize = 1024;
 #[derive(Default)]
 pub struct Cache {
     by_start: BTreeMap<usize, Mapping>,
-    /// Pages mostly come in no order, so this has the mapping that was last found in each granule.
+    /// A batch's addresses often come in no order, so this table keeps the mapping that was last found in each granule.
     by_granule: Vec<Option<Mapping>>,
 }
 

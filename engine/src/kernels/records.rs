@@ -47,7 +47,7 @@ declare! {
     enums {
         /// What a thread of the row kernels moves at each step. A word's number is the logarithm of its size. A chunk
         /// is 16 aligned bytes of the destination, from a source of any alignment or from a fill's pattern.
-        /// A filled word has up to 4 bytes, which are whole elements.
+        /// A filled word has up to 4 bytes, which are whole elements or half of an aligned element.
         Unit { Word1, Word2, Word4, Word8, Word16, Chunk, FilledChunk, FilledWord, ConvertedElement, ConvertedVector }
         Format { Integer, Bool, E4M3, E5M2, Half, BrainFloat, Float, Double }
         /// How an integer result is found. `None` is for an integer source with no scale, which needs no float.

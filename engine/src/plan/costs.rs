@@ -26,7 +26,7 @@ const COPY_ENGINE_START_NS: f64 = 4500.0;
 /// The same for pageable memory, in each direction. A download waits for its bytes.
 const PAGEABLE_CALL_NS: [f64; 2] = [2500.0, 8000.0];
 
-/// What a pageable upload takes besides, unless the driver sends it among the stream's commands.
+/// A pageable upload of several rows takes this much more, since the driver cannot send it among the stream's commands.
 const PITCHED_UPLOAD_NS: f64 = 8000.0;
 
 /// What it takes to bring a short lookup to the CPU, and to wait for it.
@@ -298,8 +298,8 @@ fn bus_side_ns(operation: &Operation, side: usize, is_tiled: bool, inputs: &Plan
         }
         _ => useful.div_ceil(request_bytes) as f64 * BURST_NS + translation_ns(side, pitch),
     };
-    // The bus is slow for parts of lines, and a tile's runs may start anywhere in a line. A graph is simpler without the
-    // buffer that a faster plan would need.
+    // The bus is slow for parts of lines, and a tile's runs may start anywhere in a line. A graph gets the low estimate of
+    // aligned runs, so that it does without the temporary buffer that would keep it from being cloned.
     let slowness = match (is_tiled, side) {
         (true, DST) => 1.5,
         (true, _) if inputs.is_capturing => 1.1,

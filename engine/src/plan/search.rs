@@ -52,7 +52,8 @@ impl Search<'_> {
         if !sides.memory.into_iter().all(Memory::is_for_cpu) {
             return self.fastest_for(whole).map(|candidate| candidate.plan);
         }
-        // Only a kernel can follow lookups on the device without a wait. A call with a pageable destination waits anyway.
+        // Only a kernel can follow lookups on the device without a wait. A call with a pageable destination waits anyway,
+        // so there the faster plan wins.
         let needs_kernel = self.available.kernels
             && fetches(Executor::CpuInStream, operation, sides).contains(&true);
         let beats_cpu = |candidate: &Candidate| {

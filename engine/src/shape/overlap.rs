@@ -86,7 +86,7 @@ impl Operation {
         }
         let mut terms: SmallVec<[_; 8]> = self.terms(DST).filter(|term| term.1 > 0).collect();
         terms.sort_unstable();
-        // The axis of the entries has no stride of its own.
+        // The axis of the entries has no stride of its own, so its term sorts first and is skipped.
         let entry_axes = usize::from(self.axes.iter().any(|axis| axis.strides[DST] == 0));
         let grow =
             |span, &(stride, highest): &Term| (stride >= span).then(|| span + stride * highest);

@@ -97,8 +97,8 @@ impl Operation {
         Halves { outer, rest, buffer_bytes: len }
     }
 
-    /// No chunk of a split with `copies_all_entries` should be smaller than this part, since a chunk with fewer entries
-    /// would need the same buffer. The part has the entries, and the axes that lie within an entry.
+    /// Returns the smallest part that has all entries, and the axes that lie within an entry. No chunk of a split with
+    /// `copies_all_entries` should be smaller, since a chunk with fewer entries would need the same buffer.
     pub fn part_with_all_entries(&self) -> Self {
         let (mut part, order) = (self.clone(), self.order(SRC));
         let counts_entries = |&axis: &usize| {

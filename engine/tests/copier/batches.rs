@@ -355,3 +355,30 @@ fn the_short_pageable_lookups_of_a_batch_share_an_upload() {
     let uploads = fake::count(&calls, "cuMemcpy3DAsync_v2");
     assert!(uploads <= 8, "{uploads}");
 }
+
+/// The list is packed into the only kept buffer, and then the scales find no room. That buffer goes back, since the next plan
+/// runs at once.
+#[test]
+fn a_failed_delivery_leaves_no_upload_behind() {
+    let (rig, len) = (&fake_rig(Quirks::default()), 300_000);
+    let layouts = [[2, 1], [9, 3]].map(|strides| Layout::strided(&[len, 2], &strides, 0).unwrap());
+    let mut sample = Sample::between(4, layouts)
+        .converting([Scalar::F32, Scalar::F16], Some(0), vec![[3.0, 0.0]; len])
+        .with_rules(Rules { has_scales_in_memory: true, ..Rules::default() });
+    let same_for_each_row = Layout::strided(&[len, 2], &[0, 2], 0).unwrap();
+    sample.selected_axis = 1;
+    sample.sides[1].selection = Some(Selection::along(vec![1, 0, 0], 4, same_for_each_row));
+    let request = Request {
+        samples: vec![sample.clone(); 2],
+        index_memory: Pageable,
+        ..Request::of(sample, [Pinned, Device])
+    };
+    let (copier, transpose) = (rig.copier(), Request::of(Sample::transpose(100, 4), [Device; 2]));
+    Request { is_in_place: true, ..transpose }.check(rig, &copier).unwrap();
+    let placed = request.place(rig);
+    fake::machine(|machine| machine.quirks.is_full = true);
+    let calls = fake::calls_of(|| placed.enqueue(&copier).unwrap());
+    // The CPU packs each copy, and the driver then places its two columns.
+    assert_eq!(fake::count(&calls, "cuMemcpy3DAsync_v2"), 4);
+    placed.assert_done();
+}

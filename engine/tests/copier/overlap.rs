@@ -8,7 +8,7 @@ use crate::support::Memory::{self, *};
 use crate::support::{Request, Rig, Sample};
 
 tests!([fake, nvidia, hip]: a_shift_is_right_in_any_memory);
-tests!([fake, nvidia]: long_copies_in_place_need_little_memory);
+tests!([fake, nvidia]: long_copies_in_place_need_little_memory, the_parts_of_a_copy_in_pinned_memory_keep_their_order);
 
 /// Moves an image down by one row.
 fn shift(memory: Memory) -> Request {
@@ -51,6 +51,24 @@ fn long_copies_in_place_need_little_memory(rig: &Rig) {
             let held = fake::machine(|machine| machine.memory.bytes_of(|kind| kind == Kind::Pool));
             assert!(held <= max_bytes, "{held}: {request:?}");
         }
+    }
+}
+
+/// A long part waits in the stream, and a short part after it must not run at once just because the stream was idle before.
+fn the_parts_of_a_copy_in_pinned_memory_keep_their_order(rig: &Rig) {
+    let at = |len, offset| Layout::packed_at(&[len], offset).unwrap();
+    let narrowing = Sample::between(4, [(); 2].map(|()| at((8 << 20) + 100_000, 0))).converting(
+        [Scalar::F32, Scalar::BF16],
+        None,
+        vec![],
+    );
+    let shifts = vec![
+        Sample::between(1, [at(16, 16), at(16, 0)]),
+        Sample::between(1 << 10, [at(33 << 10, 16 << 10), at(33 << 10, 0)]),
+    ];
+    for samples in [vec![narrowing], shifts] {
+        let request = Request { samples, ..shift(Pinned) };
+        Request { is_pitched: false, ..request }.check(rig, &rig.copier()).unwrap();
     }
 }
 
