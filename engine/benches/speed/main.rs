@@ -48,9 +48,9 @@ It runs on CUDA, or with --hip on HIP. A flag holds for the suites after it.
   costs                          making a copier, and planning
   --seed N, --count N            for the seeded cases; 1 and 100 by default
   --host                         copy the views to and from the host instead
-  --torch, --xla, --cutensor, --cccl, --nvmath
+  --torch, --xla, --cutensor, --cccl
                                  also time that peer, with python3 and PyTorch; the others need the
-                                 packages jax, cutensor-cu13, cuda-cccl (and nvcc) and nvmath-python
+                                 packages jax, cutensor-cu13 and cuda-cccl (with nvcc)
   --chart FILE                   draw the views as an SVG chart";
 
 struct Settings {
@@ -95,7 +95,6 @@ fn main() -> Result<(), Box<dyn Error>> {
             "--xla" => settings.peers.push("xla"),
             "--cutensor" => settings.peers.push("cutensor"),
             "--cccl" => settings.peers.push("cccl"),
-            "--nvmath" => settings.peers.push("nvmath"),
             "pages" => swaps::run(rig, settings.seed),
             "busy-gpu" => busy_gpu::run(rig, settings.seed),
             "cliffs" => {

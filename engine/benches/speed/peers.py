@@ -275,20 +275,6 @@ def time_plain(request: Request, eviction: torch.Tensor | None, prepare: Callabl
     return elapsed
 
 
-def nvmath_work(copy: Copy, *memories: torch.Tensor) -> Work:
-    from cuda.core import Device
-    from nvmath.internal.ndbuffer import NDBuffer, StridedLayout
-
-    size, stream = memories[0].element_size(), Device(0).default_stream
-    src, dst = (
-        NDBuffer.from_data(
-            StridedLayout(side.shape, side.strides, size), memory, memory.data_ptr() + side.offset * size, side.dtype, 0
-        )
-        for side, memory in zip((copy.src, copy.dst), memories, strict=True)
-    )
-    return lambda: dst.copy_(src, stream=stream)
-
-
 def c_array(item_type: Any, numbers: list[int]) -> Any:
     return (item_type * len(numbers))(*numbers)
 
@@ -419,7 +405,6 @@ def main() -> None:
         copies = [request.copies[0] for request in requests if request and request.copies[0].is_plain()]
         list(ThreadPoolExecutor().map(cccl_library, set(map(cccl_variant, copies))))
     copiers: dict[str, Callable[..., Work | None]] = {
-        "nvmath": nvmath_work,
         "cutensor": cutensor_work,
         "cccl": cccl_work,
     }

@@ -24,8 +24,7 @@ fn title_of(peer: &str) -> &str {
         "torch" => "PyTorch",
         "xla" => "XLA",
         "cutensor" => "cuTENSOR",
-        "cccl" => "CCCL",
-        _ => "nvmath",
+        _ => "CCCL",
     }
 }
 

@@ -15,7 +15,7 @@ const MAX_PIECE_NS: f64 = 16_000.0;
 const PIECES_FOR_A_THREAD: usize = 4;
 
 /// Threads that scatter narrow rows into a destination of up to this size keep taking its cache lines from each other.
-const MAX_CROWDED_BYTES: usize = 32 << 20;
+const MAX_CROWDED_BYTES: usize = 6 << 20;
 
 /// A thread reads each index once for each piece of a copy, so a piece needs enough rows of an index to hide the read.
 const ROWS_FOR_AN_INDEX: usize = 16;

@@ -41,6 +41,8 @@ const BATCHED_PAGE_NS: f64 = 1000.0;
 
 const DEVICE_KERNEL_START_NS: f64 = 4000.0;
 const HOST_KERNEL_START_NS: f64 = 10_000.0;
+/// A tile that reads the host waits for the bus before it can do anything else.
+const HOST_TILES_START_NS: f64 = 20_000.0;
 
 /// The least that the bus takes for a burst, however few bytes it has.
 const BURST_NS: f64 = 1.8;
@@ -260,7 +262,13 @@ pub fn kernel_ns(
             }
         }
     };
-    let start_ns = if reaches_host { HOST_KERNEL_START_NS } else { DEVICE_KERNEL_START_NS };
+    let start_ns = match reaches_host {
+        true if is_tiled && sides.memory[SRC].is_host() && !inputs.is_capturing => {
+            HOST_TILES_START_NS
+        }
+        true => HOST_KERNEL_START_NS,
+        false => DEVICE_KERNEL_START_NS,
+    };
     start_ns * inputs.share_of_call + side_ns(SRC).max(side_ns(DST))
 }
 
