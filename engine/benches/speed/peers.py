@@ -356,7 +356,7 @@ def xla_function(copy: Copy) -> tuple[Callable[[Any], Any], int]:
         box = box.transpose([order.index(axis) for axis in axes])
         kept = [length if axis in axes else 1 for axis, length in enumerate(src.shape)]
         box = jnp.broadcast_to(box.reshape(kept), src.shape)
-        if copy.effect != "copy":
+        if copy.effect in ("scale", "stored_scale"):
             scale = jnp.arange(1, 1 + src.shape[copy.channel_axis], dtype="float32").reshape(
                 copy.channel_shape(src.shape)
             )

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
@@ -22,8 +22,9 @@ const NS_FOR_A_HELPER: f64 = 8000.0;
 /// Copies often follow each other closely, and a helper that has gone to sleep takes about this long to wake.
 const LINGERING: Duration = Duration::from_micros(100);
 
-/// A waiting thread offers its core to other threads after each this many looks, since the offer is a system call.
-const SPINS_FOR_A_YIELD: usize = 128;
+/// A waiting thread offers its core to other threads after each this many looks. The offer is a system call, which in a
+/// virtual machine can take longer than a short copy does.
+const SPINS_FOR_A_YIELD: usize = 2048;
 
 /// One core's cache keeps about the first of these sizes, and all caches together keep the second for a later reader.
 const CORE_CACHE_BYTES: usize = 1 << 20;
@@ -95,7 +96,7 @@ impl Threads {
     }
 
     fn queue(&self, task: Arc<Task>) {
-        let (shared, mut tasks) = (&self.shared, lock(&self.shared.tasks));
+        let (shared, mut tasks) = (&self.shared, self.shared.tasks());
         tasks.push_back(task);
         let enough_tasks = (MIN_SHARED_NS / MIN_PIECE_NS) as usize * self.count();
         let latest = tasks.iter().rev().take(enough_tasks).map(|task| task.left());
@@ -123,6 +124,16 @@ impl Threads {
 }
 
 impl Shared {
+    /// All helpers want the queue at the same moment, and a thread that slept on the lock would miss a short copy.
+    fn tasks(&self) -> MutexGuard<'_, VecDeque<Arc<Task>>> {
+        let mut tasks = None;
+        spin_until(|| {
+            tasks = self.tasks.try_lock().ok();
+            tasks.is_some() || self.tasks.is_poisoned()
+        });
+        tasks.unwrap_or_else(|| lock(&self.tasks))
+    }
+
     /// Counts one more helper as awake, unless `wanted` helpers are.
     fn claim_helper(&self, wanted: usize) -> bool {
         let claim = |awake| (awake < wanted).then_some(awake + 1);
@@ -131,7 +142,7 @@ impl Shared {
 
     /// Drops the leading tasks whose pieces are all taken, and returns the next task.
     fn next_task(&self) -> Option<Arc<Task>> {
-        let mut tasks = lock(&self.tasks);
+        let mut tasks = self.tasks();
         while tasks.front()?.is_taken() {
             tasks.pop_front();
         }
