@@ -33,8 +33,11 @@ use core::fmt;
 #[macro_export]
 macro_rules! assert_same_layout {
     ($yours:ty, $ours:path { $($field:ident $(: $your_field:tt)?),+ $(,)? }) => {{
-        // This pattern has no `..`, so the compiler demands every field.
-        let _ = |$ours { $($field: _),+ }: $ours| ();
+        // The compiler demands every field of this literal, and names any field that is missing.
+        let _ = || {
+            type Bound = $ours;
+            Bound { $($field: $crate::same_layout::any_value()),+ }
+        };
         $crate::same_layout::assert_equal(
             [
                 $crate::same_layout::Measured::of_struct::<$yours>(::core::stringify!($yours)),
@@ -53,6 +56,11 @@ macro_rules! assert_same_layout {
             |owner: &$owner| &raw const owner.$field,
         )
     };
+}
+
+/// This function only gives a field's value its type. It is never called.
+pub fn any_value<T>() -> T {
+    unreachable!()
 }
 
 /// A struct or a field, with two of its quantities in bytes.

@@ -6,9 +6,9 @@ use std::error::Error;
 use std::ptr::null_mut;
 use std::time::Instant;
 
+use gpu_memcpy::Operand;
+use gpu_memcpy::cuda::{CUDA_MEMCPY3D_BATCH_OP, CUstream_flags, Driver};
 use gpu_memcpy::{Copier, Layout, View, ViewCopy};
-use gpu_memcpy_sys::Operand;
-use gpu_memcpy_sys::cuda::{CUDA_MEMCPY3D_BATCH_OP, CUstream_flags, Driver};
 
 const PAGES: usize = 8192;
 const HEADS: usize = 8;

@@ -21,7 +21,7 @@ impl Code {
 }
 
 /// Why a [`Copier`](crate::Copier) could not be made. `S` is the vendor's status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InitError<S = CUresult> {
     /// No context is current on this thread, or HIP has no GPU. The status is the library's answer.
@@ -61,7 +61,14 @@ impl<S: fmt::Display> fmt::Display for InitError<S> {
     }
 }
 
-impl<S: fmt::Display + fmt::Debug> std::error::Error for InitError<S> {}
+/// `main` and `unwrap` print this form, so it has the sentence too.
+impl<S: fmt::Display> fmt::Debug for InitError<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "InitError({self})")
+    }
+}
+
+impl<S: fmt::Display> std::error::Error for InitError<S> {}
 
 /// The class of a [`CopyError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -40,7 +40,7 @@ pub use conversion::{Conversion, Scalar};
 pub use copier::Copier;
 pub use error::{CopyError, CopyErrorKind, InitError};
 #[doc(no_inline)]
-pub use gpu_memcpy_sys::{self as sys, Operand, Side, Transfer, cuda, hip};
+pub use gpu_memcpy_sys::{self as sys, MemoryKind, Operand, Side, Transfer, cuda, hip};
 pub use options::Options;
 pub use report::BadIndex;
 pub use route::{Reason, Route};

@@ -52,17 +52,19 @@ pub unsafe fn convert_packed(
 ) {
     let mut scratch = [[MaybeUninit::<u64>::uninit(); BLOCK_LEN]; 2];
     let scratch = scratch.each_mut().map(|block| block.as_mut_ptr().expose_provenance());
-    for first in (0..len).step_by(BLOCK_LEN) {
-        let block = |address| Block { address, len: BLOCK_LEN.min(len - first) };
-        let scale = scale.map(|scale| scale.skipping(first));
-        let sides =
-            [SRC, DST].map(|side| block(addresses[side] + first * conversion.scalars[side].size()));
-        vectorised(
-            #[inline(always)]
-            // SAFETY: the caller vouches for the sides, and each block of scratch has room for the widest type.
-            || unsafe { convert_block(conversion, scale, sides, scratch.map(block)) },
-        );
-    }
+    let sizes = conversion.scalars.map(Scalar::size);
+    vectorised(
+        #[inline(always)]
+        || {
+            for first in (0..len).step_by(BLOCK_LEN) {
+                let block = |address| Block { address, len: BLOCK_LEN.min(len - first) };
+                let scale = scale.map(|scale| scale.skipping(first));
+                let sides = [SRC, DST].map(|side| block(addresses[side] + first * sizes[side]));
+                // SAFETY: the caller vouches for the sides, and each block of scratch has room for the widest type.
+                unsafe { convert_block(conversion, scale, sides, scratch.map(block)) }
+            }
+        },
+    );
 }
 
 /// # Safety

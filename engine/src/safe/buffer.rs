@@ -76,7 +76,8 @@ impl Location {
         })
     }
 
-    /// Any other linear memory, such as pinned memory or another GPU's. The engine asks the driver what it is.
+    /// Any other linear memory, such as pinned memory, whose kind is [`MemoryKind::Host`], or another GPU's. The engine asks
+    /// the driver what it is.
     pub fn elsewhere(address: impl DeviceAddress, kind: MemoryKind) -> Self {
         Self(Place { address: address_of(address), declaration: Declaration::Kind(kind) })
     }

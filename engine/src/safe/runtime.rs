@@ -81,7 +81,7 @@ pub unsafe trait Allocator<T>: Runtime + Sized {
     /// The stream in the form that an allocation needs, which may be a shared pointer to it.
     type OwningStream: Borrow<Self::Stream>;
 
-    /// A buffer of `len` elements, for use on `stream`.
+    /// A buffer of `len` elements, for use on `stream`. The length may be 0, and its bytes never exceed `isize::MAX`.
     ///
     /// # Safety
     /// Nothing may read an element before it has been written.

@@ -207,7 +207,7 @@ impl<'a, T: Convertible, O: Owner> Source<'a, T, O> {
         let earlier = earlier.filter(|[from, to]| from != to).map(|[_, to]| to);
         if let Some(to) = earlier.filter(|to| *to != U::SCALAR) {
             let message = format!(
-                "it is converted to {to:?} already, so a conversion to {:?} needs a copy of its own",
+                "the source is converted to {to:?} already, so a conversion to {:?} needs a copy of its own",
                 U::SCALAR
             );
             self.elements =
