@@ -69,8 +69,8 @@ pub fn check(matrix: &mut Matrix) {
         shell::tests_passed(&cargo_on_hip("6.3 --gpu gfx1030", TESTS, "--ignored no_code")?)
     });
     matrix.row("the engine", "HIP 6.1", [sets::hip_6_1, sets::hip_6_3], |_| {
-        expect(&cargo_on_hip("6.1", PLANAR, "").err().ok_or("it ran")?.to_string(), &["OldHip"])
-            .map(|()| "refused".into())
+        let error = cargo_on_hip("6.1", PLANAR, "").err().ok_or("it ran")?.to_string();
+        expect(&error, &["this is HIP 6.1; a copier needs HIP 6.3"]).map(|()| "refused".into())
     });
     for gpu in GPUS {
         matrix.row(
