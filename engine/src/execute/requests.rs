@@ -8,6 +8,7 @@ use gpu_memcpy_sys::{MemoryKind, Transfer};
 
 use crate::error::{Cause, Failure};
 use crate::identify::{Group, Mappings};
+use crate::kernels::side_by_side_word;
 use crate::machine::LINE_BYTES;
 use crate::memory::{Declaration, Declarations, Memory, Sides};
 use crate::shape::{ArrayRegion, DST, Effect, Merger, Operation, RaggedMerger, SRC};
@@ -56,6 +57,7 @@ pub fn for_each<'a, I: Item>(
         done: 0,
         refuses_pageable: is_capturing && !I::CAN_CAPTURE_PAGEABLE,
     };
+    let max_like = if is_join_of_unlike_rows(copies) { 1 } else { usize::MAX };
     while let rest @ [first, ..] = &copies[batch.done..] {
         let Some((operation, declarations)) = first.operation() else {
             batch.done += 1;
@@ -63,7 +65,7 @@ pub fn for_each<'a, I: Item>(
         };
         let max_merged =
             (batch.done / 3).clamp(FIRST_MERGED_COPIES, MAX_MERGED_COPIES).min(rest.len());
-        let was_merged = match merge(&operation, &rest[..max_merged]) {
+        let was_merged = match merge(&operation, &rest[..max_merged.min(max_like)]) {
             Some(merged) => batch.visit_merged(merged, declarations, visit),
             None if operation.is_flat() && rest.len() >= MIN_RAGGED_COPIES => {
                 batch.visit_ragged(&operation.effect, &rest[..max_merged], visit)
@@ -218,6 +220,18 @@ impl Batch<'_, '_> {
         self.done += count;
         Ok(true)
     }
+}
+
+/// Whether the copies write narrow rows side by side, and no like neighbours make up most of them. The row kernels write
+/// whole lines of such a join only if each copy has a job of its own, so the few neighbours that happen to be like must
+/// not be merged.
+fn is_join_of_unlike_rows<I: Item>(copies: &[I]) -> bool {
+    let operations = copies.iter().filter_map(Item::operation).map(|(operation, _)| operation);
+    let mut like_neighbours =
+        copies.chunk_by(|copy, next| copy.addresses_of_like()(next).is_some());
+    copies.len() > 2
+        && side_by_side_word(operations).is_some()
+        && like_neighbours.all(|like| 2 * like.len() <= copies.len())
 }
 
 /// One operation for the leading copies that are like the first, if there are enough of them.

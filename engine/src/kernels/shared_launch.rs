@@ -1,6 +1,8 @@
 //! What a job needs to know about the other jobs of its launch.
 
-use crate::shape::{DST, Effect, Operation};
+use std::ops::Deref;
+
+use crate::shape::{Axis, DST, Effect, Operation};
 use crate::tuning::MIN_WIDE_ROW_BYTES;
 
 #[derive(Clone, Copy)]
@@ -25,25 +27,26 @@ impl SharedLaunch {
     }
 }
 
-fn side_by_side_word<'a>(
-    operations: impl ExactSizeIterator<Item = &'a Operation>,
+/// The value of `SharedLaunch::side_by_side_word` for a launch of these operations.
+pub fn side_by_side_word(
+    operations: impl Iterator<Item = impl Deref<Target = Operation> + Clone>,
 ) -> Option<usize> {
-    let (count, mut operations) = (operations.len(), operations.peekable());
-    let first = *operations.peek()?;
-    let (mut end, mut word) = (first.start.addresses[DST], 16);
-    let destination =
-        |operation: &'a Operation| operation.axes.iter().map(|axis| (axis.len, axis.strides[DST]));
+    let mut operations = operations.peekable();
+    let first = operations.peek()?.clone();
+    let (mut end, mut word, mut count) = (first.start.addresses[DST], 16, 0);
+    let in_destination = |axis: &Axis| (axis.len, axis.strides[DST]);
     for operation in operations {
         let is_next = operation.start.addresses[DST] == end
             && !operation.axes.is_empty()
             && operation.effect == Effect::Copy
             && !operation.has_lists()
             && operation.keeps_order()
-            && destination(operation).eq(destination(first));
+            && operation.axes.iter().map(in_destination).eq(first.axes.iter().map(in_destination));
         if !is_next {
             return None;
         }
-        (end, word) = (end + operation.row_len, word.min(operation.common_alignment()));
+        end = end.checked_add(operation.row_len)?;
+        (word, count) = (word.min(operation.common_alignment()), count + 1);
     }
     (end - first.start.addresses[DST] < count * MIN_WIDE_ROW_BYTES).then_some(word)
 }

@@ -172,7 +172,8 @@ fn wild_numbers_among_like_copies_are_errors() {
 /// Joins on the last axis, of like parts and of unlike ones.
 fn a_sample_of_joins_interleaves(rig: &Rig) {
     let (copier, rows) = (rig.copier(), by_speed(rig, 3000, 60_000));
-    for (widths, to) in [vec![3; 40], (3..43).collect(), vec![64; 5], vec![1, 2]]
+    let partly_like = vec![13, 13, 8, 9, 9, 9, 9, 2];
+    for (widths, to) in [vec![3; 40], (3..43).collect(), vec![64; 5], vec![1, 2], partly_like]
         .into_iter()
         .flat_map(|widths| [Device, Pinned, Pageable].map(|to| (widths.clone(), to)))
     {
@@ -310,6 +311,28 @@ fn a_stack_into_pinned_memory_crosses_once() {
             .chunks(4)
             .eq((0..32 << 12).map(|at| &source[((at % 32) << 14) + at / 32 * 4..][..4]))
     );
+}
+
+/// Merged copies would take a launch of tiles, and both launches would then write parts of the same sectors.
+#[test]
+fn a_narrow_join_merges_like_sources_only_if_they_are_most_of_it() {
+    let rig = &fake_rig(Quirks::default());
+    let (copier, src) = (rig.copier(), rig.allocate(Device, 1 << 20));
+    let view = |buffer: Buffer, width| {
+        View::of::<u16>(buffer.operand(), Layout::packed(&[3000, width]).unwrap()).unwrap()
+    };
+    for (widths, kernels) in [
+        ([13, 13, 8, 9, 9, 2], &["rows_batch"][..]),
+        ([13, 13, 13, 8, 13, 13], &["rows_batch"]),
+        ([13, 13, 13, 13, 13, 8], &["rows", "tiles"]),
+        ([13; 6], &["rows"]),
+    ] {
+        let sources: Vec<_> = (0..6).map(|at| view(src.from(at << 17), widths[at])).collect();
+        let dst = view(rig.allocate(Device, 1 << 20), widths.iter().sum());
+        copier.concat(rig, 1, &sources, &dst).unwrap();
+        let launched = fake::machine(|machine| std::mem::take(&mut machine.kernels));
+        assert_eq!(Vec::from_iter(launched.keys()), kernels, "{widths:?}");
+    }
 }
 
 #[test]
