@@ -2,7 +2,7 @@
 
 mod convert;
 mod interleave;
-mod reverse;
+mod lines;
 mod rows;
 mod scalars;
 mod task;

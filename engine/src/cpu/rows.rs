@@ -1,7 +1,7 @@
 //! How the CPU copies and fills rows of each width.
 
 use super::walk::for_each_row;
-use super::{interleave, reverse, transpose};
+use super::{interleave, lines, transpose};
 use crate::shape::{DST, Effect, Operation, SRC};
 
 /// A fill copies its rows from this many bytes of repeated elements.
@@ -16,7 +16,7 @@ pub unsafe fn copy(operation: &Operation, bypasses_caches: bool) {
             _ if operation.effect == Effect::Copy
                 && (interleave::try_copy(operation)
                     || transpose::try_copy(operation)
-                    || reverse::try_copy(operation)) => {}
+                    || lines::try_copy(operation)) => {}
             1 => copy_narrow::<1, false>(operation),
             2 => copy_narrow::<2, false>(operation),
             3 => copy_narrow::<2, true>(operation),

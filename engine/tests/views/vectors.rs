@@ -29,6 +29,28 @@ fn elements_of_each_size_are_transposed_and_flipped() {
     transposes_and_flips(|bits| bits);
 }
 
+fn packs_lines<T: Pod + PartialEq>(number: fn(u64) -> T) {
+    for (len, step) in [23, 24, 100, 1001].into_iter().flat_map(|len| [(len, 0), (len, 2)]) {
+        // The last line ends with the buffer.
+        let pitch = (len - 1) * step + 1;
+        let source: Vec<T> = (0..3 * pitch as u64).map(|at| number(at * 0x0101_0101 + 1)).collect();
+        let lines = Layout::strided_unsigned(&[3, len], &[pitch, step], 0).unwrap();
+        let picked = Source::new(&source, lines).select_by(0..1, &[2, -1, 0]).with_padding(-1);
+
+        let line = |first: usize| Vec::from_iter((0..len).map(|at| source[first + at * step]));
+        let expected = [line(2 * pitch), vec![T::zeroed(); len], line(0)].concat();
+        assert!(host::to_vec(picked).unwrap() == expected, "{len} elements, {step} apart");
+    }
+}
+
+#[test]
+fn elements_of_each_size_are_repeated_and_skipped() {
+    packs_lines(|bits| bits as u8);
+    packs_lines(|bits| bits as u16);
+    packs_lines(|bits| bits as u32);
+    packs_lines(|bits| bits);
+}
+
 #[test]
 fn floats_are_cast_as_rust_casts_them() {
     let mut floats: Vec<f32> = (-500..500).map(|step| step as f32 * 77.7).collect();
