@@ -5,26 +5,35 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use gpu_memcpy::{Layout, Number, Source, host};
+use gpu_memcpy::{Layout, Number, Pod, Source, host};
 use half::bf16;
-use ndarray::{Array, ArrayView, Dimension, IntoDimension};
+use ndarray::{ArrayView, Dimension, IntoDimension};
 
 /// A short case is repeated for longer, since its first runs are slow and uneven.
-const MIN_RUNS: usize = 7;
-const MIN_DURATION: Duration = Duration::from_millis(100);
+const MIN_RUNS: usize = 11;
+const MIN_DURATION: Duration = Duration::from_millis(300);
 
-/// The median milliseconds of `work`, which must write `expected`.
-fn time<T: Number + PartialEq>(expected: &[T], mut work: impl FnMut(&mut [T])) -> f64 {
+type Work<'a, T> = &'a dyn Fn(&mut [T]);
+
+/// The median milliseconds of each work, which must write `expected`. The works take turns, so that a busy machine slows
+/// all of them alike.
+fn times<T: Number + PartialEq>(expected: &[T], works: &[Work<'_, T>]) -> Vec<f64> {
     let mut result = vec![T::zeroed(); expected.len()];
-    let (mut times, first) = (Vec::new(), Instant::now());
-    while times.len() < MIN_RUNS || first.elapsed() < MIN_DURATION {
-        let start = Instant::now();
-        work(black_box(&mut result));
-        times.push(start.elapsed().as_secs_f64() * 1e3);
+    for work in works {
+        result.fill(T::zeroed());
+        work(&mut result);
+        assert!(result == expected);
     }
-    assert!(result == expected);
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
+    let (mut times, first) = (vec![Vec::new(); works.len()], Instant::now());
+    while times[0].len() < MIN_RUNS || first.elapsed() < MIN_DURATION {
+        for (work, times) in works.iter().zip(&mut times) {
+            let start = Instant::now();
+            work(black_box(&mut result));
+            times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+    }
+    times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
+    times.iter().map(|times| times[times.len() / 2]).collect()
 }
 
 struct Bench {
@@ -35,7 +44,7 @@ struct Bench {
 
 impl Bench {
     /// Packs a permutation of a packed array, and casts each element.
-    fn run<T: Number, U: Number + PartialEq, D: Dimension>(
+    fn run<T: Number + Pod, U: Number + Pod + PartialEq, D: Dimension>(
         &mut self,
         (shape, axes): (impl IntoDimension<Dim = D>, impl IntoDimension<Dim = D>),
         element: impl Fn(u16) -> T,
@@ -54,37 +63,36 @@ impl Bench {
             ArrayView::from_shape(shape.clone(), &source).unwrap().permuted_axes(axes.clone());
         let expected: Vec<U> = view.iter().map(|value| cast(*value)).collect();
 
-        let engine = time(&expected, |result| {
+        let by_engine = |result: &mut [U]| {
             let packed = gpu_memcpy::Target::new(result, Layout::packed(layout.shape()).unwrap());
             host::copy(Source::new(&source, layout.clone()).cast::<U>(), packed).unwrap()
-        });
-        let ndarray = time(&expected, |result| {
+        };
+        let by_ndarray = |result: &mut [U]| {
             let mut packed = ndarray::ArrayViewMut::from_shape(view.raw_dim(), result).unwrap();
             packed.zip_mut_with(&view, |to, from| *to = cast(*from))
-        });
+        };
+        let by_transpose = |result: &mut [U]| {
+            let height = shape.slice()[..axes[0]].iter().product();
+            transpose::transpose(
+                bytemuck::cast_slice(&source),
+                result,
+                shape.size() / height,
+                height,
+            )
+        };
+        let mut works: Vec<Work<'_, U>> = vec![&by_engine, &by_ndarray];
         // The `transpose` crate swaps two groups of axes, and converts nothing.
         let swaps = (0..shape.ndim()).all(|axis| axes[axis] == (axes[0] + axis) % shape.ndim());
-        let transpose = (swaps && axes[0] > 0 && from == to).then(|| {
-            let (height, source) = (
-                shape.slice()[..axes[0]].iter().product(),
-                Array::from_iter(source.iter().map(|value| cast(*value))),
-            );
-            time(&expected, |result| {
-                transpose::transpose(
-                    source.as_slice().unwrap(),
-                    result,
-                    shape.size() / height,
-                    height,
-                )
-            })
-        });
+        works.extend((swaps && axes[0] > 0 && from == to).then_some(&by_transpose as Work<'_, U>));
+        let times = times(&expected, &works);
+        let (engine, ndarray, transpose) = (times[0], times[1], times.get(2));
         let gain = transpose.map_or(ndarray, |transpose| transpose.min(ndarray)) / engine;
         let transpose = transpose.map(|time| format!("{time:.3}")).unwrap_or_default();
         println!("| {name} | {ndarray:.3} | {transpose} | {engine:.3} | {gain:.2} |");
         self.gains.push(gain);
     }
 
-    fn transposes<T: Number + PartialEq>(&mut self, element: impl Fn(u16) -> T + Copy) {
+    fn transposes<T: Number + Pod + PartialEq>(&mut self, element: impl Fn(u16) -> T + Copy) {
         for shape in [[4096, 5120], [1001, 1003], [200, 300]] {
             self.run((shape, [1, 0]), element, |value| value);
         }
