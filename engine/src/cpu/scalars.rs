@@ -8,7 +8,7 @@ use std::{ptr, slice};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::vectorised;
+use super::{CACHE_LINE, vectorised};
 use crate::conversion::{Conversion, Scalar};
 use crate::shape::{DST, SRC};
 
@@ -56,12 +56,17 @@ pub unsafe fn convert_packed(
     vectorised(
         #[inline(always)]
         || {
-            for first in (0..len).step_by(BLOCK_LEN) {
-                let block = |address| Block { address, len: BLOCK_LEN.min(len - first) };
+            let mut first = 0;
+            while first < len {
+                // Later blocks start on a cache line, so that no vector's store touches two lines.
+                let past_line = (addresses[DST] + first * sizes[DST]) % CACHE_LINE / sizes[DST];
+                let count = (BLOCK_LEN - past_line).min(len - first);
+                let block = |address| Block { address, len: count };
                 let scale = scale.map(|scale| scale.skipping(first));
                 let sides = [SRC, DST].map(|side| block(addresses[side] + first * sizes[side]));
                 // SAFETY: the caller vouches for the sides, and each block of scratch has room for the widest type.
                 unsafe { convert_block(conversion, scale, sides, scratch.map(block)) }
+                first += count;
             }
         },
     );

@@ -7,9 +7,10 @@ use crate::shape::{Axis, DST, Operation, PerAxis, SRC};
 
 const VECTOR_BYTES: usize = size_of::<Vector>();
 
-/// A strip has this many bytes of each row of the destination. The source's lines that one strip touches, and their
-/// pages, stay in the caches until all of their elements are used.
-const STRIP_BYTES: usize = 128;
+/// A strip has at least this many bytes and this many elements of each row of the destination. The source's lines that one
+/// strip touches, and their pages, stay in the caches until all of their elements are used.
+const MIN_STRIP_BYTES: usize = 128;
+const MIN_STRIP_LEN: usize = 64;
 
 /// Rows whose pitch is a multiple of this share a few sets of the cache, which hold only half a strip.
 const CONFLICTING_PITCH: isize = 1024;
@@ -17,12 +18,18 @@ const CONFLICTING_PITCH: isize = 1024;
 /// A panel has this many rows of the destination, so that the next strip still finds their pages.
 const PANEL_ROWS: usize = 256;
 
+/// The elements along each side of a square, if a vector has `vector_len` elements. A square of 2 by 2 would be less work
+/// than finding its addresses, so there a side has several vectors.
+const fn square_len(vector_len: usize) -> usize {
+    if vector_len == 2 { 8 } else { vector_len }
+}
+
 /// The numbers of the axes along which the source's and the destination's elements adjoin.
 fn find_axes(copy: &Operation) -> Option<[usize; 2]> {
     let size = copy.row_len;
     let adjoining = |side: usize| {
         copy.axes.iter().position(|axis| {
-            axis.strides[side].unsigned_abs() == size && axis.len * size >= VECTOR_BYTES
+            axis.strides[side].unsigned_abs() == size && axis.len >= square_len(VECTOR_BYTES / size)
         })
     };
     let axes = [adjoining(SRC)?, adjoining(DST)?];
@@ -61,31 +68,45 @@ pub unsafe fn try_copy(copy: &Operation) -> bool {
 /// A vector has `N` elements. The last square along each axis is moved back to end with the axis.
 ///
 /// # Safety
-/// The source's elements must be readable, and the destination's writable. Each axis must have `N` elements or more.
+/// The source's elements must be readable, and the destination's writable. No axis may be shorter than a square.
 unsafe fn copy_matrix<const N: usize>([src, dst]: [usize; 2], [across, down]: [Axis; 2]) {
     let (size, src_pitch, dst_pitch) = (VECTOR_BYTES / N, down.strides[SRC], across.strides[DST]);
-    let strip_len = STRIP_BYTES / size / if src_pitch % CONFLICTING_PITCH == 0 { 2 } else { 1 };
+    let halvings = usize::from(src_pitch % CONFLICTING_PITCH == 0);
+    let (side, strip_len) = (square_len(N), MIN_STRIP_LEN.max(MIN_STRIP_BYTES / size) >> halvings);
     let squares = |first: usize, count: usize, len: usize| {
-        (first..len.min(first + count)).step_by(N).map(move |at| at.min(len - N))
+        (first..len.min(first + count)).step_by(side).map(move |at| at.min(len - side))
     };
     for panel in (0..across.len).step_by(PANEL_ROWS) {
         for strip in (0..down.len).step_by(strip_len) {
             for x in squares(panel, PANEL_ROWS, across.len) {
                 for y in squares(strip, strip_len, down.len) {
-                    let row = |first: usize, pitch: isize, number: usize| {
-                        ptr::with_exposed_provenance_mut::<Vector>(
-                            first.wrapping_add_signed(pitch * number as isize),
-                        )
-                    };
+                    let corners = [
+                        (src + x * size).wrapping_add_signed(src_pitch * y as isize),
+                        (dst + y * size).wrapping_add_signed(dst_pitch * x as isize),
+                    ];
                     // SAFETY: the square lies within the matrix.
-                    unsafe {
-                        let rows = std::array::from_fn(|k| {
-                            row(src + x * size, src_pitch, y + k).read_unaligned()
-                        });
-                        for (k, column) in transposed::<N>(rows).into_iter().enumerate() {
-                            row(dst + y * size, dst_pitch, x + k).write_unaligned(column);
-                        }
-                    }
+                    unsafe { copy_square::<N>(corners, [src_pitch, dst_pitch]) }
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The source's square must be readable, and the destination's writable.
+#[inline(always)]
+unsafe fn copy_square<const N: usize>(corners: [usize; 2], pitches: [isize; 2]) {
+    let vector = |side: usize, row: usize, column: usize| {
+        let row = corners[side].wrapping_add_signed(pitches[side] * row as isize);
+        ptr::with_exposed_provenance_mut::<Vector>(row).wrapping_add(column)
+    };
+    for x in 0..square_len(N) / N {
+        for y in 0..square_len(N) / N {
+            // SAFETY: the caller's promise is the same.
+            unsafe {
+                let rows = std::array::from_fn(|k| vector(SRC, y * N + k, x).read_unaligned());
+                for (k, column) in transposed::<N>(rows).into_iter().enumerate() {
+                    vector(DST, x * N + k, y).write_unaligned(column);
                 }
             }
         }

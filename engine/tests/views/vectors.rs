@@ -3,8 +3,18 @@
 use gpu_memcpy::{Layout, Pod, Source, host};
 
 /// Planes of whole and partial squares, and few enough columns or rows to be interleaved.
-const SHAPES: [[usize; 2]; 8] =
-    [[64, 128], [67, 131], [1000, 2], [1000, 3], [1000, 4], [2, 1000], [3, 1000], [4, 1000]];
+const SHAPES: [[usize; 2]; 10] = [
+    [64, 128],
+    [67, 131],
+    [7, 9],
+    [9, 8],
+    [1000, 2],
+    [1000, 3],
+    [1000, 4],
+    [2, 1000],
+    [3, 1000],
+    [4, 1000],
+];
 
 fn transposes_and_flips<T: Pod + PartialEq>(number: fn(u64) -> T) {
     for [rows, columns] in SHAPES {
