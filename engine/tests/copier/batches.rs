@@ -214,7 +214,7 @@ fn a_sample_of_joins_interleaves(rig: &Rig) {
     }
 }
 
-/// These tables are uploaded, and so packed. Their jobs differ in a few fields, or in their lengths too.
+/// These tables are too long for a parameter, and so are uploaded. With several kinds, their jobs differ in length too.
 fn a_sample_of_long_tables_of_tiles_is_right(rig: &Rig) {
     let sample = |side: usize, kind: usize| {
         let mut sample = Sample::transpose(side, 2);
