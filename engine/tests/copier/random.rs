@@ -1,5 +1,7 @@
 //! Seeded requests from the whole product of operation, memory, context, capture, layout and size.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use gpu_memcpy::{Layout, Options, Scalar};
 
@@ -269,8 +271,9 @@ fn calls_of_the_driver_are_a_constant_plus_one_for_each_mib() {
             request.memories[1] == OtherDevice && request.samples.iter().any(Sample::is_scattered);
         assert!(
             calls.len() <= most || is_exempt,
-            "{} calls, by {}: {request:?}",
+            "{} calls ({:?}), by {}: {request:?}",
             calls.len(),
+            BTreeMap::from_iter(calls.iter().map(|call| (call, fake::count(&calls, call)))),
             placed.route(&copier)
         );
     }
