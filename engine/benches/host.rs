@@ -13,22 +13,22 @@ use ndarray::{ArrayView, Dimension, IntoDimension};
 const MIN_RUNS: usize = 11;
 const MIN_DURATION: Duration = Duration::from_millis(300);
 
-type Work<'a, T> = &'a dyn Fn(&mut [T]);
+type Contender<'a, T> = &'a dyn Fn(&mut [T]);
 
-/// The median milliseconds of each work, which must write `expected`. The works take turns, so that a busy machine slows
+/// The median milliseconds of each contender, which must write `expected`. The contenders take turns, so that a busy machine slows
 /// all of them alike.
-fn times<T: Number + PartialEq>(expected: &[T], works: &[Work<'_, T>]) -> Vec<f64> {
+fn times<T: Number + PartialEq>(expected: &[T], contenders: &[Contender<'_, T>]) -> Vec<f64> {
     let mut result = vec![T::zeroed(); expected.len()];
-    for work in works {
+    for contender in contenders {
         result.fill(T::zeroed());
-        work(&mut result);
+        contender(&mut result);
         assert!(result == expected);
     }
-    let (mut times, first) = (vec![Vec::new(); works.len()], Instant::now());
+    let (mut times, first) = (vec![Vec::new(); contenders.len()], Instant::now());
     while times[0].len() < MIN_RUNS || first.elapsed() < MIN_DURATION {
-        for (work, times) in works.iter().zip(&mut times) {
+        for (contender, times) in contenders.iter().zip(&mut times) {
             let start = Instant::now();
-            work(black_box(&mut result));
+            contender(black_box(&mut result));
             times.push(start.elapsed().as_secs_f64() * 1e3);
         }
     }
@@ -80,11 +80,13 @@ impl Bench {
                 height,
             )
         };
-        let mut works: Vec<Work<'_, U>> = vec![&by_engine, &by_ndarray];
+        let mut contenders: Vec<Contender<'_, U>> = vec![&by_engine, &by_ndarray];
         // The `transpose` crate swaps two groups of axes, and converts nothing.
         let swaps = (0..shape.ndim()).all(|axis| axes[axis] == (axes[0] + axis) % shape.ndim());
-        works.extend((swaps && axes[0] > 0 && from == to).then_some(&by_transpose as Work<'_, U>));
-        let times = times(&expected, &works);
+        contenders.extend(
+            (swaps && axes[0] > 0 && from == to).then_some(&by_transpose as Contender<'_, U>),
+        );
+        let times = times(&expected, &contenders);
         let (engine, ndarray, transpose) = (times[0], times[1], times.get(2));
         let gain = transpose.map_or(ndarray, |transpose| transpose.min(ndarray)) / engine;
         let transpose = transpose.map(|time| format!("{time:.3}")).unwrap_or_default();

@@ -1,5 +1,5 @@
-//! Packs lines of narrow elements that the source has reversed, repeated or at every other place, in loops that the
-//! compiler vectorises.
+//! Packs narrow elements whose stride in the source is -1, 0 or 2, in loops that the compiler vectorises. A line is the
+//! elements along the innermost axis.
 
 use std::mem::MaybeUninit;
 
@@ -10,10 +10,10 @@ use crate::shape::{DST, Operation, SRC};
 /// A shorter loop would end before it got to its vector instructions.
 const MIN_LINE_LEN: usize = 24;
 
-/// Takes the first element on each side, and the number of elements.
+/// A line's copier takes the first element on each side, and the number of elements.
 type LineCopier = unsafe fn(*const u8, *mut u8, usize);
 
-/// Does a plain copy if its innermost axis is such a line, and returns whether it did.
+/// Does a plain copy if its lines have a stride of -1, 0 or 2 in the source and are packed in the destination, and returns whether it did.
 ///
 /// # Safety
 /// As for `cpu::run`.
@@ -32,6 +32,7 @@ pub unsafe fn try_copy(copy: &Operation) -> bool {
         _ => return false,
     };
     let Some(copy_line) = copier(line.strides[SRC]) else { return false };
+    // The walk takes each line for one row. It only finds where the line starts in the source, so the stride does no harm.
     let lines = Operation { row_len: line.len * size, axes: others.into(), ..copy.clone() };
     // SAFETY: the caller vouches for the elements of each line.
     unsafe { for_each_row(&lines, move |src, dst| copy_line(src, dst, line.len)) };
@@ -39,10 +40,13 @@ pub unsafe fn try_copy(copy: &Operation) -> bool {
 }
 
 fn line_copier<T>(source_stride: isize) -> Option<LineCopier> {
-    let copiers: [(isize, LineCopier); 3] =
-        [(-1, copy_line::<T, -1>), (0, copy_line::<T, 0>), (2, copy_line::<T, 2>)];
-    let found = copiers.iter().find(|(step, _)| step * size_of::<T>() as isize == source_stride);
-    found.map(|(_, copier)| *copier)
+    let size = size_of::<T>() as isize;
+    match (source_stride / size, source_stride % size) {
+        (-1, 0) => Some(copy_line::<T, -1>),
+        (0, 0) => Some(copy_line::<T, 0>),
+        (2, 0) => Some(copy_line::<T, 2>),
+        _ => None,
+    }
 }
 
 /// # Safety

@@ -18,8 +18,8 @@ const CONFLICTING_PITCH: isize = 1024;
 /// A panel has this many rows of the destination, so that the next strip still finds their pages.
 const PANEL_ROWS: usize = 256;
 
-/// The elements along each side of a square, if a vector has `vector_len` elements. A square of 2 by 2 would be less work
-/// than finding its addresses, so there a side has several vectors.
+/// The width and the height of a square, if a vector has `vector_len` elements. A square of 2 by 2 would be less work than
+/// finding its addresses, so a square of 8-byte elements is several vectors wide.
 const fn square_len(vector_len: usize) -> usize {
     if vector_len == 2 { 8 } else { vector_len }
 }
@@ -71,10 +71,12 @@ pub unsafe fn try_copy(copy: &Operation) -> bool {
 /// The source's elements must be readable, and the destination's writable. No axis may be shorter than a square.
 unsafe fn copy_matrix<const N: usize>([src, dst]: [usize; 2], [across, down]: [Axis; 2]) {
     let (size, src_pitch, dst_pitch) = (VECTOR_BYTES / N, down.strides[SRC], across.strides[DST]);
-    let halvings = usize::from(src_pitch % CONFLICTING_PITCH == 0);
-    let (side, strip_len) = (square_len(N), MIN_STRIP_LEN.max(MIN_STRIP_BYTES / size) >> halvings);
+    let whole_strip = MIN_STRIP_LEN.max(MIN_STRIP_BYTES / size);
+    let strip_len = if src_pitch % CONFLICTING_PITCH == 0 { whole_strip / 2 } else { whole_strip };
     let squares = |first: usize, count: usize, len: usize| {
-        (first..len.min(first + count)).step_by(side).map(move |at| at.min(len - side))
+        (first..len.min(first + count))
+            .step_by(square_len(N))
+            .map(move |at| at.min(len - square_len(N)))
     };
     for panel in (0..across.len).step_by(PANEL_ROWS) {
         for strip in (0..down.len).step_by(strip_len) {

@@ -57,7 +57,7 @@ pub fn for_each<'a, I: Item>(
         done: 0,
         refuses_pageable: is_capturing && !I::CAN_CAPTURE_PAGEABLE,
     };
-    let max_like = if is_join_of_unlike_rows(copies) { 1 } else { usize::MAX };
+    let may_merge = !is_join_of_unlike_rows(copies);
     while let rest @ [first, ..] = &copies[batch.done..] {
         let Some((operation, declarations)) = first.operation() else {
             batch.done += 1;
@@ -65,7 +65,7 @@ pub fn for_each<'a, I: Item>(
         };
         let max_merged =
             (batch.done / 3).clamp(FIRST_MERGED_COPIES, MAX_MERGED_COPIES).min(rest.len());
-        let was_merged = match merge(&operation, &rest[..max_merged.min(max_like)]) {
+        let was_merged = match may_merge.then(|| merge(&operation, &rest[..max_merged])).flatten() {
             Some(merged) => batch.visit_merged(merged, declarations, visit),
             None if operation.is_flat() && rest.len() >= MIN_RAGGED_COPIES => {
                 batch.visit_ragged(&operation.effect, &rest[..max_merged], visit)
@@ -222,9 +222,9 @@ impl Batch<'_, '_> {
     }
 }
 
-/// Whether the copies write narrow rows side by side, and no like neighbours make up most of them. The row kernels write
-/// whole lines of such a join only if each copy has a job of its own, so the few neighbours that happen to be like must
-/// not be merged.
+/// Whether the copies write narrow rows side by side, and no stretch of like copies is more than half of the batch. The
+/// row kernels write whole cache lines of such a join only if each copy has a job of its own, so its like copies must not
+/// be merged.
 fn is_join_of_unlike_rows<I: Item>(copies: &[I]) -> bool {
     let operations = copies.iter().filter_map(Item::operation).map(|(operation, _)| operation);
     let mut like_neighbours =
