@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use gpu_memcpy::Transfer;
 
-use crate::batches::check_pages;
+use crate::pages::check_pages;
 use crate::support::Memory::*;
 use crate::support::{Buffer, Rig, random_bytes};
 

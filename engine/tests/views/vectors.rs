@@ -31,14 +31,6 @@ fn transposes_and_flips<T: Pod + PartialEq>(number: fn(u64) -> T) {
     }
 }
 
-#[test]
-fn elements_of_each_size_are_transposed_and_flipped() {
-    transposes_and_flips(|bits| bits as u8);
-    transposes_and_flips(|bits| bits as u16);
-    transposes_and_flips(|bits| bits as u32);
-    transposes_and_flips(|bits| bits);
-}
-
 fn packs_lines<T: Pod + PartialEq>(number: fn(u64) -> T) {
     for (len, step) in [23, 24, 100, 1001].into_iter().flat_map(|len| [(len, 0), (len, 2)]) {
         // The last line ends with the buffer.
@@ -54,11 +46,15 @@ fn packs_lines<T: Pod + PartialEq>(number: fn(u64) -> T) {
 }
 
 #[test]
-fn elements_of_each_size_are_repeated_and_skipped() {
-    packs_lines(|bits| bits as u8);
-    packs_lines(|bits| bits as u16);
-    packs_lines(|bits| bits as u32);
-    packs_lines(|bits| bits);
+fn elements_of_each_size_are_transposed_flipped_repeated_and_skipped() {
+    fn check<T: Pod + PartialEq>(number: fn(u64) -> T) {
+        transposes_and_flips(number);
+        packs_lines(number);
+    }
+    check(|bits| bits as u8);
+    check(|bits| bits as u16);
+    check(|bits| bits as u32);
+    check(|bits| bits);
 }
 
 #[test]
