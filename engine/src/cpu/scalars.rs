@@ -12,8 +12,9 @@ use super::{CACHE_LINE, vectorised};
 use crate::conversion::{Conversion, Scalar};
 use crate::shape::{DST, SRC};
 
-/// Adding this to a small float rounds it to an integer, and leaves that integer in the lowest bits.
+/// Adding one of these to a small float rounds it to an integer, and leaves that integer in the lowest bits.
 const ROUNDING_ADDEND: f32 = 1.5 * (1 << 23) as f32;
+const WIDE_ROUNDING_ADDEND: f64 = 1.5 * (1_u64 << 52) as f64;
 
 #[derive(Clone, Copy)]
 pub enum Scale {
@@ -91,8 +92,13 @@ unsafe fn convert_block(
     };
     // SAFETY: the caller vouches for the blocks, and each step reads what the step before it wrote.
     unsafe {
-        if conversion.is_integral() && conversion.is_cast && src != dst {
-            return wrap_integers([from, to], src, dst);
+        if conversion.is_integral() {
+            let range = conversion.clamping_range();
+            let is_clamped = Some(range) != from.integer_range() || src == dst;
+            if is_clamped {
+                clamp_integers(from, range, src, wide);
+            }
+            return wrap_integers([from, to], if is_clamped { wide } else { src }, dst);
         }
         if !conversion.is_wide() || to == Scalar::F32 && scale.is_none() {
             let floats = block_for(Scalar::F32, floats);
@@ -104,15 +110,6 @@ unsafe fn convert_block(
                 write_floats(conversion, floats, dst);
             }
             return;
-        }
-        if conversion.is_integral() {
-            let [min, max] = conversion.clamping_range();
-            wrap_integers([from, Scalar::U64], src, wide);
-            match from.is_signed_integer() {
-                true => wide.update(|x: i64| x.clamp(min as i64, max as i64)),
-                false => wide.update(|x: u64| x.min(max as u64)),
-            }
-            return wrap_integers([Scalar::U64, to], wide, dst);
         }
         let doubles = block_for(Scalar::F64, wide);
         if doubles != src {
@@ -232,13 +229,9 @@ unsafe fn read_floats(from: Scalar, src: Block, floats: Block) {
 unsafe fn write_floats(conversion: &Conversion, floats: Block, dst: Block) {
     let ([min, max], to) =
         (conversion.clamping_range().map(|bound| bound as i32 as f32), conversion.scalars[DST]);
-    let truncates = conversion.is_cast && !conversion.is_integral();
-    // With `clamp`, the compiler would convert one element at a time.
+    let truncates = conversion.is_cast;
     let round = |x: f32| {
-        let x = if truncates { x.trunc() } else { x };
-        let x = if x.is_nan() { 0.0 } else { x };
-        let x = if x > min { x } else { min };
-        (if x < max { x } else { max } + ROUNDING_ADDEND).to_bits()
+        (clamped(if truncates { x.trunc() } else { x }, [min, max]) + ROUNDING_ADDEND).to_bits()
     };
     // SAFETY: the caller's promise is the same. The `half` crate gets only initialised slices.
     unsafe {
@@ -308,14 +301,54 @@ unsafe fn write_doubles(conversion: &Conversion, doubles: Block, floats: Block, 
         match conversion.scalars[DST] {
             Scalar::F64 => doubles.map(dst, |x: f64| x),
             Scalar::F32 => doubles.map(dst, |x: f64| x as f32),
-            Scalar::U32 => doubles.map(dst, |x| round(x) as u32),
-            Scalar::I32 => doubles.map(dst, |x| round(x) as i32),
-            Scalar::U64 => doubles.map(dst, |x| round(x) as u64),
-            Scalar::I64 => doubles.map(dst, |x| round(x) as i64),
+            Scalar::U32 | Scalar::I32 => {
+                let [min, max] = conversion.clamping_range().map(|bound| bound as i64 as f64);
+                doubles.map(dst, |x: f64| {
+                    let x = if truncates { x.trunc() } else { x };
+                    (clamped(x, [min, max]) + WIDE_ROUNDING_ADDEND).to_bits() as u32
+                })
+            }
+            Scalar::U64 => doubles.map(dst, |x| if x > 0.0 { magnitude(round(x)) } else { 0 }),
+            Scalar::I64 => doubles.map(dst, |x: f64| {
+                let limited = magnitude(round(x)).min(i64::MAX as u64 + u64::from(x < 0.0));
+                if x > 0.0 {
+                    limited
+                } else if x < 0.0 {
+                    limited.wrapping_neg()
+                } else {
+                    0
+                }
+            }),
             _ => {
                 doubles.map(floats, round_to_odd);
                 write_floats(conversion, floats, dst)
             }
+        }
+    }
+}
+
+/// Limits integers to a range of their own type.
+///
+/// # Safety
+/// As for `Block::map`.
+#[inline(always)]
+unsafe fn clamp_integers(scalar: Scalar, [min, max]: [i128; 2], src: Block, dst: Block) {
+    macro_rules! clamp {
+        ($integer:ty) => {
+            src.map(dst, |x: $integer| x.max(min as $integer).min(max as $integer))
+        };
+    }
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        match scalar {
+            Scalar::Bool | Scalar::U8 => clamp!(u8),
+            Scalar::I8 => clamp!(i8),
+            Scalar::U16 => clamp!(u16),
+            Scalar::I16 => clamp!(i16),
+            Scalar::U32 => clamp!(u32),
+            Scalar::I32 => clamp!(i32),
+            Scalar::U64 => clamp!(u64),
+            _ => clamp!(i64),
         }
     }
 }
@@ -351,6 +384,23 @@ unsafe fn wrap_integers([from, to]: [Scalar; 2], src: Block, dst: Block) {
             _ => wrap(from, src, dst, |x| x),
         }
     }
+}
+
+/// A NaN becomes 0. With the standard `clamp`, the compiler would convert one element at a time.
+#[inline(always)]
+fn clamped<T: Copy + Default + PartialOrd>(x: T, [min, max]: [T; 2]) -> T {
+    let x = if x.partial_cmp(&x).is_some() { x } else { T::default() };
+    let x = if x > min { x } else { min };
+    if x < max { x } else { max }
+}
+
+/// The same as `x.abs() as u64`, for which few CPUs have a vector instruction. The result for a NaN means nothing.
+#[inline(always)]
+fn magnitude(x: f64) -> u64 {
+    let (digits, exponent) = (x.to_bits() << 11 | 1 << 63, x.to_bits() >> 52 & 0x7FF);
+    let shift = (1023 + 63 - exponent as i64) as u64;
+    let within = if shift < 64 { digits >> shift } else { 0 };
+    if (shift as i64) < 0 { u64::MAX } else { within }
 }
 
 /// The bits that an `f64` cannot hold become one sticky bit, so that only a later rounding counts.
