@@ -34,8 +34,12 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     let convert_tile = |tile: Operation| unsafe { convert_tile(&tile, conversion) };
 
     let (channels, len) = (operation.items(SCALES).len(), operation.rows() * operation.row_len);
+    let repeats_results = |axis: &Axis| axis.repeats_source() && axis.steps[SCALES] == 0;
     if operation.row_len >= MIN_UNPACKED_ROW_LEN {
         channels_of(operation.clone()).for_each(convert_rows)
+    } else if operation.axes.iter().any(repeats_results) && !operation.has_lists() {
+        // SAFETY: the caller vouches for each tile, and each tile fits the buffer.
+        operation.pieces(TILE_BYTES, DST).for_each(|tile| unsafe { super::pack_and_unpack(&tile) })
     } else if channels > 1 && len / channels < MIN_CHANNEL_LEN {
         let element_bytes = operation.bytes() / len;
         let tile_len = TILE_BYTES / element_bytes.max(size_of::<f32>());

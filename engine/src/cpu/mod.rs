@@ -3,6 +3,7 @@
 mod convert;
 mod interleave;
 mod lines;
+mod offsets;
 mod rows;
 mod scalars;
 mod task;
@@ -50,7 +51,7 @@ pub unsafe fn run(operation: &Operation, bypasses_caches: bool) {
             Effect::Fill(element) => rows::fill(operation, element),
             Effect::Convert(conversion) => convert::run(operation, conversion),
             Effect::Copy if needs_tiles(operation) => {
-                operation.pieces(TILE_BYTES, DST).for_each(|tile| copy_tile(&tile));
+                operation.pieces(TILE_BYTES, DST).for_each(|tile| pack_and_unpack(&tile));
             }
             Effect::Copy => rows::copy(operation, bypasses_caches),
         }
@@ -73,16 +74,22 @@ fn needs_tiles(copy: &Operation) -> bool {
 }
 
 /// Packs a tile in the source's order, because rows that are far apart often share a set of the cache, and then
-/// unpacks it.
+/// unpacks it. Packing also does any conversion, and takes a repeated element only once.
 ///
 /// # Safety
-/// As for `run`, and the copy must have at most `TILE_BYTES`.
-unsafe fn copy_tile(tile: &Operation) {
+/// As for `run`, and the tile must have at most `TILE_BYTES`.
+unsafe fn pack_and_unpack(tile: &Operation) {
     let mut buffer = TileBuffer::new();
-    let Halves { outer: pack, rest: unpack, .. } =
-        tile.split(Split::PLAIN).at(SRC, buffer.address());
+    let split = Split { converts: tile.conversion().is_some(), ..Split::PLAIN };
+    let Halves { outer: pack, rest: unpack, .. } = tile.split(split).at(SRC, buffer.address());
     // SAFETY: the caller vouches for the sides, and the buffer has room for the tile.
-    unsafe { [pack, unpack].iter().for_each(|half| rows::copy(half, false)) };
+    unsafe {
+        match pack.conversion() {
+            Some(conversion) => convert::run(&pack, conversion),
+            None => rows::copy(&pack, false),
+        }
+        rows::copy(&unpack, false);
+    }
 }
 
 /// Runs `work` with the widest vector instructions that this CPU has. The closure and all that it calls must be inlined.

@@ -1,6 +1,6 @@
 //! How the CPU copies and fills rows of each width.
 
-use super::walk::for_each_row;
+use super::walk::{for_each_row, for_each_row_with_spares};
 use super::{interleave, lines, transpose};
 use crate::shape::{DST, Effect, Operation, SRC};
 
@@ -63,9 +63,11 @@ pub unsafe fn fill(operation: &Operation, element: &[u8]) {
 /// As for `copy`, and the width must be `N`, or with `HAS_TAIL` up to `2 * N`.
 unsafe fn copy_narrow<const N: usize, const HAS_TAIL: bool>(operation: &Operation) {
     let tail = operation.width(DST) - N;
-    // SAFETY: both parts lie within the row.
+    let mut spares = [[[0_u8; N]; 2]; 2];
+    let spares = spares.each_mut().map(|row| row.as_mut_ptr().expose_provenance());
+    // SAFETY: both parts lie within the row, and each spare row is zeroed and wide enough.
     unsafe {
-        for_each_row(operation, move |src, dst| {
+        for_each_row_with_spares(operation, Some(spares), move |src, dst| {
             src.copy_to_nonoverlapping(dst, N);
             if HAS_TAIL {
                 src.add(tail).copy_to_nonoverlapping(dst.add(tail), N);

@@ -7,10 +7,14 @@ use std::ptr;
 
 use smallvec::SmallVec;
 
-use crate::shape::{Axis, DST, Lookup, Operation, PerAxis, Position, SRC, add_offset};
+use super::offsets;
+use crate::shape::{Axis, DST, Operation, PerAxis, Position, SRC, add_offset};
 
 /// A loop along a shorter axis would spend most of its time starting and ending.
 const MIN_LOOP_LEN: usize = 16;
+
+/// Finding the start of a line takes as long as a few dozen narrow rows do, so a shorter axis goes into the table.
+const MIN_LINE_LEN: usize = 64;
 
 /// A table holds at most this many rows of short axes, and this many rows in all if it has entries too.
 const MAX_SHORT_ROWS: usize = 128;
@@ -30,6 +34,20 @@ type VisitLine<'a> = dyn FnMut([usize; 2], Axis, &[Offset], bool) + 'a;
 /// # Safety
 /// As for `cpu::run`.
 pub unsafe fn for_each_row(operation: &Operation, copy: impl Fn(*const u8, *mut u8) + Copy) {
+    // SAFETY: the caller's promise is the same.
+    unsafe { for_each_row_with_spares(operation, None, copy) }
+}
+
+/// The same as `for_each_row`, but a missing side of a row may be replaced by that side's spare row. For narrow rows, doing so
+/// is much quicker than sorting out the missing entries.
+///
+/// # Safety
+/// As for `cpu::run`. From the source's spare row `copy` must write zeros, and the destination's spare row must be writable.
+pub unsafe fn for_each_row_with_spares(
+    operation: &Operation,
+    spares: Option<[usize; 2]>,
+    copy: impl Fn(*const u8, *mut u8) + Copy,
+) {
     let width = operation.width(DST);
     let copy = move |[src, dst]: [usize; 2]| {
         copy(ptr::with_exposed_provenance(src), ptr::with_exposed_provenance_mut(dst))
@@ -40,7 +58,7 @@ pub unsafe fn for_each_row(operation: &Operation, copy: impl Fn(*const u8, *mut 
     };
     // SAFETY: the caller vouches for the lists.
     unsafe {
-        for_each_line(operation, &mut |start, line, table, has_source| match has_source {
+        for_each_line(operation, spares, &mut |start, line, table, has_source| match has_source {
             true => visit_line(start, line, table, copy),
             false => visit_line(start, line, table, clear),
         })
@@ -49,10 +67,14 @@ pub unsafe fn for_each_row(operation: &Operation, copy: impl Fn(*const u8, *mut 
 
 /// # Safety
 /// The CPU must be free to read the lists.
-unsafe fn for_each_line(operation: &Operation, visit: &mut VisitLine<'_>) {
+unsafe fn for_each_line(
+    operation: &Operation,
+    spares: Option<[usize; 2]>,
+    visit: &mut VisitLine<'_>,
+) {
     let (mut axes, mut short) = (&operation.axes[..], Table::new());
     short.push([0; 2]);
-    while let [axis @ Axis { len: ..MIN_LOOP_LEN, .. }, outer @ ..] = axes {
+    while let [axis @ Axis { len: ..MIN_LINE_LEN, .. }, outer @ ..] = axes {
         if axis.is_indexed() || short.len() * axis.len > MAX_SHORT_ROWS {
             break;
         }
@@ -79,19 +101,34 @@ unsafe fn for_each_line(operation: &Operation, visit: &mut VisitLine<'_>) {
         (0..indexed.len()).rev().max_by_key(|&axis| indexed[axis].len.min(2 * MIN_LOOP_LEN));
     let entries = &indexed.remove(longest.unwrap_or(0));
     let ((line, outer), in_table) = (split_line(&plain), MAX_ROWS / short.len());
-    let (mut offsets, mut table) = ([[0; 2]; MAX_ROWS], [[0; 2]; MAX_ROWS]);
+    // A spare row stays where it is, so it cannot stand in for an entry of several rows.
+    let spares = spares.filter(|_| plain.is_empty() && short.len() == 1);
+    let (mut offsets, mut table) = ([[0; MAX_ROWS]; 2], [[0; 2]; MAX_ROWS]);
     walk(&indexed, operation.start, &mut |start| {
         for first in (0..entries.len).step_by(in_table) {
-            let offsets = &mut offsets[..in_table.min(entries.len - first)];
+            let (start, count) =
+                (start.advanced(entries, first), in_table.min(entries.len - first));
             let [misses_sources, misses_destinations] = [SRC, DST].map(|side| {
+                let to_spare =
+                    |spares: [usize; 2]| spares[side].wrapping_sub(start.addresses[side]);
+                let missing = spares.map_or(MISSING, |spares| to_spare(spares) as isize);
+                let offsets = &mut offsets[side][..count];
                 // SAFETY: the caller's promise is the same.
-                unsafe { find_offsets(operation, side, &start, entries, first, offsets) }
+                let is_any_missing =
+                    unsafe { offsets::find(operation, side, &start, entries, missing, offsets) };
+                is_any_missing && spares.is_none()
             });
             for has_source in [true, false].into_iter().take(1 + usize::from(misses_sources)) {
-                let rows = match misses_sources || misses_destinations || short.len() > 1 {
-                    true => list_rows(&mut table, offsets, &short, has_source),
-                    false => offsets,
+                let pairs =
+                    offsets[SRC][..count].iter().zip(&offsets[DST]).map(|(src, dst)| [*src, *dst]);
+                let len = match misses_sources || misses_destinations {
+                    true => list_entries(&mut table, pairs, has_source),
+                    false => {
+                        table.iter_mut().zip(pairs).for_each(|(row, pair)| *row = pair);
+                        count
+                    }
                 };
+                let rows = list_rows(&mut table, len, &short);
                 if !rows.is_empty() {
                     walk(outer, start, &mut |position| {
                         visit(position.addresses, line, rows, has_source)
@@ -102,19 +139,23 @@ unsafe fn for_each_line(operation: &Operation, visit: &mut VisitLine<'_>) {
     });
 }
 
-/// Fills the table with the rows of the entries that have a destination, and that have a source or lack a source.
-fn list_rows<'a>(
-    table: &'a mut [Offset],
-    entries: &[Offset],
-    short: &[Offset],
+/// Fills the table with the entries that have a destination, and that have a source or lack a source. Returns their number.
+fn list_entries(
+    table: &mut [Offset],
+    entries: impl Iterator<Item = Offset>,
     has_source: bool,
-) -> &'a [Offset] {
+) -> usize {
     // Missing entries come in no order, so a branch that skipped them would often be mispredicted.
     let mut len = 0;
-    for &[src, dst] in entries {
+    for [src, dst] in entries {
         table[len] = [if has_source { src } else { 0 }, dst];
         len += usize::from((dst != MISSING) & ((src != MISSING) == has_source));
     }
+    len
+}
+
+/// Replaces the table's first `len` entries with their rows.
+fn list_rows<'a>(table: &'a mut [Offset], len: usize, short: &[Offset]) -> &'a [Offset] {
     for entry in (0..len).rev().filter(|_| short.len() > 1) {
         let offset = table[entry];
         for (row, own) in table[entry * short.len()..].iter_mut().zip(short) {
@@ -122,47 +163,6 @@ fn list_rows<'a>(
         }
     }
     &table[..len * short.len()]
-}
-
-/// Finds how far one side's entries lie from `start`, beginning with entry `first`. Returns whether any entry is missing.
-///
-/// # Safety
-/// The CPU must be free to read the side's list.
-#[inline(never)]
-unsafe fn find_offsets(
-    operation: &Operation,
-    side: usize,
-    start: &Position,
-    entries: &Axis,
-    first: usize,
-    offsets: &mut [Offset],
-) -> bool {
-    let (stride, step) = (entries.strides[side], entries.steps[side] as isize);
-    let numbered = offsets.iter_mut().map(|offset| &mut offset[side]).zip(first as isize..);
-    let Some(list) = &operation.lists[side] else {
-        numbered.for_each(|(offset, entry)| *offset = entry * stride);
-        return false;
-    };
-    let (offset_of, address, item) =
-        (list.offset_of_index(), list.indices.address, start.items[side]);
-    let mut any_missing = false;
-    // Each size of index gets a loop of its own, whose numbers all stay in registers.
-    let find = |item_bytes: usize| {
-        for (offset, entry) in numbered {
-            // SAFETY: the caller's promise is the same.
-            let index = unsafe {
-                Lookup::at(address, item_bytes).read(item.wrapping_add_signed(entry * step))
-            };
-            *offset = offset_of(index).map_or(MISSING, |listed| listed + entry * stride);
-            any_missing |= *offset == MISSING;
-        }
-    };
-    match list.indices.item_bytes {
-        8 => find(8),
-        4 => find(4),
-        other => find(other),
-    }
-    any_missing
 }
 
 #[inline]

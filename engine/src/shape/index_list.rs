@@ -108,29 +108,15 @@ impl IndexList {
     /// The CPU must be free to read the index.
     pub unsafe fn offset(&self, item: usize) -> Option<isize> {
         // SAFETY: the caller's promise is the same.
-        self.offset_of_index()(unsafe { self.indices.read(item) })
-    }
-
-    /// The same as `offset`, for many indices that have been read. The function holds copies of the list's numbers, which
-    /// therefore stay in registers.
-    #[inline]
-    pub fn offset_of_index(&self) -> impl Fn(usize) -> Option<isize> {
-        let Self { limit, padding, .. } = *self;
-        let (&(_, outer_stride), inner) = self.axes.split_last().expect("a list has an axis");
-        move |index| {
-            if Some(index) == padding {
-                return None;
-            }
-            if index >= limit {
-                self.reporter.iter().for_each(|reporter| reporter.write(index as u64));
-                return None;
-            }
-            let (mut offset, mut rest) = (0, index);
-            for (len, stride) in inner {
-                (offset, rest) = (offset + (rest % len) as isize * stride, rest / len);
-            }
-            Some(offset + rest as isize * outer_stride)
+        let index = unsafe { self.indices.read(item) };
+        if Some(index) == self.padding {
+            return None;
         }
+        if index >= self.limit {
+            self.reporter.iter().for_each(|reporter| reporter.write(index as u64));
+            return None;
+        }
+        Some(offset_along(&self.axes, index))
     }
 
     /// The least and the most that an entry can be moved.
@@ -145,6 +131,17 @@ impl IndexList {
     pub fn stride_bits(&self) -> usize {
         self.axes.iter().fold(0, |bits, axis| bits | axis.1 as usize)
     }
+}
+
+/// How far an index moves its entry along a list's axes. An index that is out of range gives some number, and no panic.
+#[inline(always)]
+pub fn offset_along(axes: &[(usize, isize)], index: usize) -> isize {
+    let (&(_, outer_stride), inner) = axes.split_last().expect("a list has an axis");
+    let (mut offset, mut rest) = (0, index);
+    for (len, stride) in inner {
+        (offset, rest) = (offset + (rest % len) as isize * stride, rest / len);
+    }
+    offset.wrapping_add((rest as isize).wrapping_mul(outer_stride))
 }
 
 fn spacing_of(axes: &ListAxes) -> usize {

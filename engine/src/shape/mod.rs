@@ -24,7 +24,7 @@ use crate::conversion::Conversion;
 pub use array::ArrayRegion;
 pub use axis::{Axis, PerAxis, Position, add_offset, span_of};
 pub use descriptors::Descriptors;
-pub use index_list::{IndexList, ListAxes, MAX_LIST_AXES};
+pub use index_list::{IndexList, ListAxes, MAX_LIST_AXES, offset_along};
 pub use index_set::IndexSet;
 pub use lookup::{KernelAccess, LOOKUPS, Lookup, SCALES};
 pub use merge::Merger;
