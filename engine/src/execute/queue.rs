@@ -13,7 +13,8 @@ use crate::shape::Operation;
 const MAX_QUEUED_STEPS: usize = 4096;
 const MAX_QUEUED_BUFFERS: usize = 4;
 
-/// They also run once they have this many entries. Their lists take memory, and the GPU has enough to start on.
+/// They also run once the engine's own lists have this many entries. Such lists take memory and time to make, and the GPU has
+/// enough to start on.
 const MAX_QUEUED_ENTRIES: usize = 1 << 14;
 
 pub struct Step<'a> {
@@ -56,7 +57,7 @@ impl<'a> Queue<'a> {
     }
 
     pub fn push(&mut self, step: Step<'a>) {
-        self.entries += step.operation.entry_count();
+        self.entries += if step.operation.owns_a_list() { step.operation.entry_count() } else { 0 };
         self.steps.push(step);
     }
 

@@ -197,8 +197,7 @@ fn take_buffers(
 /// Two copies may each rewrite the same box of an array, so no copy of an array is queued.
 fn may_be_queued(operation: &Operation, inputs: &PlanInputs<'_>) -> bool {
     // Many merged copies have lists that no other request shares, and the GPU can start on them while the next are planned.
-    let is_long_merger = operation.entry_count() >= FIRST_MERGED_COPIES
-        && operation.lists.iter().flatten().any(|list| list.indices.owned.is_some());
+    let is_long_merger = operation.entry_count() >= FIRST_MERGED_COPIES && operation.owns_a_list();
     inputs.is_in_batch()
         && !is_long_merger
         && !operation.has_arrays()

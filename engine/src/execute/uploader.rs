@@ -138,8 +138,7 @@ impl Uploader {
         }
         let lists = operation.lists_in_rough_order(side).map(Arc::new);
         // The address of a list that the operation owns may be another list's once the operation has been sorted.
-        let is_borrowed = operation.lists.iter().flatten().all(|list| list.indices.owned.is_none());
-        self.sorted = (is_queued && is_borrowed).then(|| (key, side, lists.clone()));
+        self.sorted = (is_queued && !operation.owns_a_list()).then(|| (key, side, lists.clone()));
         lists
     }
 

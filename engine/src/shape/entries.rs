@@ -20,6 +20,11 @@ impl Operation {
         self.lists[SRC].is_some() || self.lists[DST].is_some()
     }
 
+    /// Whether the engine has made one of the lists, as it does when it merges copies or sorts entries.
+    pub fn owns_a_list(&self) -> bool {
+        self.lists.iter().flatten().any(|list| list.indices.owned.is_some())
+    }
+
     pub fn has_unchecked_indices(&self) -> bool {
         self.lists.iter().flatten().any(|list| !list.is_checked())
     }

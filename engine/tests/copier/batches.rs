@@ -144,6 +144,18 @@ fn unlike_shapes_share_a_launch_for_each_family_of_kernels() {
 }
 
 #[test]
+fn gathers_by_long_lists_on_the_device_share_a_launch() {
+    let (rig, len) = (&fake_rig(Quirks::default()), 8192);
+    let mut gather = Sample::between(2, [(); 2].map(|()| Layout::packed(&[len]).unwrap()));
+    gather.sides[0].selection = Some(Selection::by((0..len as i64).rev().collect(), 4));
+    let request = Request { samples: vec![gather.clone(); 16], ..Request::of(gather, [Device; 2]) };
+    let (copier, placed) = (rig.copier(), request.place(rig));
+    let calls = fake::calls_of(|| placed.enqueue(&copier).unwrap());
+    placed.assert_done();
+    assert_eq!(fake::count(&calls, "cuLaunchKernelEx"), 1);
+}
+
+#[test]
 fn the_short_pageable_lookups_of_a_batch_share_an_upload() {
     let rig = &fake_rig(Quirks { cannot_reach_pageable: true, ..Quirks::default() });
     let scaled = |copy: usize| {
