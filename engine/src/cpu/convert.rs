@@ -2,7 +2,7 @@
 
 use super::scalars::{Scale, convert_packed};
 use super::walk::for_each_row;
-use super::{TILE_BYTES, TileBuffer, rows};
+use super::{CACHE_LINE, TILE_BYTES, TileBuffer, rows};
 use crate::conversion::{Conversion, Factors, MAX_CHANNELS};
 use crate::shape::{Axis, DST, Effect, Halves, Operation, SCALES, Split};
 
@@ -11,6 +11,9 @@ pub const MIN_UNPACKED_ROW_LEN: usize = 32;
 
 /// A channel of fewer elements would spend its time on starting tiles, so a tile then spans channels.
 const MIN_CHANNEL_LEN: usize = 1024;
+
+/// Up to this many channels that alternate in the destination are still converted one at a time.
+const MAX_INTERLEAVED_CHANNELS: usize = 15;
 
 /// Adding a negative zero changes no number, not even a zero's sign.
 const NO_BIAS: f32 = -0.0;
@@ -40,7 +43,8 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     } else if operation.axes.iter().any(repeats_results) && !operation.has_lists() {
         // SAFETY: the caller vouches for each tile, and each tile fits the buffer.
         operation.pieces(TILE_BYTES, DST).for_each(|tile| unsafe { super::pack_and_unpack(&tile) })
-    } else if channels > 1 && len / channels < MIN_CHANNEL_LEN {
+    } else if channels > 1 && len / channels < MIN_CHANNEL_LEN || has_many_inner_channels(operation)
+    {
         let element_bytes = operation.bytes() / len;
         let tile_len = TILE_BYTES / element_bytes.max(size_of::<f32>());
         operation.pieces(tile_len * element_bytes, DST).for_each(convert_tile)
@@ -51,6 +55,15 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
             channel.pieces(TILE_BYTES, DST).for_each(convert_tile)
         }
     }
+}
+
+/// Whether converting one channel at a time would use only a little of each cache line of the destination.
+fn has_many_inner_channels(operation: &Operation) -> bool {
+    operation.axes.iter().any(|axis| {
+        axis.steps[SCALES] != 0
+            && axis.len > MAX_INTERLEAVED_CHANNELS
+            && operation.pitch(axis, DST) < 4 * CACHE_LINE
+    })
 }
 
 /// # Safety

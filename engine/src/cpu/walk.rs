@@ -23,11 +23,12 @@ const MAX_ROWS: usize = 512;
 /// The offset of an entry whose index is the padding or out of range. No side is large enough to have a real offset so low.
 const MISSING: isize = isize::MIN;
 
-type Offset = [isize; 2];
-type Table = SmallVec<[Offset; MAX_ROWS]>;
+/// The offsets of some rows, on each side.
+type Table<'a> = [&'a [isize]; 2];
+type TableBuffer = [[isize; MAX_ROWS]; 2];
 
 /// Takes a start, an axis, the offsets of the rows at each of its steps, and whether the rows have a source.
-type VisitLine<'a> = dyn FnMut([usize; 2], Axis, &[Offset], bool) + 'a;
+type VisitLine<'a> = dyn FnMut([usize; 2], Axis, Table<'_>, bool) + 'a;
 
 /// Calls `copy` for each row, and writes zeros to the rows whose source is missing.
 ///
@@ -52,9 +53,10 @@ pub unsafe fn for_each_row_with_spares(
     let copy = move |[src, dst]: [usize; 2]| {
         copy(ptr::with_exposed_provenance(src), ptr::with_exposed_provenance_mut(dst))
     };
-    // SAFETY: the caller vouches for each row of the destination.
-    let clear = move |[_, dst]: [usize; 2]| unsafe {
-        ptr::with_exposed_provenance_mut::<u8>(dst).write_bytes(0, width)
+    let clear = move |[_, dst]: [usize; 2]| match spares {
+        Some(spares) => copy([spares[SRC], dst]),
+        // SAFETY: the caller vouches for each row of the destination.
+        None => unsafe { ptr::with_exposed_provenance_mut::<u8>(dst).write_bytes(0, width) },
     };
     // SAFETY: the caller vouches for the lists.
     unsafe {
@@ -72,17 +74,18 @@ unsafe fn for_each_line(
     spares: Option<[usize; 2]>,
     visit: &mut VisitLine<'_>,
 ) {
-    let (mut axes, mut short) = (&operation.axes[..], Table::new());
-    short.push([0; 2]);
+    let mut axes = &operation.axes[..];
+    let mut short = [SRC, DST].map(|_| SmallVec::<[isize; MAX_SHORT_ROWS]>::from_slice(&[0]));
     while let [axis @ Axis { len: ..MIN_LINE_LEN, .. }, outer @ ..] = axes {
-        if axis.is_indexed() || short.len() * axis.len > MAX_SHORT_ROWS {
+        if axis.is_indexed() || short[SRC].len() * axis.len > MAX_SHORT_ROWS {
             break;
         }
-        for row in 0..short.len() * (axis.len - 1) {
-            short.push(sum(short[row], axis.strides));
+        for (offsets, stride) in short.iter_mut().zip(axis.strides) {
+            (0..offsets.len() * (axis.len - 1)).for_each(|row| offsets.push(offsets[row] + stride));
         }
         axes = outer;
     }
+    let (short, short_rows) = (short.each_ref().map(|offsets| &offsets[..]), short[SRC].len());
     // SAFETY: the caller's promise is the same.
     let offset_at = |position: &Position| unsafe { entry_offset(operation, position) };
 
@@ -90,7 +93,7 @@ unsafe fn for_each_line(
         let (line, outer) = split_line(axes);
         return walk(outer, operation.start, &mut |position| {
             if let Some((offset, has_source)) = offset_at(&position) {
-                visit(add_offset(position.addresses, offset), line, &short, has_source);
+                visit(add_offset(position.addresses, offset), line, short, has_source);
             }
         });
     }
@@ -100,10 +103,10 @@ unsafe fn for_each_line(
     let longest =
         (0..indexed.len()).rev().max_by_key(|&axis| indexed[axis].len.min(2 * MIN_LOOP_LEN));
     let entries = &indexed.remove(longest.unwrap_or(0));
-    let ((line, outer), in_table) = (split_line(&plain), MAX_ROWS / short.len());
+    let ((line, outer), in_table) = (split_line(&plain), MAX_ROWS / short_rows);
     // A spare row stays where it is, so it cannot stand in for an entry of several rows.
-    let spares = spares.filter(|_| plain.is_empty() && short.len() == 1);
-    let (mut offsets, mut table) = ([[0; MAX_ROWS]; 2], [[0; 2]; MAX_ROWS]);
+    let spares = spares.filter(|_| plain.is_empty() && short_rows == 1);
+    let (mut offsets, mut table) = ([[0; MAX_ROWS]; 2], [[0; MAX_ROWS]; 2]);
     walk(&indexed, operation.start, &mut |start| {
         for first in (0..entries.len).step_by(in_table) {
             let (start, count) =
@@ -118,18 +121,13 @@ unsafe fn for_each_line(
                     unsafe { offsets::find(operation, side, &start, entries, missing, offsets) };
                 is_any_missing && spares.is_none()
             });
+            let found = offsets.each_ref().map(|offsets| &offsets[..count]);
             for has_source in [true, false].into_iter().take(1 + usize::from(misses_sources)) {
-                let pairs =
-                    offsets[SRC][..count].iter().zip(&offsets[DST]).map(|(src, dst)| [*src, *dst]);
-                let len = match misses_sources || misses_destinations {
-                    true => list_entries(&mut table, pairs, has_source),
-                    false => {
-                        table.iter_mut().zip(pairs).for_each(|(row, pair)| *row = pair);
-                        count
-                    }
+                let rows = match misses_sources || misses_destinations || short_rows > 1 {
+                    true => list_rows(&mut table, found, short, has_source),
+                    false => found,
                 };
-                let rows = list_rows(&mut table, len, &short);
-                if !rows.is_empty() {
+                if !rows[SRC].is_empty() {
                     walk(outer, start, &mut |position| {
                         visit(position.addresses, line, rows, has_source)
                     });
@@ -139,35 +137,31 @@ unsafe fn for_each_line(
     });
 }
 
-/// Fills the table with the entries that have a destination, and that have a source or lack a source. Returns their number.
-fn list_entries(
-    table: &mut [Offset],
-    entries: impl Iterator<Item = Offset>,
+/// Fills the table with the rows of the entries that have a destination, and that have a source or lack a source.
+fn list_rows<'a>(
+    table: &'a mut TableBuffer,
+    entries: Table<'_>,
+    short: Table<'_>,
     has_source: bool,
-) -> usize {
+) -> Table<'a> {
     // Missing entries come in no order, so a branch that skipped them would often be mispredicted.
-    let mut len = 0;
-    for [src, dst] in entries {
-        table[len] = [if has_source { src } else { 0 }, dst];
+    let (mut len, short_rows) = (0, short[SRC].len());
+    for [src, dst] in pairs(entries) {
+        (table[SRC][len], table[DST][len]) = (if has_source { src } else { 0 }, dst);
         len += usize::from((dst != MISSING) & ((src != MISSING) == has_source));
     }
-    len
-}
-
-/// Replaces the table's first `len` entries with their rows.
-fn list_rows<'a>(table: &'a mut [Offset], len: usize, short: &[Offset]) -> &'a [Offset] {
-    for entry in (0..len).rev().filter(|_| short.len() > 1) {
-        let offset = table[entry];
-        for (row, own) in table[entry * short.len()..].iter_mut().zip(short) {
-            *row = sum(offset, *own);
+    for entry in (0..len).rev().filter(|_| short_rows > 1) {
+        let [src, dst] = [table[SRC][entry], table[DST][entry]];
+        for (row, own) in (entry * short_rows..).zip(pairs(short)) {
+            (table[SRC][row], table[DST][row]) = (src + own[SRC], dst + own[DST]);
         }
     }
-    &table[..len * short.len()]
+    table.each_ref().map(|offsets| &offsets[..len * short_rows])
 }
 
 #[inline]
-fn sum(first: Offset, second: Offset) -> Offset {
-    [first[SRC] + second[SRC], first[DST] + second[DST]]
+fn pairs([src, dst]: Table<'_>) -> impl Iterator<Item = [isize; 2]> {
+    src.iter().zip(dst).map(|(src, dst)| [*src, *dst])
 }
 
 fn split_line(axes: &[Axis]) -> (Axis, &[Axis]) {
@@ -179,7 +173,7 @@ fn split_line(axes: &[Axis]) -> (Axis, &[Axis]) {
 /// # Safety
 /// The CPU must be free to read the lists.
 #[inline]
-unsafe fn entry_offset(operation: &Operation, position: &Position) -> Option<(Offset, bool)> {
+unsafe fn entry_offset(operation: &Operation, position: &Position) -> Option<([isize; 2], bool)> {
     let offset = |side: usize| {
         // SAFETY: the caller's promise is the same.
         operation.lists[side]
@@ -199,19 +193,19 @@ fn walk(axes: &[Axis], start: Position, visit: &mut impl FnMut(Position)) {
 /// This takes the axis by value, since any write might change what lies behind a reference, which
 /// would then be loaded again for each row.
 #[inline]
-fn visit_line(mut start: [usize; 2], line: Axis, table: &[Offset], visit: impl Fn([usize; 2])) {
-    if table.len() >= MIN_LOOP_LEN.min(line.len) {
+fn visit_line(mut start: [usize; 2], line: Axis, table: Table<'_>, visit: impl Fn([usize; 2])) {
+    if table[SRC].len() >= MIN_LOOP_LEN.min(line.len) {
         for _ in 0..line.len {
-            table.iter().for_each(|offset| visit(add_offset(start, *offset)));
+            pairs(table).for_each(|offset| visit(add_offset(start, offset)));
             start = add_offset(start, line.strides);
         }
         return;
     }
     // A few rows are each done along a stretch of the line, which stays in the cache meanwhile.
-    let stretch = if table.len() == 1 { line.len } else { 4 * MIN_LOOP_LEN };
+    let stretch = if table[SRC].len() == 1 { line.len } else { 4 * MIN_LOOP_LEN };
     for first in (0..line.len).step_by(stretch) {
-        for offset in table {
-            let mut row = add_offset(start, *offset);
+        for offset in pairs(table) {
+            let mut row = add_offset(start, offset);
             for _ in 0..stretch.min(line.len - first) {
                 visit(row);
                 row = add_offset(row, line.strides);
