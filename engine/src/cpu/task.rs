@@ -104,8 +104,19 @@ impl Task {
         }
     }
 
+    /// Has the thread that started the task do some pieces. Returns false if all pieces are taken.
+    pub fn work(&self) -> bool {
+        self.do_pieces(&self.operation, 0)
+    }
+
+    /// Has a helper do pieces until all are taken.
+    pub fn help(&self, thread: usize) {
+        let operation = self.operation.unshared();
+        while self.do_pieces(&operation, thread) {}
+    }
+
     /// Does some pieces of this thread's share or else of a later share, or returns false if all pieces are taken.
-    pub fn do_pieces(&self, thread: usize) -> bool {
+    fn do_pieces(&self, operation: &Operation, thread: usize) -> bool {
         let (earlier, later) = self.shares.split_at(thread);
         let count = if self.caching == Caching::InEachCore { self.cut.count } else { 1 };
         let Some(pieces) = later.iter().chain(earlier).find_map(|share| share.take(count)) else {
@@ -116,7 +127,7 @@ impl Task {
         for index in pieces {
             // SAFETY: the caller of `new` vouches for the piece, and no other thread has taken it.
             unsafe {
-                super::run(&self.operation.piece(&self.cut, index), self.caching == Caching::Bypass)
+                super::run(&operation.piece(&self.cut, index), self.caching == Caching::Bypass)
             };
         }
         true

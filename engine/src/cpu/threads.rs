@@ -15,7 +15,7 @@ use crate::shape::Operation;
 /// The most staging buffers that one copy takes turns with.
 pub const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 
-/// Less work than this wakes no helper, and each further helper needs this much more.
+/// Less work than the first figure wakes no helper. More work wakes a helper for each time that it has the second figure.
 const MIN_SHARED_NS: f64 = 40_000.0;
 const NS_FOR_A_HELPER: f64 = 8000.0;
 
@@ -102,7 +102,7 @@ impl Threads {
         let latest = tasks.iter().rev().take(enough_tasks).map(|task| task.left());
         let (pieces, ns) = latest.fold((0, 0.0), |sum, left| (sum.0 + left.0, sum.1 + left.1));
         drop(tasks);
-        let for_time = ((ns - MIN_SHARED_NS) / NS_FOR_A_HELPER + 1.0) as usize;
+        let for_time = if ns < MIN_SHARED_NS { 0 } else { (ns / NS_FOR_A_HELPER) as usize };
         let wanted = shared.helpers.min(pieces.saturating_sub(1)).min(for_time);
         let awake = shared.awake.load(Ordering::SeqCst);
         shared.missing.store(wanted.saturating_sub(awake.max(1)), Ordering::SeqCst);
@@ -163,7 +163,7 @@ impl Shared {
                 }
             }
             if let Some(task) = self.next_task() {
-                while task.do_pieces(thread) {}
+                task.help(thread);
                 continue;
             }
             let idle_since = Instant::now();
@@ -221,7 +221,7 @@ impl ThreadScope<'_> {
             // While a helper is at this task's last pieces, the calling thread goes on with the later tasks.
             while !task.is_done() {
                 match untaken.peek() {
-                    Some((_, next)) if next.do_pieces(0) => {}
+                    Some((_, next)) if next.work() => {}
                     Some(_) => _ = untaken.next(),
                     None => spin_until(|| task.is_done()),
                 }

@@ -151,6 +151,21 @@ impl Operation {
         self.axes.truncate(merged);
     }
 
+    /// A clone that has reference counts of its own. Each piece and each tile of an operation is a clone, so threads that
+    /// shared the counts would keep taking their cache lines from each other.
+    pub fn unshared(&self) -> Self {
+        let mut own = self.clone();
+        for lookup in LOOKUPS {
+            own.lookup_mut(lookup);
+        }
+        match &mut own.effect {
+            Effect::Copy => {}
+            Effect::Fill(element) => *element = element[..].into(),
+            Effect::Convert(Conversion { scaling, .. }) => _ = scaling.as_mut().map(Arc::make_mut),
+        }
+        own
+    }
+
     /// The part of the operation that has only these steps of one axis.
     pub fn sliced(&self, axis: usize, steps: Range<usize>) -> Self {
         let mut part = self.clone();
