@@ -33,7 +33,7 @@ pub const MIN_STRETCH_LEN: usize = 12;
 /// No tile gets less shared memory, however small its launch is.
 pub const MIN_TILE_SHARED_BYTES: usize = 10 << 10;
 
-// The choice between tiles and rows: `small-views`, `gathers`, and `views` with `--host`.
+// The choice between tiles and rows: `small-views`, `gathers`, `cliffs`, and `views` with `--host`.
 
 /// A shorter run would waste most of each load or store, and a smaller tile would leave most threads idle.
 pub const MIN_RUN_BYTES: usize = 16;
@@ -45,6 +45,9 @@ pub const MIN_TILED_EASY_BYTES: usize = 4 << 20;
 pub const MIN_TILED_SHARED_BYTES: usize = 64 << 10;
 /// A copy that reaches the host gets tiles from this size.
 pub const MIN_TILED_HOST_BYTES: usize = 16 << 10;
+/// A source that is read this many times, and has at most this size, is left to the row kernels.
+pub const MIN_REPEATS_FOR_ROWS: usize = 256;
+pub const MAX_REPEATED_BYTES: usize = 64 << 10;
 /// A source run of a gather may span this many times the bytes of its elements.
 pub const MAX_GATHERED_SPAN: usize = 4;
 /// From this size a copy misses the cache, and the memory gives short rows faster if their neighbours are read too.

@@ -19,7 +19,7 @@ use declare::{Record, SINGLE_TABLE_WORDS, TableHead};
 use lookups::LookupRecords;
 pub use lookups::MAX_INLINE_LIST_BYTES;
 pub use plain_rows::{is_plain, plain_launch, suits_columns};
-pub use rows::{has_vectors, word_bytes};
+pub use rows::{WARP_THREADS, has_vectors, word_bytes};
 pub use shared_launch::{SharedLaunch, side_by_side_word};
 pub use table::{Table, TableKind};
 pub use tiles::{MAX_TILED_AXES_WITH_LISTS, Runs, max_shared_bytes};

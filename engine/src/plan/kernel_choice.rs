@@ -2,8 +2,8 @@
 
 use super::{Delivery, Executor, Plan, Search};
 use crate::kernels::{
-    Family, MAX_INLINE_LIST_BYTES, MAX_TILED_AXES_WITH_LISTS, Runs, has_vectors, is_plain,
-    suits_columns,
+    Family, MAX_INLINE_LIST_BYTES, MAX_TILED_AXES_WITH_LISTS, Runs, WARP_THREADS, has_vectors,
+    is_plain, suits_columns, word_bytes,
 };
 use crate::machine::{LINE_BYTES, SECTOR_BYTES};
 use crate::memory::Sides;
@@ -96,7 +96,7 @@ fn suits_tiles(operation: &Operation, reaches_host: bool, is_in_batch: bool) -> 
         && operation.bytes() >= min_tiled_bytes(operation, reaches_host, is_in_batch)
         && can_use_tiles(operation)
         && are_rows_slow(operation, reaches_host)
-        && has_good_tiles(operation)
+        && has_good_tiles(operation, reaches_host)
 }
 
 fn can_use_tiles(operation: &Operation) -> bool {
@@ -137,6 +137,12 @@ fn are_rows_slow(operation: &Operation, reaches_host: bool) -> bool {
     if !reaches_host && width < SECTOR_BYTES && operation.axes.first().is_some_and(is_wide_repeat) {
         return false;
     }
+    // Tiles load past their multiprocessor's cache, so all of them would wait for the same few lines of the L2 cache.
+    let repeats = operation.axes.iter().filter(|axis| axis.repeats_source()).map(|axis| axis.len);
+    let repeats: usize = repeats.product();
+    if !reaches_host && repeats >= MIN_REPEATS_FOR_ROWS && bytes / repeats <= MAX_REPEATED_BYTES {
+        return false;
+    }
     // A list on the innermost axis has no order, but its entries share the sectors of the destination.
     let is_interleaving =
         operation.axes.len() > 1 && operation.axes[0].steps[SRC] != 0 && width < 16;
@@ -173,17 +179,14 @@ fn are_rows_slow(operation: &Operation, reaches_host: bool) -> bool {
     }
 }
 
-fn has_good_tiles(operation: &Operation) -> bool {
+fn has_good_tiles(operation: &Operation, reaches_host: bool) -> bool {
     let runs = Runs::of(operation);
     // A tile has few entries of a scatter, so it cannot join their narrow rows into sectors any better than the cache does.
     if runs.has_gaps() && operation.lists[DST].is_some() {
         return false;
     }
     // Tiles store into gaps element by element, as rows do. So they gain only where rows would read the source badly.
-    let pitches = operation.axes.iter().map(|axis| operation.pitch(axis, SRC));
-    let reads_well =
-        pitches.filter(|pitch| *pitch > 0).is_sorted() && operation.common_alignment() >= 4;
-    if runs.has_gaps() && reads_well && operation.effect == Effect::Copy {
+    if runs.has_gaps() && do_rows_read_well(operation, reaches_host) {
         return false;
     }
     // The gaps in a gather's source runs hold its other entries, so each entry would load all of those again.
@@ -200,4 +203,23 @@ fn has_good_tiles(operation: &Operation) -> bool {
     runs.bytes(SRC) >= MIN_RUN_BYTES
         && runs.bytes(DST) >= min_dst_run
         && runs.max_tile_bytes() >= MIN_TILE_BYTES * if has_rows_in_order { 4 } else { 1 }
+}
+
+/// The bus needs wide words in the source's own order. The device's cache is slow only if each thread of a warp takes a
+/// few bytes from a sector of its own.
+fn do_rows_read_well(operation: &Operation, reaches_host: bool) -> bool {
+    let pitch = |axis: &Axis| operation.pitch(axis, SRC);
+    if reaches_host {
+        let is_in_order = operation.axes.iter().map(pitch).filter(|pitch| *pitch > 0).is_sorted();
+        return is_in_order
+            && operation.common_alignment() >= 4
+            && operation.effect == Effect::Copy;
+    }
+    let mut rows = 1;
+    let mut within_warp = operation.axes.iter().take_while(|axis| {
+        rows *= axis.len;
+        rows / axis.len < WARP_THREADS / 2
+    });
+    operation.width(SRC) > word_bytes(operation, SRC).min(4)
+        || within_warp.any(|axis| pitch(axis) <= SECTOR_BYTES)
 }

@@ -83,6 +83,23 @@ fn a_gather_of_columns_gets_tiles_only_if_its_runs_are_mostly_elements() {
 }
 
 #[test]
+fn repeats_and_gaps_get_tiles_only_if_rows_would_read_badly() {
+    for (shape, strides, family) in [
+        ([1 << 18, 50], [[0, 1], [50, 1]], PlainRows),
+        ([8, 1 << 21], [[0, -1], [1 << 21, 1]], Tiles),
+        ([4096, 4096], [[4096, 1], [8192, 2]], PlainRows),
+        ([4096, 4096], [[1, 4096], [8192, 2]], Tiles),
+    ] {
+        let [src, dst] = [0, 1].map(|side| {
+            view(side as u64, Layout::strided(&shape, &strides[side], 1 << 21).unwrap(), 1)
+        });
+        let copy = ViewCopy::new(src, dst).unwrap().operation.unwrap();
+        let chosen = steps(plan(&copy, &inputs([Device; 2]), Available::ALL));
+        assert_eq!(chosen, (vec![], Kernel(family)), "{shape:?} by {strides:?}");
+    }
+}
+
+#[test]
 fn a_source_that_repeats_crosses_the_bus_once() {
     let repeated =
         packing(view(0, Layout::strided(&[5, 910, 3, 2, 3], &[6, 0, 30, 1, 2], 0).unwrap(), 2));

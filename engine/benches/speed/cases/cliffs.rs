@@ -78,6 +78,15 @@ pub fn cliffs() -> Vec<(String, Request)> {
             Sample::between(4, [reversed.flip(0).unwrap(), reversed]),
             [Pageable; 2],
         ),
+        (
+            "a row of 50 bytes, repeated",
+            Sample::between(
+                1,
+                [0, 50].map(|pitch| Layout::strided(&[1 << 19, 50], &[pitch, 1], 0).unwrap()),
+            ),
+            [Device; 2],
+        ),
+        ("a plane into one channel of NV12", Sample::rows(1, 1 << 23, 2).reversed(), [Device; 2]),
         ("24 shuffled axes of u8", many_axes(1, &shuffled), [Device; 2]),
         ("24 reversed axes of f32, from pinned memory", many_axes(4, &backwards), [Pinned, Device]),
         (
