@@ -48,6 +48,10 @@ pub const MIN_TILED_HOST_BYTES: usize = 16 << 10;
 /// A source that is read this many times, and has at most this size, is left to the row kernels.
 pub const MIN_REPEATS_FOR_ROWS: usize = 256;
 pub const MAX_REPEATED_BYTES: usize = 64 << 10;
+/// A conversion whose innermost axis has this many channels is left to the row kernels too.
+pub const MIN_CHANNELS_FOR_ROWS: usize = 128;
+/// A thread of the row kernels divides once for each axis, and with this many axes it does little else.
+pub const MIN_AXES_FOR_SLOW_ROWS: usize = 18;
 /// A source run of a gather may span this many times the bytes of its elements.
 pub const MAX_GATHERED_SPAN: usize = 4;
 /// From this size a copy misses the cache, and the memory gives short rows faster if their neighbours are read too.

@@ -12,6 +12,7 @@ mod search;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod tiles_or_rows;
 
 use smallvec::SmallVec;
 

@@ -7,7 +7,7 @@ use super::*;
 use crate::conversion::{Conversion, Scalar};
 use crate::kernels::Family::{PlainRows, Rows, Tiles};
 use crate::memory::Memory::{Device, DriverOnly, Heap, Pageable, Pinned, Staging};
-use crate::view::{Indices, Layout, View, ViewCopy};
+use crate::view::{Indices, Layout, Scales, View, ViewCopy};
 
 fn view<'a>(side: u64, layout: Layout, element_size: usize) -> View<'a> {
     View::new(Operand::device((side + 1) << 40, 1 << 39), layout, element_size).unwrap()
@@ -83,12 +83,14 @@ fn a_gather_of_columns_gets_tiles_only_if_its_runs_are_mostly_elements() {
 }
 
 #[test]
-fn repeats_and_gaps_get_tiles_only_if_rows_would_read_badly() {
+fn repeats_gaps_and_lone_rows_get_tiles_only_if_rows_would_read_badly() {
     for (shape, strides, family) in [
         ([1 << 18, 50], [[0, 1], [50, 1]], PlainRows),
         ([8, 1 << 21], [[0, -1], [1 << 21, 1]], Tiles),
         ([4096, 4096], [[4096, 1], [8192, 2]], PlainRows),
         ([4096, 4096], [[1, 4096], [8192, 2]], Tiles),
+        ([1 << 16, 255], [[255, 1], [300, 1]], PlainRows),
+        ([1 << 16, 255], [[300, 1], [255, 1]], Tiles),
     ] {
         let [src, dst] = [0, 1].map(|side| {
             view(side as u64, Layout::strided(&shape, &strides[side], 1 << 21).unwrap(), 1)
@@ -97,6 +99,23 @@ fn repeats_and_gaps_get_tiles_only_if_rows_would_read_badly() {
         let chosen = steps(plan(&copy, &inputs([Device; 2]), Available::ALL));
         assert_eq!(chosen, (vec![], Kernel(family)), "{shape:?} by {strides:?}");
     }
+}
+
+#[test]
+fn many_axes_get_tiles_and_many_inner_channels_get_rows() {
+    let mut inputs = inputs([Device; 2]);
+    inputs.sides.lookups = [Device; 3];
+    let main = |operation: &Operation| steps(plan(operation, &inputs, Available::ALL)).1;
+    let backwards: Vec<_> = (0..20).rev().collect();
+    let qubits = Layout::packed(&[2; 20]).unwrap().permute(&backwards).unwrap();
+    assert_eq!(main(&packing(view(0, qubits, 2))), Kernel(Tiles));
+
+    let weights = || Layout::packed(&[1000, 9999]).unwrap();
+    let scales = Scales::multiplying(Operand::device(3_u64 << 40, 1 << 20)).unwrap().along(1);
+    let conversion = Conversion::new(Scalar::I8, Scalar::F16);
+    let scaled =
+        ViewCopy::scaling(view(0, weights(), 1), view(1, weights(), 2), conversion, scales);
+    assert_eq!(main(&scaled.unwrap().operation.unwrap()), Kernel(Rows));
 }
 
 #[test]
