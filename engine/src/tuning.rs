@@ -45,10 +45,10 @@ pub const MIN_TILED_EASY_BYTES: usize = 4 << 20;
 pub const MIN_TILED_SHARED_BYTES: usize = 64 << 10;
 /// A copy that reaches the host gets tiles from this size.
 pub const MIN_TILED_HOST_BYTES: usize = 16 << 10;
-/// A source that is read this many times, and has at most this size, is left to the row kernels.
+/// On the device, a source that is read this many times, and has at most this size, is left to the row kernels.
 pub const MIN_REPEATS_FOR_ROWS: usize = 256;
 pub const MAX_REPEATED_BYTES: usize = 64 << 10;
-/// A conversion whose innermost axis has this many channels is left to the row kernels too.
+/// On the device, the row kernels scale a matrix faster if its rows have this many channels and are read in order.
 pub const MIN_CHANNELS_FOR_ROWS: usize = 128;
 /// A thread of the row kernels divides once for each axis, and with this many axes it does little else.
 pub const MIN_AXES_FOR_SLOW_ROWS: usize = 18;

@@ -12,7 +12,8 @@ pub const MIN_UNPACKED_ROW_LEN: usize = 32;
 /// A channel of fewer elements would spend its time on starting tiles, so a tile then spans channels.
 const MIN_CHANNEL_LEN: usize = 1024;
 
-/// Up to this many channels that alternate in the destination are still converted one at a time.
+/// For up to this many channels that alternate in the destination, a pass for each channel is quicker than giving each
+/// element a scale of its own.
 const MAX_INTERLEAVED_CHANNELS: usize = 15;
 
 /// Adding a negative zero changes no number, not even a zero's sign.
@@ -41,6 +42,7 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     if operation.row_len >= MIN_UNPACKED_ROW_LEN {
         channels_of(operation.clone()).for_each(convert_rows)
     } else if operation.axes.iter().any(repeats_results) && !operation.has_lists() {
+        // The packing half has no repeats, so it takes another branch here. With a list, it would lose the missing entries.
         // SAFETY: the caller vouches for each tile, and each tile fits the buffer.
         operation.pieces(TILE_BYTES, DST).for_each(|tile| unsafe { super::pack_and_unpack(&tile) })
     } else if channels > 1 && len / channels < MIN_CHANNEL_LEN || has_many_inner_channels(operation)
@@ -57,7 +59,7 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     }
 }
 
-/// Whether converting one channel at a time would use only a little of each cache line of the destination.
+/// Whether each of many channels has only a few cache lines of the destination at a time, or less.
 fn has_many_inner_channels(operation: &Operation) -> bool {
     operation.axes.iter().any(|axis| {
         axis.steps[SCALES] != 0

@@ -1,4 +1,4 @@
-//! Turns a stretch of indices into offsets. Missing entries come in no order, so no loop here has a branch.
+//! Turns a stretch of indices into offsets. Missing entries come in no order, so they are found without a branch.
 
 use super::vectorised;
 use crate::shape::{Axis, IndexList, Lookup, Operation, Position, offset_along};

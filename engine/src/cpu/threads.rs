@@ -15,8 +15,10 @@ use crate::shape::Operation;
 /// The most staging buffers that one copy takes turns with.
 pub const MAX_CHUNKS_IN_FLIGHT: usize = 4;
 
-/// Less work than the first figure wakes no helper. More work wakes a helper for each time that it has the second figure.
+/// Less work than this would be done before a helper woke.
 const MIN_SHARED_NS: f64 = 40_000.0;
+
+/// Each helper that is woken gets at least this much work.
 const NS_FOR_A_HELPER: f64 = 8000.0;
 
 /// Copies often follow each other closely, and a helper that has gone to sleep takes about this long to wake.

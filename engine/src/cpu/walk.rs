@@ -43,7 +43,8 @@ pub unsafe fn for_each_row(operation: &Operation, copy: impl Fn(*const u8, *mut 
 /// is much quicker than sorting out the missing entries.
 ///
 /// # Safety
-/// As for `cpu::run`. From the source's spare row `copy` must write zeros, and the destination's spare row must be writable.
+/// As for `cpu::run`, even for the source of a row that has no destination. `copy` must write zeros when it reads the source's
+/// spare row, and the destination's spare row must be writable.
 pub unsafe fn for_each_row_with_spares(
     operation: &Operation,
     spares: Option<[usize; 2]>,

@@ -13,8 +13,8 @@ use crate::shape::Operation;
 const MAX_QUEUED_STEPS: usize = 4096;
 const MAX_QUEUED_BUFFERS: usize = 4;
 
-/// They also run once the engine's own lists have this many entries. Such lists take memory and time to make, and the GPU has
-/// enough to start on.
+/// They also run once they have this many entries in lists that the engine makes, or that a host function must copy. Such
+/// lists take memory, and the stream has enough to start on.
 const MAX_QUEUED_ENTRIES: usize = 1 << 14;
 
 pub struct Step<'a> {
@@ -57,7 +57,9 @@ impl<'a> Queue<'a> {
     }
 
     pub fn push(&mut self, step: Step<'a>) {
-        self.entries += if step.operation.owns_a_list() { step.operation.entry_count() } else { 0 };
+        if step.operation.owns_a_list() || step.executor == Executor::CpuInStream {
+            self.entries += step.operation.entry_count();
+        }
         self.steps.push(step);
     }
 

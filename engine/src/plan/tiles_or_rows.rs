@@ -90,7 +90,8 @@ fn are_rows_slow(operation: &Operation, reaches_host: bool) -> bool {
     }
 }
 
-/// Whether the row kernels would find most of what they read in their multiprocessor's cache. Tiles load past that cache.
+/// Whether the row kernels would find a source or scales that repeat in their multiprocessor's cache. Each tile loads
+/// them anew.
 fn does_cache_serve_rows(operation: &Operation) -> bool {
     let Some((inner, outer)) = operation.axes.split_first() else { return false };
     // The threads of a warp then all read the same few bytes, whereas a tile would load them again for each run.
@@ -102,7 +103,7 @@ fn does_cache_serve_rows(operation: &Operation) -> bool {
     let repeats: usize = repeating.map(|axis| axis.len).product();
     let has_small_source =
         repeats >= MIN_REPEATS_FOR_ROWS && operation.bytes() / repeats <= MAX_REPEATED_BYTES;
-    // Each tile would first gather a scale for every one of its columns.
+    // Each tile would load a scale for every one of its columns.
     let repeats_many_scales = inner.steps[SCALES] != 0
         && inner.len >= MIN_CHANNELS_FOR_ROWS
         && operation.pitch(inner, SRC) <= SECTOR_BYTES
@@ -120,7 +121,8 @@ fn has_good_tiles(operation: &Operation, reaches_host: bool, is_in_batch: bool) 
     if runs.has_gaps() && do_rows_read_well(operation, reaches_host) {
         return false;
     }
-    // Tiles gain by joining rows into runs, which they cannot do on a side whose rows lie apart.
+    // Tiles gain by joining rows into runs, which they cannot do on a side whose rows lie apart. They still pay where they
+    // realign narrow words of the source or follow its list. This rule is fitted only to lone copies on the device.
     let has_lone_rows = |side: usize| runs.bytes(side) == operation.width(side);
     let gains_nothing = has_lone_rows(DST) && operation.lists[SRC].is_none()
         || has_lone_rows(SRC) && operation.common_alignment() >= 16;
@@ -143,8 +145,8 @@ fn has_good_tiles(operation: &Operation, reaches_host: bool, is_in_batch: bool) 
         && runs.max_tile_bytes() >= MIN_TILE_BYTES * if has_rows_in_order { 4 } else { 1 }
 }
 
-/// The bus needs wide words in the source's own order. The device's cache is slow only if each thread of a warp takes a
-/// few bytes from a sector of its own.
+/// Whether the row kernels read the source about as fast as tiles do. For that, the bus needs wide words in the source's own
+/// order. On the device it is enough that a warp reads at most half as many sectors as it has threads.
 fn do_rows_read_well(operation: &Operation, reaches_host: bool) -> bool {
     let pitch = |axis: &Axis| operation.pitch(axis, SRC);
     if reaches_host {

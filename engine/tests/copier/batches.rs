@@ -143,16 +143,23 @@ fn unlike_shapes_share_a_launch_for_each_family_of_kernels() {
     placed.assert_done();
 }
 
+/// A host function keeps a copy of each pageable list, and only the number of pending host functions limits that memory.
 #[test]
-fn gathers_by_long_lists_on_the_device_share_a_launch() {
-    let (rig, len) = (&fake_rig(Quirks::default()), 8192);
+fn gathers_by_long_lists_share_a_launch_but_no_host_function() {
+    let (rig, len) = (&fake_rig(Quirks::default()), 16_384);
     let mut gather = Sample::between(2, [(); 2].map(|()| Layout::packed(&[len]).unwrap()));
     gather.sides[0].selection = Some(Selection::by((0..len as i64).rev().collect(), 4));
-    let request = Request { samples: vec![gather.clone(); 16], ..Request::of(gather, [Device; 2]) };
-    let (copier, placed) = (rig.copier(), request.place(rig));
-    let calls = fake::calls_of(|| placed.enqueue(&copier).unwrap());
-    placed.assert_done();
-    assert_eq!(fake::count(&calls, "cuLaunchKernelEx"), 1);
+    for (memory, index_memory, copies, call, count) in [
+        (Device, Device, 16, "cuLaunchKernelEx", 1),
+        (Pinned, Pageable, 256, "cuLaunchHostFunc", 256),
+    ] {
+        let samples = vec![gather.clone(); copies];
+        let request = Request { samples, index_memory, ..Request::of(gather.clone(), [memory; 2]) };
+        let (copier, placed) = (rig.copier_with(|options| options.threads = 1), request.place(rig));
+        let calls = fake::calls_of(|| placed.enqueue(&copier).unwrap());
+        placed.assert_done();
+        assert_eq!(fake::count(&calls, call), count);
+    }
 }
 
 #[test]
