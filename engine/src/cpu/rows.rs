@@ -13,10 +13,11 @@ pub unsafe fn copy(operation: &Operation, bypasses_caches: bool) {
     // SAFETY: the caller's promise is the same, and each width is within its function's range.
     unsafe {
         match operation.width(DST) {
+            // A line that repeats one element also looks like a transpose, but is quicker as a line.
             _ if operation.effect == Effect::Copy
                 && (interleave::try_copy(operation)
-                    || transpose::try_copy(operation)
-                    || lines::try_copy(operation)) => {}
+                    || lines::try_copy(operation)
+                    || transpose::try_copy(operation)) => {}
             1 => copy_narrow::<1, false>(operation),
             2 => copy_narrow::<2, false>(operation),
             3 => copy_narrow::<2, true>(operation),
