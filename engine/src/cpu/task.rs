@@ -20,7 +20,8 @@ const MAX_CROWDED_BYTES: usize = 6 << 20;
 /// A thread reads each index once for each piece of a copy, so a piece needs enough rows of an index to hide the read.
 const ROWS_FOR_AN_INDEX: usize = 16;
 
-/// Checking a scatter for repeated indices pays only if the scatter takes this long, in all and for each entry.
+/// Checking a scatter for repeated indices pays only if the scatter takes this long, in all and for each entry. An entry
+/// in a destination that is too large to be crowded misses the cache, and so takes long enough.
 const MIN_CHECKED_NS: f64 = 4.0 * MAX_PIECE_NS;
 const MIN_CHECKED_ENTRY_NS: f64 = 8.0;
 
@@ -161,15 +162,17 @@ unsafe fn cut(operation: &Operation, threads: usize, pieces: usize) -> Cut {
         let in_piece = (rows / threads).min(ROWS_FOR_AN_INDEX);
         piece_bytes = piece_bytes.max(operation.bytes() / rows * in_piece);
     }
-    let is_crowded = operation.lists[DST].as_ref().is_some_and(|list| list.spacing < CACHE_LINE)
-        && operation.reach(DST).len() <= MAX_CROWDED_BYTES;
+    let is_large = operation.reach(DST).len() > MAX_CROWDED_BYTES;
+    let is_crowded =
+        !is_large && operation.lists[DST].as_ref().is_some_and(|list| list.spacing < CACHE_LINE);
     if operation.may_repeat || is_crowded {
         let cut = operation.cut_with_all_entries(piece_bytes);
         // Most scatters repeat no index, and a scatter with distinct indices can be cut between its entries too.
         let is_worth_checking = threads > 1
             && !is_crowded
             && cut.count < threads
-            && ns >= MIN_CHECKED_NS.max(MIN_CHECKED_ENTRY_NS * operation.entry_count() as f64);
+            && ns >= MIN_CHECKED_NS
+            && (is_large || ns >= MIN_CHECKED_ENTRY_NS * operation.entry_count() as f64);
         // SAFETY: the caller's promise is the same.
         if !(is_worth_checking && unsafe { operation.has_distinct_entries() }) {
             return cut;
@@ -190,6 +193,7 @@ fn a_scatter_is_cut_between_its_entries_only_if_no_index_repeats() {
             Operation { may_repeat: true, ..Operation::row([0; 2], 128, Effect::Copy) };
         scatter.lists[DST] = Some(IndexList { padding: Some(7), ..list }.into());
         scatter.axes.push(Axis { steps: [0, step, 0], ..Axis::new(indices.len(), [128, 0]) });
+        scatter.start.items[DST] = if step < 0 { indices.len() - 1 } else { 0 };
         // SAFETY: the list is a slice with an index for each entry.
         unsafe { (scatter.has_distinct_entries(), cut(&scatter, 8, 32).count) }
     };
@@ -199,8 +203,10 @@ fn a_scatter_is_cut_between_its_entries_only_if_no_index_repeats() {
         // The padding and an index that is out of range write nothing, so they may repeat.
         indices[..4].copy_from_slice(&[7, 7, slots, slots]);
         assert!(matches!(pieces(&indices, slots, 1), (true, 8..)));
+        assert!(matches!(pieces(&indices, slots, -1), (true, 8..)));
+        indices.swap(0, 5000);
         assert!(matches!(pieces(&indices, slots, 0), (false, _)), "one index is broadcast");
         indices[9000] = indices[20];
-        assert_eq!(pieces(&indices, slots, 1), (false, 1));
+        assert_eq!([1, -1].map(|step| pieces(&indices, slots, step)), [(false, 1); 2]);
     }
 }

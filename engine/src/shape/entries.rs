@@ -49,13 +49,15 @@ impl Operation {
     /// The CPU must be free to read the list.
     pub unsafe fn has_distinct_entries(&self) -> bool {
         let is_listed = |axis: &&Axis| axis.steps[DST] != 0 || axis.strides[DST] == 0;
-        let mut steps = self.axes.iter().filter(is_listed).map(|axis| axis.steps[DST]);
-        let (Some(list), Some(1), None) = (&self.lists[DST], steps.next(), steps.next()) else {
+        let mut listed = self.axes.iter().filter(is_listed);
+        let (Some(list), Some(axis), None) = (&self.lists[DST], listed.next(), listed.next())
+        else {
             return false;
         };
-        let mut seen = IndexSet::new(0..=list.limit, self.items(DST).len());
+        let mut seen = IndexSet::new(0..=list.limit, axis.len);
+        let items = (0..axis.len).map(|entry| self.start.advanced(axis, entry).items[DST]);
         // SAFETY: the caller's promise is the same.
-        let indices = self.items(DST).map(|item| unsafe { list.indices.read(item) });
+        let indices = items.map(|item| unsafe { list.indices.read(item) });
         indices
             .filter(|index| *index < list.limit && Some(*index) != list.padding)
             .all(|index| seen.insert(index))
