@@ -1,6 +1,7 @@
 //! Does operations on the CPU, touching only their elements.
 
 mod convert;
+mod floats;
 mod interleave;
 mod lines;
 mod offsets;
