@@ -42,7 +42,8 @@ pub unsafe fn run(operation: &Operation, conversion: &Conversion) {
     if operation.row_len >= MIN_UNPACKED_ROW_LEN {
         channels_of(operation.clone()).for_each(convert_rows)
     } else if operation.axes.iter().any(repeats_results) && !operation.has_lists() {
-        // The packing half has no repeats, so it takes another branch here. With a list, it would lose the missing entries.
+        // Packing converts each repeated element once, by calling this function with no repeats. With a list, packing
+        // would scale the zeros of a missing entry.
         // SAFETY: the caller vouches for each tile, and each tile fits the buffer.
         operation.pieces(TILE_BYTES, DST).for_each(|tile| unsafe { super::pack_and_unpack(&tile) })
     } else if channels > 1 && len / channels < MIN_CHANNEL_LEN || has_many_inner_channels(operation)

@@ -56,13 +56,13 @@ struct Found {
     bad_index: bool,
 }
 
-/// Pairs each entry's item with the offset that the entry has from its axis alone.
+/// Pairs each value with its position times `stride`, which is found by adding and not by multiplying.
 #[inline(always)]
-fn along(stride: isize, items: &mut [isize]) -> impl Iterator<Item = (&mut isize, isize)> {
+fn along(stride: isize, values: &mut [isize]) -> impl Iterator<Item = (&mut isize, isize)> {
     let mut own = stride.wrapping_neg();
-    items.iter_mut().map(move |item| {
+    values.iter_mut().map(move |value| {
         own = own.wrapping_add(stride);
-        (item, own)
+        (value, own)
     })
 }
 
@@ -88,16 +88,16 @@ fn place(
     axes: &[(usize, isize)],
     stride: isize,
     missing: isize,
-    items: &mut [isize],
+    values: &mut [isize],
 ) -> Found {
     // The highest number is always out of range, so it can stand for a padding that the list lacks.
     let (limit, padding) = (list.limit, list.padding.unwrap_or(usize::MAX));
     let (mut missing_count, mut padding_count) = (0_usize, 0);
-    for (item, own) in along(stride, items) {
-        let index = *item as usize;
+    for (value, own) in along(stride, values) {
+        let index = *value as usize;
         let is_missing = (index == padding) | (index >= limit);
         let offset = offset_along(axes, index).wrapping_add(own);
-        *item = if is_missing { missing } else { offset };
+        *value = if is_missing { missing } else { offset };
         missing_count += usize::from(is_missing);
         padding_count += usize::from(index == padding);
     }

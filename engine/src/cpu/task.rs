@@ -20,8 +20,8 @@ const MAX_CROWDED_BYTES: usize = 6 << 20;
 /// A thread reads each index once for each piece of a copy, so a piece needs enough rows of an index to hide the read.
 const ROWS_FOR_AN_INDEX: usize = 16;
 
-/// Checking a scatter for repeated indices pays only if the scatter takes this long, in all and for each entry. An entry
-/// in a destination that is too large to be crowded misses the cache, and so takes long enough.
+/// Checking a scatter for repeated indices pays only if the scatter takes this long, in all and for each entry. In a
+/// destination of more than `MAX_CROWDED_BYTES`, each entry misses the cache, and so takes long enough.
 const MIN_CHECKED_NS: f64 = 4.0 * MAX_PIECE_NS;
 const MIN_CHECKED_ENTRY_NS: f64 = 8.0;
 

@@ -13,8 +13,8 @@ use crate::shape::{Axis, DST, Operation, PerAxis, Position, SRC, add_offset};
 /// A loop along a shorter axis would spend most of its time starting and ending.
 const MIN_LOOP_LEN: usize = 16;
 
-/// Finding the start of a line takes as long as a few dozen narrow rows do, so a shorter axis goes into the table.
-const MIN_LINE_LEN: usize = 64;
+/// Finding the start of a line takes as long as a few dozen narrow rows do, so an axis of up to this length goes into the table.
+const MAX_SHORT_AXIS_LEN: usize = 63;
 
 /// A table holds at most this many rows of short axes, and this many rows in all if it has entries too.
 const MAX_SHORT_ROWS: usize = 128;
@@ -77,7 +77,7 @@ unsafe fn for_each_line(
 ) {
     let mut axes = &operation.axes[..];
     let mut short = [SRC, DST].map(|_| SmallVec::<[isize; MAX_SHORT_ROWS]>::from_slice(&[0]));
-    while let [axis @ Axis { len: ..MIN_LINE_LEN, .. }, outer @ ..] = axes {
+    while let [axis @ Axis { len: ..=MAX_SHORT_AXIS_LEN, .. }, outer @ ..] = axes {
         if axis.is_indexed() || short[SRC].len() * axis.len > MAX_SHORT_ROWS {
             break;
         }

@@ -13,8 +13,8 @@ use crate::shape::Operation;
 const MAX_QUEUED_STEPS: usize = 4096;
 const MAX_QUEUED_BUFFERS: usize = 4;
 
-/// They also run once they have this many entries in lists that the engine makes, or that a host function must copy. Such
-/// lists take memory, and the stream has enough to start on.
+/// The queued steps also run once they have this many entries in lists that the engine makes, or that a host function must
+/// copy. Such lists take memory, and the stream has enough to start on.
 const MAX_QUEUED_ENTRIES: usize = 1 << 14;
 
 pub struct Step<'a> {

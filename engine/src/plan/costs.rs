@@ -6,7 +6,7 @@
 use super::{Executor, Plan, PlanInputs, StagingStep};
 use crate::cells::PAGE_BYTES;
 use crate::cpu;
-use crate::kernels::{Family, word_bytes};
+use crate::kernels::{Family, WARP_THREADS, word_bytes};
 use crate::machine::{LINE_BYTES, SECTOR_BYTES};
 use crate::memory::{Memory, Sides};
 use crate::shape::{DST, Descriptors, Effect, Operation, SRC};
@@ -293,7 +293,8 @@ fn bus_side_ns(operation: &Operation, side: usize, is_tiled: bool, inputs: &Plan
         (stretch, rows, pitch) = (stretch + pitch * (axis.len - 1), rows * axis.len, 0);
     }
     let (stretches, useful) = ((operation.rows() / rows) as f64, rows * operation.width(side));
-    let request_bytes = if is_tiled { LINE_BYTES } else { 32 * word_bytes(operation, side) };
+    let request_bytes =
+        if is_tiled { LINE_BYTES } else { WARP_THREADS * word_bytes(operation, side) };
     let bursts_ns = match side {
         DST if stretch < SECTOR_BYTES => {
             let alone_ns = useful.div_ceil(word_bytes(operation, side)) as f64 * NARROW_WRITE_NS;

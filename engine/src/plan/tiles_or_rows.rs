@@ -145,8 +145,8 @@ fn has_good_tiles(operation: &Operation, reaches_host: bool, is_in_batch: bool) 
         && runs.max_tile_bytes() >= MIN_TILE_BYTES * if has_rows_in_order { 4 } else { 1 }
 }
 
-/// Whether the row kernels read the source about as fast as tiles do. For that, the bus needs wide words in the source's own
-/// order. On the device it is enough that a warp reads at most half as many sectors as it has threads.
+/// Whether the row kernels read the source about as fast as tiles do. Over the bus, the row kernels need wide words in the
+/// source's own order. On the device they need few axes, and a warp that reads at most half as many sectors as it has threads.
 fn do_rows_read_well(operation: &Operation, reaches_host: bool) -> bool {
     let pitch = |axis: &Axis| operation.pitch(axis, SRC);
     if reaches_host {
